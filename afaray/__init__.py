@@ -1,0 +1,28 @@
+"""Compare active feature acquisition policies."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that reading results loads neither torch nor Ray.
+_HOMES = {
+    "InputError": "afaray.errors",
+    "Method": "afaray.methods.contract",
+    "Observation": "afaray.problem",
+    "Policy": "afaray.problem",
+    "Results": "afaray.results.reading",
+    "STOP": "afaray.problem",
+    "interval": "afaray.results.statistics",
+    "load": "afaray.results.reading",
+    "run": "afaray.sweep.running",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'afaray' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

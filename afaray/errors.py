@@ -1,0 +1,34 @@
+"""The errors that users see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+Place = tuple[str | int, ...]
+_MOST_CHOICES_SHOWN = 30
+
+
+class InputError(ValueError):
+    """A spec, table or folder that the user has to fix. The message says what, where and how."""
+
+    def __init__(self, message: str, place: Place = ()) -> None:
+        super().__init__(message)
+        # Keys that lead to the fault from the spec entry being read; the spec reader turns them into a line.
+        self.place = place
+
+
+class ProtocolError(RuntimeError):
+    """A method broke a rule of the protocol."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> str:
+    """The message for a name that is not among `choices`, with the nearest one."""
+    valid = list(choices)
+    by_folded = {choice.casefold(): choice for choice in valid}
+    nearest = get_close_matches(str(name).casefold(), by_folded, n=1, cutoff=0.5)
+    message = f"unknown {kind} {name!r}."
+    if nearest:
+        message += f" Did you mean {by_folded[nearest[0]]!r}?"
+    if not valid:
+        return f"{message} There are none to choose from."
+    more = ", ..." if len(valid) > _MOST_CHOICES_SHOWN else "."
+    return f"{message} Choose from: {', '.join(valid[:_MOST_CHOICES_SHOWN])}{more}"

@@ -1,0 +1,180 @@
+"""The one batched episode loop. It owns costs, budgets and stopping; policies only choose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from afaray.errors import ProtocolError
+from afaray.problem.budget import Budget, within
+from afaray.problem.policy import STOP, Observation, Policy
+from afaray.problem.problem import Problem
+from afaray.problem.rows import Rows
+from afaray.problem.streams import stream
+
+# Floating-point results depend on a batch's shape, so rows are always played in chunks of this size.
+CHUNK_ROWS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectories:
+    """What each row bought, in order."""
+
+    actions: Tensor
+    """[rows, steps] int64, padded with STOP."""
+    total_costs: Tensor
+    """[rows, steps + 1] float64: the spend after each step, from step 0. A finished row keeps its last."""
+
+    @property
+    def lengths(self) -> Tensor:
+        return (self.actions != STOP).sum(1)
+
+    def bought(self, given: Tensor, steps: Tensor) -> Tensor:
+        """[rows, len(steps), actions] bool: what each row holds after each of `steps`, starting from `given`."""
+        n_rows, n_steps = self.actions.shape
+        n_actions = given.shape[1]
+        bought_at = torch.full((n_rows, n_actions + 1), n_steps + 1)
+        # The remainder sends STOP to the spare last column.
+        bought_at.scatter_(1, self.actions % (n_actions + 1), torch.arange(1, n_steps + 1).expand(n_rows, -1))
+        return (bought_at[:, None, :-1] <= steps.clamp(max=n_steps)[:, None]) | given[:, None]
+
+    @staticmethod
+    def join(parts: Sequence["Trajectories"]) -> "Trajectories":
+        width = max(part.actions.shape[1] for part in parts)
+        actions = [functional.pad(part.actions, (0, width - part.actions.shape[1]), value=STOP) for part in parts]
+        totals = [part.total_costs[:, torch.arange(width + 1).clamp(max=part.actions.shape[1])] for part in parts]
+        return Trajectories(torch.cat(actions), torch.cat(totals))
+
+
+class Episodes:
+    """One episode for each of `rows`, advanced together: call `observe`, then `step`, until `observe` gives None."""
+
+    def __init__(self, problem: Problem, rows: Rows, budget: Budget, generator: torch.Generator) -> None:
+        self.problem = problem
+        self.rows = rows
+        self.bought = rows.given.clone()
+        self.spent = torch.zeros(len(rows), dtype=torch.float64)
+        self.steps = torch.zeros(len(rows), dtype=torch.int64)
+        # The rows still playing, in the order of the latest observation.
+        self.active = torch.arange(len(rows))
+        self._stopped = torch.zeros(len(rows), dtype=torch.bool)
+        self._limit = problem.limit(budget)
+        self._can_stop = budget.soft
+        self._generator = generator
+        self._purchases: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
+
+    def observe(self) -> Observation | None:
+        """What the policy may see of the rows that have not stopped and still have a legal action."""
+        prices = self.problem.prices.given(self.bought)
+        legal = self.rows.available & ~self.bought & within(self.spent[:, None] + prices, self._limit)
+        self.active = active = (legal.any(1) & ~self._stopped).nonzero()[:, 0]
+        if not len(active):
+            return None
+        bought, spent = self.bought[active], self.spent[active]
+        mask = self.problem.unmasker.columns(bought)
+        return Observation(
+            values=self.rows.values[active].where(mask, torch.nan),
+            mask=mask,
+            bought=bought,
+            legal=legal[active],
+            prices=prices[active],
+            money_left=(self._limit - spent).clamp(min=0),
+            spent=spent,
+            steps=self.steps[active],
+            can_stop=self._can_stop,
+            generator=self._generator,
+        )
+
+    def step(self, request: Tensor) -> None:
+        """Carry out a policy's answer to the latest observation."""
+        lists = self._checked(request)
+        rows = self.active
+        stopping = lists[:, 0] == STOP
+        if not self._can_stop and bool(stopping.any()):
+            raise ProtocolError("it returned STOP under a hard budget while an action was still legal")
+        self._stopped[rows] = stopping
+        going = ~stopping
+        for actions in lists.T:
+            going &= (actions != STOP) & ~self._stopped[rows]
+            if not going.any():
+                break
+            self._buy(rows[going], actions[going])
+
+    def trajectories(self) -> Trajectories:
+        width = int(self.steps.max())
+        actions = torch.full((len(self.rows), width), STOP)
+        totals = torch.zeros(len(self.rows), width + 1, dtype=torch.float64)
+        if self._purchases:
+            rows, steps, bought, spent = (torch.cat(part) for part in zip(*self._purchases, strict=True))
+            actions[rows, steps] = bought
+            totals[rows, steps + 1] = spent
+        return Trajectories(actions, totals.cummax(1).values)
+
+    def _checked(self, request: Tensor) -> Tensor:
+        expected = f"an integer tensor of shape [{len(self.active)}] or [{len(self.active)}, k]"
+        try:
+            request = torch.as_tensor(request)
+        except (TypeError, ValueError, RuntimeError):
+            raise ProtocolError(f"it returned a {type(request).__name__}, not {expected}") from None
+        integers = not request.is_floating_point() and request.dtype != torch.bool
+        if not integers or request.ndim not in (1, 2) or len(request) != len(self.active) or not request.numel():
+            raise ProtocolError(f"it returned {request.dtype} of shape {list(request.shape)}, not {expected}")
+        lowest, highest = (int(end) for end in request.aminmax())
+        if lowest < STOP or highest >= self.problem.n_actions:
+            raise ProtocolError(
+                f"it asked for action {lowest if lowest < STOP else highest}; "
+                f"actions run from 0 to {self.problem.n_actions - 1}, and STOP is {STOP}"
+            )
+        return request.long().reshape(len(self.active), -1)
+
+    def _buy(self, rows: Tensor, actions: Tensor) -> None:
+        held = self.bought[rows, actions]
+        illegal = held | ~self.rows.available[rows, actions]
+        if illegal.any():
+            first = int(illegal.nonzero()[0])
+            raise ProtocolError(
+                f"it asked for {self.problem.actions[actions[first]]!r}, which row "
+                f"{int(self.rows.positions[rows[first]])} {'already holds' if held[first] else 'cannot buy'}"
+            )
+        totals = self.spent[rows] + self.problem.prices.given(self.bought)[rows, actions]
+        affordable = within(totals, self._limit)
+        if not affordable.all():
+            self._stopped[rows[~affordable]] = True
+            rows, actions, totals = rows[affordable], actions[affordable], totals[affordable]
+        steps = self.steps[rows]
+        self._purchases.append((rows, steps, actions, totals))
+        self.bought[rows, actions] = True
+        self.spent[rows] = totals
+        self.steps[rows] = steps + 1
+
+
+@torch.no_grad()
+def play_chunk(
+    policy: Policy, problem: Problem, rows: Rows, budget: Budget, generator: torch.Generator
+) -> Trajectories:
+    """Play all of `rows` to the end as one batch."""
+    episodes = Episodes(problem, rows, budget, generator)
+    while (observation := episodes.observe()) is not None:
+        episodes.step(policy.act(observation))
+    return episodes.trajectories()
+
+
+def chunks(n_rows: int) -> tuple[Tensor, ...]:
+    """The row indices of each fixed chunk."""
+    return torch.arange(n_rows).split(CHUNK_ROWS)
+
+
+def chunk_stream(seed: int, chunk: int) -> torch.Generator:
+    return stream(seed, "episodes", chunk)
+
+
+def play(policy: Policy, problem: Problem, rows: Rows, budget: Budget, seed: int) -> Trajectories:
+    """Play `rows` chunk by chunk, each chunk with its own random stream."""
+    return Trajectories.join(
+        [
+            play_chunk(policy, problem, rows.take(index), budget, chunk_stream(seed, number))
+            for number, index in enumerate(chunks(len(rows)))
+        ]
+    )

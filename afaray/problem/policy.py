@@ -1,0 +1,69 @@
+"""What policies and classifiers receive, and what they return."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+STOP = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What has been seen of a batch of rows."""
+
+    values: Tensor
+    """[rows, columns] float32 in the source's units; NaN where a column is not bought, or is bought and empty."""
+    mask: Tensor
+    """[rows, columns] bool: the columns seen so far."""
+    bought: Tensor
+    """[rows, actions] bool: the actions behind `mask`, those given at the start included."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Observation(Evidence):
+    """The rows that wait for a decision. Each has at least one legal action."""
+
+    legal: Tensor
+    """[rows, actions] bool: not bought, available and affordable."""
+    prices: Tensor
+    """[rows, actions] float64: what each action costs now."""
+    money_left: Tensor
+    """[rows] float64"""
+    spent: Tensor
+    """[rows] float64"""
+    steps: Tensor
+    """[rows] int64: the number of purchases so far."""
+    can_stop: bool
+    """True under a soft budget. Under a hard budget alone STOP is illegal."""
+    generator: torch.Generator
+    """The stream for any random choice."""
+
+    def best(self, scores: Tensor) -> Tensor:
+        """Each row's legal action of highest score; ties go to the lowest index. `scores` is [rows, actions]."""
+        if bool((scores.isnan() & self.legal).any()):
+            raise ValueError("The score of a legal action is NaN.")
+        lowest = torch.finfo(scores.dtype).min
+        return scores.clamp(min=lowest).where(self.legal, -torch.inf).argmax(1)
+
+
+class Policy(Protocol):
+    """Chooses purchases for a batch of rows. It keeps nothing between calls: the observation is the whole state."""
+
+    def act(self, observation: Observation) -> Tensor:
+        """An action index or STOP for each row: [rows] int64.
+
+        A [rows, k] tensor is an ordered list for each row. STOP in its first place ends the episode; in a later
+        place it only ends the list, and the policy is asked again.
+        """
+        ...
+
+
+class Classifier(Protocol):
+    def probabilities(self, evidence: Evidence) -> Tensor:
+        """[rows, classes], each row summing to 1."""
+        ...

@@ -1,0 +1,35 @@
+"""What actions cost."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Prices:
+    """Prices in float64. An action may become cheaper once another action of its discount group is bought."""
+
+    full: Tensor
+    """[actions]"""
+    discounted: Tensor | None = None
+    """[actions]"""
+    discount_groups: Tensor | None = None
+    """[groups, actions] bool"""
+
+    @property
+    def total(self) -> float:
+        return float(self.full.sum())
+
+    @property
+    def mean(self) -> float:
+        """The unit that makes prices and alphas independent of the currency."""
+        return float(self.full.mean())
+
+    def given(self, bought: Tensor) -> Tensor:
+        """The current prices [rows, actions] of rows that hold `bought` [rows, actions]."""
+        if self.discounted is None or self.discount_groups is None:
+            return self.full.expand(bought.shape)
+        groups = self.discount_groups.float()
+        opened = (bought.float() @ groups.T @ groups) > 0
+        return torch.where(opened, self.discounted, self.full)

@@ -1,0 +1,56 @@
+"""All that a method may know about a data set before it sees a row."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from afaray.problem.budget import Budget, within
+from afaray.problem.prices import Prices
+from afaray.problem.unmasker import Unmasker
+
+HORIZON_ACTIONS = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    columns: tuple[str, ...]
+    categories: tuple[tuple[str, ...] | None, ...]
+    """For each column its categories, or None if it holds numbers. A category's value is its position here."""
+    actions: tuple[str, ...]
+    classes: tuple[str, ...]
+    unmasker: Unmasker
+    prices: Prices
+    horizon: float
+    """The cost at which soft-budget episodes end, and up to which one training serves every budget."""
+    positive: int | None = None
+    """The class that sensitivity, specificity and average precision are about."""
+    error_costs: Tensor | None = None
+    """[true class, predicted class]"""
+
+    @property
+    def n_actions(self) -> int:
+        return len(self.actions)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    def limit(self, budget: Budget) -> float:
+        """The most that one row may spend."""
+        return self.horizon if budget.limit is None else budget.limit
+
+    def up_to_horizon(self, budget: Budget) -> Budget:
+        """The hard budget of a training that serves every alpha and every limit up to the horizon."""
+        limit = min(self.limit(budget), self.prices.total)
+        return Budget(self.horizon if within(limit, self.horizon) else limit)
+
+    def predict(self, probabilities: Tensor) -> Tensor:
+        """The likeliest class, or with error costs the cheapest; ties go to the lowest index."""
+        if self.error_costs is None:
+            return probabilities.argmax(-1)
+        return (probabilities.double() @ self.error_costs).argmin(-1)
+
+
+def default_horizon(prices: Prices) -> float:
+    """Enough to buy any 32 actions."""
+    return float(prices.full.sort(descending=True).values[:HORIZON_ACTIONS].sum())

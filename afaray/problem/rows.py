@@ -1,0 +1,44 @@
+"""Labelled rows, and their split."""
+
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from afaray.problem.unmasker import Unmasker
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    values: Tensor
+    """[rows, columns] float32 in the source's units; NaN where a cell is empty or blocked."""
+    labels: Tensor
+    """[rows] int64"""
+    available: Tensor
+    """[rows, actions] bool: false where an action is blocked."""
+    given: Tensor
+    """[rows, actions] bool: what the initializer reveals for free before the first step."""
+    positions: Tensor
+    """[rows] int64: each row's position in the source data."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, index: Tensor) -> "Rows":
+        """A copy of the rows at `index`."""
+        return Rows(
+            self.values[index], self.labels[index], self.available[index], self.given[index], self.positions[index]
+        )
+
+    def block(self, blocked: Tensor, unmasker: Unmasker) -> "Rows":
+        """These rows without the `blocked` [rows, actions]. Their values are erased, so nothing can leak them."""
+        available = self.available & ~blocked
+        return replace(
+            self, values=unmasker.reveal(self.values, available), available=available, given=self.given & available
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    train: Rows
+    validation: Rows
+    test: Rows
