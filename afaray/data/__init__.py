@@ -1,0 +1,1 @@
+"""Data sets: generators, built-in tables and users' tables, and their splits."""

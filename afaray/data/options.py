@@ -1,0 +1,53 @@
+"""The keys of a data set's entry that shape its problem."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _as_text(value: Any) -> Any:
+    # YAML reads the column 2019 or the class true as a number or a boolean.
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+OneOrMore = BeforeValidator(_as_list)
+Name = Annotated[str, BeforeValidator(_as_text)]
+Names = Annotated[list[Name], OneOrMore]
+Price = Annotated[float, Field(gt=0)]
+ErrorCost = Annotated[float, Field(ge=0)]
+
+
+class Keys(BaseModel):
+    """A mapping in the spec: unknown keys and values of the wrong type are errors."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class BinaryErrorCosts(Keys):
+    false_negative: ErrorCost
+    false_positive: ErrorCost
+
+
+class Options(Keys):
+    drop: Names = []
+    known: Names = []
+    known_at_random: int = Field(0, ge=0)
+    groups: dict[Name, Names] = {}
+    group_cost: Literal["sum", "mean"] = "sum"
+    costs: dict[Name, Price] = {}
+    default_cost: Price | None = None
+    empty: Literal["block", "impute"] = "block"
+    horizon: Price | None = None
+    positive: Name | None = None
+    error_costs: BinaryErrorCosts | list[list[ErrorCost]] | None = None
+
+    def over(self, defaults: "Options") -> "Options":
+        """`defaults`, with each key that is set here replaced."""
+        chosen = self.model_fields_set & set(Options.model_fields)
+        return defaults.model_copy(update={key: getattr(self, key) for key in chosen})

@@ -1,0 +1,126 @@
+"""From a table's header and a data set's options to a problem, with every name checked."""
+
+from collections.abc import Collection
+
+import torch
+
+from afaray.data.options import BinaryErrorCosts, Options
+from afaray.data.source import Header
+from afaray.errors import InputError, Place, unknown
+from afaray.problem import Prices, Problem, Unmasker
+from afaray.problem.problem import default_horizon
+
+
+def build_problem(header: Header, options: Options) -> Problem:
+    _check_roles(header, options)
+    dropped = set(options.drop)
+    kept = [place for place, column in enumerate(header.columns) if column not in dropped]
+    columns = tuple(header.columns[place] for place in kept)
+    actions = _actions(columns, options)
+    if options.known_at_random >= len(actions):
+        raise InputError(
+            f"that leaves nothing to buy: there are {len(actions)} actions. Give a smaller number.",
+            ("known_at_random",),
+        )
+    prices = Prices(torch.tensor(_prices(columns, actions, options), dtype=torch.float64))
+    positive = _positive(header.classes, options)
+    return Problem(
+        columns=columns,
+        categories=tuple(header.categories[place] for place in kept),
+        actions=tuple(actions),
+        classes=header.classes,
+        unmasker=Unmasker(list(actions.values()), len(columns)),
+        prices=prices,
+        horizon=options.horizon or default_horizon(prices),
+        positive=positive,
+        error_costs=_error_costs(len(header.classes), positive, options),
+    )
+
+
+def _require(kind: str, name: str, choices: Collection[str], place: Place) -> None:
+    if name not in choices:
+        raise InputError(unknown(kind, name, choices), place)
+
+
+def _check_roles(header: Header, options: Options) -> None:
+    """Each named column exists, and is dropped, known or in one group: never two of these."""
+    columns = dict.fromkeys(header.columns)
+    roles: dict[str, str] = {}
+    lists: list[tuple[Place, str, list[str]]] = [
+        (("drop",), "'drop'", options.drop),
+        (("known",), "'known'", options.known),
+        *((("groups", group), f"group {group!r}", members) for group, members in options.groups.items()),
+    ]
+    for place, role, names in lists:
+        for index, name in enumerate(names):
+            _require("column", name, columns, (*place, index))
+            if roles.setdefault(name, role) != role:
+                raise InputError(f"column {name!r} is in both {roles[name]} and {role}. Keep one.", (*place, index))
+    for group, members in options.groups.items():
+        if not members:
+            raise InputError(f"group {group!r} is empty. List its columns, or remove it.", ("groups", group))
+        if group in columns and group not in members:
+            raise InputError(f"group {group!r} has the name of a column outside it. Rename it.", ("groups", group))
+
+
+def _actions(columns: tuple[str, ...], options: Options) -> dict[str, list[int]]:
+    """Each action's columns, in the order of the table."""
+    group_of = {column: group for group, members in options.groups.items() for column in members}
+    known = set(options.known)
+    actions: dict[str, list[int]] = {}
+    for place, column in enumerate(columns):
+        if column not in known:
+            actions.setdefault(group_of.get(column, column), []).append(place)
+    if not actions:
+        raise InputError("no column is left to buy. Take one out of 'drop' or 'known'.")
+    return actions
+
+
+def _prices(columns: tuple[str, ...], actions: dict[str, list[int]], options: Options) -> list[float]:
+    # A price list may cover columns that this entry drops or makes known.
+    priceable = dict.fromkeys([*actions, *columns, *options.drop])
+    for name in options.costs:
+        _require("column or group", name, priceable, ("costs", name))
+    fallback = options.default_cost or (None if options.costs else 1.0)
+
+    def price(action: str, places: list[int]) -> float:
+        if action in options.costs:
+            return options.costs[action]
+        total = 0.0
+        for place in places:
+            part = options.costs.get(columns[place], fallback)
+            if part is None:
+                raise InputError(f"{action!r} has no price. Add one, or set 'default_cost'.", ("costs",))
+            total += part
+        return total / len(places) if options.group_cost == "mean" else total
+
+    return [price(action, places) for action, places in actions.items()]
+
+
+def _positive(classes: tuple[str, ...], options: Options) -> int | None:
+    if options.positive is None:
+        return 1 if len(classes) == 2 else None
+    # YAML has lost the letter case of True and False.
+    alike = [name for name in classes if name.casefold() == options.positive.casefold()]
+    name = alike[0] if len(alike) == 1 else options.positive
+    _require("class", name, classes, ("positive",))
+    return classes.index(name)
+
+
+def _error_costs(n_classes: int, positive: int | None, options: Options) -> torch.Tensor | None:
+    costs = options.error_costs
+    if costs is None:
+        return None
+    if isinstance(costs, BinaryErrorCosts):
+        if positive is None or options.positive is None:
+            raise InputError("false_negative and false_positive need 'positive': name that class.", ("error_costs",))
+        matrix = torch.zeros(n_classes, n_classes, dtype=torch.float64)
+        matrix[positive, :] = costs.false_negative
+        matrix[:, positive] = costs.false_positive
+        return matrix.fill_diagonal_(0)
+    if len(costs) != n_classes or any(len(row) != n_classes for row in costs):
+        raise InputError(
+            f"the matrix must be {n_classes} by {n_classes}: a row for each true class, a column for each prediction.",
+            ("error_costs",),
+        )
+    return torch.tensor(costs, dtype=torch.float64)
