@@ -1,0 +1,165 @@
+"""AACO: Valancius, Lennon and Oliva, "Acquisition Conditioned Oracle for Nongreedy Active Feature Acquisition"."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contract import Method, Pretraining, SharedClassifier
+from afaray.methods.parts.myopic import relative_prices
+from afaray.methods.parts.subsets import Candidates, singles
+from afaray.problem import STOP, Observation, Policy, stream
+from afaray.problem.budget import within
+from afaray.shards.neighbours import NeighbourSearch
+
+_OPENING_ROWS = 1024
+_INPUTS_PER_PASS = 2048
+
+
+class AacoSettings(Method.Settings):
+    neighbours: int = Field(20, ge=1)
+    """Training rows that stand in for what a row has not bought."""
+    subsets: int = Field(64, ge=2)
+    """Candidate subsets in each state. With few enough actions, all subsets are tried."""
+    search: Literal["subsets", "single"] = "subsets"
+    """`single` scores one action at a time, as AFABench does when features are grouped."""
+
+
+class Oracle:
+    """Buys from the subset whose loss on the nearest training rows, plus alpha times its cost, is lowest.
+
+    It is mask-aware (thesis Def. 4.7): a neighbour is compared, and scored, on what it has.
+    """
+
+    def __init__(self, context: PolicyContext | TrainingContext, settings: AacoSettings, rows: State) -> None:
+        self.problem = problem = context.problem
+        self.settings = settings
+        self.model = context.classifier
+        self.alpha = None if context.budget.alpha is None else context.budget.alpha * problem.prices.mean
+        encoder = self.model.encoder
+        self.scores, self.labels = encoder.scores(rows["values"]), rows["labels"]
+        self.available = self.usable(rows["available"])
+        present = None if self.available.all() else encoder.spread(self.available)
+        share_of_column = 1 / encoder.column_of_score.bincount()[encoder.column_of_score]
+        self._search = NeighbourSearch(self.scores, present, context.shards, share_of_column)
+        self._candidates = Candidates(problem.n_actions, settings.subsets, stream(context.seed, "subsets"))
+        self._limit = problem.limit(context.budget)
+        self._opening: tuple[Tensor, bool] | None = None
+
+    def usable(self, available: Tensor) -> Tensor:
+        """The actions that each training row counts as having."""
+        return available
+
+    def expected(self, losses: Tensor, sets: Tensor, available: Tensor) -> Tensor:
+        """[rows, sets] from the neighbours' `losses` [rows, neighbours, sets] and what they have `available`."""
+        return losses.mean(1)
+
+    def act(self, observation: Observation) -> Tensor:
+        return self.decide(observation, None)
+
+    def decide(self, observation: Observation, themselves: Tensor | None) -> Tensor:
+        """`themselves` gives the rows' indices if they are training rows: none may be its own neighbour."""
+        actions = torch.empty(len(observation), dtype=torch.int64)
+        informed = observation.mask.any(1)
+        if not informed.all():
+            preference, stops = self._opening = self._opening or self._open()
+            actions[:] = STOP if stops else observation.best(preference.expand_as(observation.legal))
+        if informed.any():
+            bought, legal = observation.bought[informed], observation.legal[informed]
+            own = None if themselves is None else themselves[informed]
+            neighbours = self._neighbours(observation.values[informed], bought, own)
+            prices = observation.prices[informed]
+            subset = self._best_subset(neighbours, bought, legal, prices, observation.money_left[informed])
+            choices, rates = self._rates(neighbours, bought, subset, prices)
+            actions[informed] = choices.gather(1, rates.argmax(1, keepdim=True))[:, 0].where(subset.any(1), STOP)
+        return actions
+
+    def _neighbours(self, values: Tensor, bought: Tensor, themselves: Tensor | None) -> Tensor:
+        encoder, k = self.model.encoder, self.settings.neighbours
+        found = self._search.nearest(encoder.scores(values), encoder.spread(bought), k + (themselves is not None))
+        if themselves is None:
+            return found
+        others_first = (found == themselves[:, None]).byte().argsort(dim=1, stable=True)
+        return found.gather(1, others_first[:, :-1])
+
+    def _open(self) -> tuple[Tensor, bool]:
+        """The preference over first actions, and whether to buy nothing. All rows are equally near an empty state."""
+        neighbours = torch.arange(min(len(self.labels), _OPENING_ROWS))[None]
+        nothing = torch.zeros(1, self.problem.n_actions, dtype=torch.bool)
+        prices = self.problem.prices.given(nothing)
+        money = torch.tensor([self._limit], dtype=torch.float64)
+        legal = within(prices, self._limit)
+        subset = self._best_subset(neighbours, nothing, legal, prices, money)
+        _, rates = self._rates(neighbours, nothing, ~nothing, prices)
+        # Members of the best subset come first; a row that lacks them all takes the best of the rest.
+        order = rates[0].argsort(descending=True, stable=True)
+        order = order[subset[0, order].byte().argsort(descending=True, stable=True)]
+        return -order.argsort().float(), not bool(subset.any())
+
+    def _best_subset(self, neighbours: Tensor, bought: Tensor, legal: Tensor, prices: Tensor, money: Tensor) -> Tensor:
+        if self.settings.search == "single":
+            subsets = torch.cat([torch.zeros_like(legal)[:, None], singles(legal)[1]], 1)
+        else:
+            subsets = self._candidates.of(legal, prices, money)
+        objective = self.losses(neighbours, bought[:, None] | subsets)
+        if self.alpha is None:
+            objective.masked_fill_(~subsets.any(2), torch.inf)
+        else:
+            objective += self.alpha * (subsets * relative_prices(self.problem, prices)[:, None]).sum(2)
+        return subsets[torch.arange(len(subsets)), objective.argmin(1)]
+
+    def _rates(self, neighbours: Tensor, bought: Tensor, subset: Tensor, prices: Tensor) -> tuple[Tensor, Tensor]:
+        """The subset's actions, and the fall in loss per unit of cost that each brings alone."""
+        choices, alone = singles(subset)
+        losses = self.losses(neighbours, torch.cat([bought[:, None], bought[:, None] | alone], 1))
+        return choices, (losses[:, :1] - losses[:, 1:]) / relative_prices(self.problem, prices).gather(1, choices)
+
+    def losses(self, neighbours: Tensor, sets: Tensor) -> Tensor:
+        """[rows, sets]: the loss expected from holding each of `sets` [rows, sets, actions]."""
+        parts = []
+        rows_per_pass = max(1, _INPUTS_PER_PASS // (neighbours.shape[1] * sets.shape[1]))
+        sets_per_pass = max(1, 8 * _INPUTS_PER_PASS // neighbours.shape[1])
+        for near, held in zip(neighbours.split(rows_per_pass), sets.split(rows_per_pass), strict=True):
+            parts.append(torch.cat([self._losses(near, some) for some in held.split(sets_per_pass, 1)], 1))
+        return torch.cat(parts)
+
+    def _losses(self, neighbours: Tensor, sets: Tensor) -> Tensor:
+        available = self.available[neighbours]
+        losses = self.model.subset_losses(self.scores[neighbours], self.labels[neighbours], available, sets)
+        return self.expected(losses, sets, available)
+
+
+class TrainingRows(Pretraining):
+    """The rows that the oracle consults, kept as a stage so that the policy can be rebuilt without the data."""
+
+    name = "training_rows"
+
+    def train(self, context: TrainingContext) -> State:
+        return {"values": context.train.values, "labels": context.train.labels, "available": context.train.available}
+
+
+class Aaco(Method):
+    """Searches subsets of the unbought actions, judging each by the shared classifier's loss on the nearest rows.
+
+    From the best subset it buys the action that lowers that loss most per unit of cost, and plans again; it stops when
+    the empty subset is best. Neighbours are scored on their own values, as in thesis 4.4.2. Deviations from the paper:
+    only subsets that fit the budget are candidates, so a hard budget needs no alpha; the first action is chosen on
+    1,024 training rows, since all are equally near an empty state; the default is 20 neighbours, not 5.
+    """
+
+    name = "aaco"
+    family = "planning"
+    sharding = "search"
+    alphas = (0.003, 0.01, 0.03, 0.1, 0.2)
+    oracle: ClassVar[type[Oracle]] = Oracle
+    Settings = AacoSettings
+    settings: AacoSettings
+
+    def needs(self) -> Sequence[Pretraining]:
+        return SharedClassifier(), TrainingRows()
+
+    def policy(self, context: PolicyContext) -> Policy:
+        return self.oracle(context, self.settings, context.pretrained[TrainingRows.name])

@@ -1,0 +1,74 @@
+"""What a method's calls receive. Each takes one of these objects, so that it can grow without breaking a plug-in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from afaray.errors import ProtocolError
+from afaray.models.classifier import MaskedClassifier
+from afaray.models.networks import loaded
+from afaray.models.training import Curve
+from afaray.problem import Budget, Problem, Rows
+from afaray.shards import Shards
+
+State = dict[str, Any]
+"""What a training leaves: nested dicts of tensors, NumPy arrays and JSON values. Anything else is pickled."""
+
+SHARED_CLASSIFIER = "classifier"
+
+
+@dataclass(frozen=True, eq=False)
+class PlanContext:
+    """A cell before anything is trained."""
+
+    problem: Problem
+    budget: Budget
+    """The budget of the evaluation."""
+    train_budget: Budget
+    """The budget that the spec asks to train under: the evaluation's, unless it says otherwise."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Context:
+    problem: Problem
+    budget: Budget
+    seed: int
+    pretrained: Mapping[str, State]
+    """The states of the pretrainings that `needs` lists, by name."""
+    shards: Shards
+
+    @cached_property
+    def classifier(self) -> MaskedClassifier:
+        """The shared classifier, frozen. This context has its own copy."""
+        if SHARED_CLASSIFIER not in self.pretrained:
+            raise ProtocolError("it used the shared classifier, which its needs() does not list")
+        return loaded(MaskedClassifier(self.problem), self.pretrained[SHARED_CLASSIFIER])
+
+
+@dataclass
+class Notes:
+    """What a training reports, for the `stages` table."""
+
+    curves: dict[str, Curve] = field(default_factory=dict)
+    ranking: list[str] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingContext(_Context):
+    """`budget` is what `training_budget` returned. The rows hold only what training missingness left."""
+
+    train: Rows
+    validation: Rows
+    generator: torch.Generator
+    notes: Notes = field(default_factory=Notes)
+
+
+@dataclass(frozen=True, eq=False)
+class PolicyContext(_Context):
+    """`budget` is the evaluation's."""
+
+    state: State
+    """What `train` returned; empty if the method trains nothing."""

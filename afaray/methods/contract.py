@@ -1,0 +1,92 @@
+"""What a method is. Built-in methods and plug-ins subclass `Method` alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from afaray.methods.contexts import SHARED_CLASSIFIER, PlanContext, PolicyContext, State, TrainingContext
+from afaray.models.classifier import train_classifier
+from afaray.problem import Budget, Classifier, Policy
+
+
+class Trainer:
+    """Something that the sweep trains as a stage: once, however many cells need it."""
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1
+    """Raise it whenever a change of code changes the numbers: stored stages and cells then go stale."""
+    purpose: ClassVar[str]
+    """Names the training's random stream."""
+
+    class Settings(BaseModel):
+        """The `params` of the spec: one typed field with a default and a docstring for each."""
+
+        model_config = ConfigDict(
+            extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
+        )
+
+    settings: Settings
+
+    def __init__(self, **params: Any) -> None:
+        self.settings = self.Settings(**params)
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in cls.__dict__:
+            cls.name = cls.__name__
+
+    def needs(self) -> Sequence["Pretraining"]:
+        """The stages that come before this one. Their states arrive in `context.pretrained`."""
+        return ()
+
+    def train(self, context: TrainingContext) -> State:
+        return {}
+
+
+class Pretraining(Trainer):
+    """A stage that depends on no budget, shared by every method that needs it with the same settings."""
+
+    purpose = "pretraining"
+
+
+class SharedClassifier(Pretraining):
+    """The masked classifier on the rows that a method may see. On complete rows it is the judge."""
+
+    name = SHARED_CLASSIFIER
+    purpose = "classifier"
+
+    def train(self, context: TrainingContext) -> State:
+        model, curve = train_classifier(context.problem, context.train, context.validation, context.generator)
+        context.notes.curves["validation_loss"] = curve
+        return model.state_dict()
+
+
+class Method(Trainer, ABC):
+    """A way to acquire features. Only `policy` is required."""
+
+    purpose = "training"
+    family: ClassVar[str] = "other"
+    """Fills the `family` column: baseline, static, myopic, rl, planning or other."""
+    sharding: ClassVar[Literal["rollouts", "search"] | None] = None
+    """What shards split: the rows that are played, or the work that the policy hands to `context.shards`."""
+    alphas: ClassVar[Sequence[float]] = (0.003, 0.01, 0.03, 0.1, 0.3)
+    """`alphas: default`, for actions whose mean price is 1. The sweep divides them by the real mean price."""
+
+    def needs(self) -> Sequence[Pretraining]:
+        return (SharedClassifier(),)
+
+    def training_budget(self, context: PlanContext) -> Budget | None:
+        """The part of the budget that training depends on, or None if this cell needs no training.
+
+        Cells that give the same answer share one training. By default each budget and alpha gets its own.
+        """
+        return None if type(self).train is Trainer.train else context.train_budget
+
+    @abstractmethod
+    def policy(self, context: PolicyContext) -> Policy:
+        """Build the policy from `context.state`."""
+
+    def classifier(self, context: PolicyContext) -> Classifier | None:
+        """The method's own classifier, if it has one. It is scored beside the judge."""
+        return None

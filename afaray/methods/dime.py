@@ -1,0 +1,138 @@
+"""DIME: Gadgil, Covert and Lee, "Estimating Conditional Mutual Information for Dynamic Feature Selection" (2024)."""
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.parts.myopic import (
+    GreedyPolicy,
+    Myopic,
+    States,
+    Visits,
+    entropy,
+    path_loss,
+    relative_prices,
+    uniform_choice,
+)
+from afaray.models.classifier import MaskedClassifier, jitter
+from afaray.models.networks import loaded, mlp
+from afaray.models.training import fit, steps_for
+from afaray.problem import Classifier, Evidence, Policy, Problem
+
+_MOST_STEPS = 6000
+
+
+class DimeModel(nn.Module):
+    """A predictor, and a value network that estimates each action's information about the class."""
+
+    def __init__(self, problem: Problem, hidden: list[int]) -> None:
+        super().__init__()
+        self.predictor = MaskedClassifier(problem)
+        self.value = mlp(self.predictor.encoder.n_inputs + problem.n_classes, hidden, problem.n_actions)
+
+    def estimate(self, inputs: Tensor, logits: Tensor) -> Tensor:
+        # Information lies between 0 and the entropy of the prediction. The shift starts it near the low end.
+        shares = torch.sigmoid(self.value(torch.cat([inputs, 4 * logits.softmax(-1)], -1)) - 3)
+        return shares * entropy(logits)[:, None]
+
+    def information(self, evidence: Evidence) -> Tensor:
+        inputs = self.predictor.encoder(evidence)
+        return self.estimate(inputs, self.predictor(inputs))
+
+
+class Dime(Myopic):
+    """Regresses the fall in the predictor's loss that each purchase brings, and buys the most per unit of cost.
+
+    The predictor and the value network train together on the states of an exploring policy. Blocked actions are never
+    tried (the thesis's block-only variant). Deviations from the paper: the predictor starts from the shared classifier
+    and learns at a fraction of the value network's rate; the two share no layers, but the value network reads the
+    predicted probabilities; each state tries several actions, the greedy one and some at random, in place of a falling
+    exploration rate; early steps are sampled more often than late ones; training inputs get a little noise.
+    """
+
+    name = "dime"
+    alphas = (0.001, 0.005, 0.02, 0.06, 0.15)
+
+    class Settings(Myopic.Settings):
+        steps: int | None = Field(None, ge=1)
+        """Gradient steps. By default 800 for up to 600 training rows, growing with their root to at most 6,000."""
+        batch_size: int = Field(192, ge=1)
+        """States in a gradient step."""
+        actions_per_state: int = Field(6, ge=1)
+        """Actions tried in each state: the policy's own, and the rest at random."""
+        exploration: float = Field(0.2, ge=0, le=1)
+        """Chance that the policy's own action is a random one during training."""
+        hidden: list[int] = Field([128, 128], min_length=1)
+        """Widths of the value network."""
+        learning_rate: float = Field(3e-3, gt=0)
+        """Peak rate of the value network."""
+        predictor_rate: float = Field(0.03, ge=0)
+        """The predictor's rate as a share of that."""
+        weight_decay: float = Field(0.3, ge=0)
+        """AdamW's decay."""
+        noise: float = Field(0.2, ge=0)
+        """Standard deviation of the noise on standardised training inputs."""
+
+    settings: Settings
+
+    def train(self, context: TrainingContext) -> State:
+        settings, problem = self.settings, context.problem
+        model = DimeModel(problem, settings.hidden)
+        model.predictor.load_state_dict(context.classifier.state_dict())
+        policy = GreedyPolicy(problem, model.information)
+        visits = Visits(context, policy, settings.exploration)
+        scores = model.predictor.encoder.scores(context.train.values)
+        if visits:
+            context.notes.curves["validation_loss"] = fit(
+                model,
+                lambda _: self._loss(context, model, scores, visits.draw(settings.batch_size)),
+                lambda: path_loss(context, policy, model.predictor),
+                steps=settings.steps or steps_for(len(context.train), 800, _MOST_STEPS),
+                learning_rate=settings.learning_rate,
+                weight_decay=settings.weight_decay,
+                rate_shares={model.predictor: settings.predictor_rate},
+                checks=5,
+            )
+        return model.state_dict()
+
+    def value_loss(self, errors: Tensor, actions: Tensor, legal: Tensor) -> Tensor:
+        """From the squared `errors` of the tried `actions` [states, tries] in states with these `legal` actions."""
+        return errors.mean()
+
+    def _loss(self, context: TrainingContext, model: DimeModel, scores: Tensor, states: States) -> Tensor:
+        predictor, generator = model.predictor, context.generator
+        scores = jitter(scores[states.rows], self.settings.noise, generator)
+        labels = context.train.labels[states.rows]
+        inputs = predictor.encoder.masked(scores, states.bought)
+        logits = predictor(inputs)
+        before = functional.cross_entropy(logits, labels, reduction="none")
+        estimates = model.estimate(inputs, logits.detach())
+        actions = self._tries(context, estimates.detach(), states)
+        bought = states.bought[:, None] | functional.one_hot(actions, context.problem.n_actions).bool()
+        own = functional.cross_entropy(predictor.logits(scores, bought[:, 0]), labels, reduction="none")
+        with torch.no_grad():
+            others = predictor.logits(scores[:, None], bought[:, 1:]).log_softmax(-1)
+            after = torch.cat([own[:, None], -others[torch.arange(len(labels)), :, labels]], 1)
+            falls = before[:, None] - after
+        errors = (estimates.gather(1, actions) - falls).square()
+        return self.value_loss(errors, actions, states.legal) + (before.mean() + own.mean()) / 2
+
+    def _tries(self, context: TrainingContext, estimates: Tensor, states: States) -> Tensor:
+        """[states, tries]: the exploring policy's action, then random ones."""
+        legal = states.legal
+        actions = uniform_choice(legal[:, None].expand(-1, self.settings.actions_per_state, -1), context.generator)
+        rates = estimates / relative_prices(context.problem, context.problem.prices.given(states.bought))
+        explores = torch.rand(len(legal), generator=context.generator) < self.settings.exploration
+        actions[:, 0] = actions[:, 0].where(explores, rates.where(legal, -1.0).argmax(1))
+        return actions
+
+    def _model(self, context: PolicyContext) -> DimeModel:
+        return loaded(DimeModel(context.problem, self.settings.hidden), context.state)
+
+    def policy(self, context: PolicyContext) -> Policy:
+        return GreedyPolicy(context.problem, self._model(context).information, context.budget.alpha)
+
+    def classifier(self, context: PolicyContext) -> Classifier:
+        return self._model(context).predictor

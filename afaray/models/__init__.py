@@ -1,0 +1,1 @@
+"""Networks that several methods share, and the loop that trains them."""

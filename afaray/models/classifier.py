@@ -1,0 +1,142 @@
+"""The masked classifier: the judge, and the classifier that methods share."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from afaray.models.encoding import Encoder
+from afaray.models.networks import mlp
+from afaray.models.training import Curve, fit, steps_for
+from afaray.problem import Evidence, Problem, Rows
+
+HIDDEN = (128, 128)
+BATCH_ROWS = 256
+_VALIDATION_STATES = 4096
+
+
+class MaskedClassifier(nn.Module):
+    """Predicts the class from any subset of the actions."""
+
+    log_prior: Tensor
+    sharpness: Tensor
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__()
+        self.encoder = Encoder(problem)
+        self.network = mlp(self.encoder.n_inputs, HIDDEN, problem.n_classes)
+        self.register_buffer("log_prior", torch.zeros(problem.n_classes))
+        self.register_buffer("sharpness", torch.ones(()))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Logits from the encoder's masked inputs."""
+        return torch.addcmul(self.log_prior, self.network(inputs), self.sharpness)
+
+    def logits(self, scores: Tensor, bought: Tensor) -> Tensor:
+        return self(self.encoder.masked(scores, bought))
+
+    def probabilities(self, evidence: Evidence) -> Tensor:
+        return self(self.encoder(evidence)).softmax(-1)
+
+    def subset_losses(self, scores: Tensor, labels: Tensor, available: Tensor, subsets: Tensor) -> Tensor:
+        """[groups, rows, subsets]: each row's cross-entropy on what it has `available` of each of its group's subsets.
+
+        `scores`, `labels` and `available` start with [groups, rows]; `subsets` is [groups, subsets, actions].
+        """
+        shown = subsets.float()[:, None] * available[:, :, None]
+        logits = self.logits(scores[:, :, None], shown).movedim(-1, 1).contiguous()
+        return functional.cross_entropy(logits, labels[:, :, None].expand(-1, -1, subsets.shape[1]), reduction="none")
+
+
+def random_subsets(available: Tensor, generator: torch.Generator) -> Tensor:
+    """A subset of each row's available actions.
+
+    Half of the rows keep a share that is uniform up to everything. The other half keep a log-uniform share, so that
+    the small subsets which policies live on are common however many actions there are.
+    """
+    n_rows, n_actions = available.shape
+    which, draw = torch.rand(2, n_rows, 1, generator=generator)
+    share = torch.where(which < 0.5, 1.1 * draw, (0.5 / n_actions) ** draw)
+    return available & (torch.rand(n_rows, n_actions, generator=generator) < share)
+
+
+def validation_states(rows: Rows, generator: torch.Generator) -> tuple[Rows, Tensor]:
+    """A fixed sample of rows and subsets to measure a masked model on; few rows each appear with several subsets."""
+    sample = rows.take(torch.arange(_VALIDATION_STATES) % len(rows))
+    return sample, random_subsets(sample.available, generator)
+
+
+def jitter(scores: Tensor, deviation: float, generator: torch.Generator) -> Tensor:
+    """`scores` with Gaussian noise, which keeps a network from learning a few hundred rows by heart."""
+    return scores.add(torch.randn(scores.shape, generator=generator), alpha=deviation)
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    base_steps: int
+    most_steps: int
+    learning_rate: float
+    weight_decay: float
+    noise: float
+    input_penalty: float
+
+
+# Few or noisy rows want the first, many or clean ones the second. Validation loss decides.
+_RECIPES = (
+    _Recipe(500, 1000, learning_rate=5e-3, weight_decay=1.0, noise=0.2, input_penalty=1e-3),
+    _Recipe(700, 10_000, learning_rate=1e-2, weight_decay=0.05, noise=0.2, input_penalty=1e-3),
+)
+
+
+def train_classifier(
+    problem: Problem, train: Rows, validation: Rows, generator: torch.Generator
+) -> tuple[MaskedClassifier, Curve]:
+    """The better of two recipes on validation rows, calibrated on them, and its learning curve."""
+    sample, subsets = validation_states(validation, generator)
+    candidates = [_train(problem, train, sample, subsets, recipe, generator) for recipe in _RECIPES]
+    model, curve = min(candidates, key=lambda candidate: min(loss for _, loss in candidate[1]))
+    _calibrate(model, sample, subsets)
+    return model, curve
+
+
+def _train(
+    problem: Problem, train: Rows, sample: Rows, subsets: Tensor, recipe: _Recipe, generator: torch.Generator
+) -> tuple[MaskedClassifier, Curve]:
+    model = MaskedClassifier(problem)
+    encoder = model.encoder.fit(train.values)
+    counts = train.labels.bincount(minlength=problem.n_classes) + 0.5
+    model.log_prior.copy_((counts / counts.sum()).log())
+    scores = encoder.scores(train.values)
+    validation_inputs = encoder.masked(encoder.scores(sample.values), subsets)
+    first_weights = model.network.get_parameter("0.weight")
+    # Both guards against overfitting fade as the rows grow in number.
+    scarcity = min(1.0, math.sqrt(600 / len(train)))
+
+    def batch_loss(_: int) -> Tensor:
+        rows = torch.randint(len(train), (BATCH_ROWS,), generator=generator)
+        noisy = jitter(scores[rows], recipe.noise * math.sqrt(scarcity), generator)
+        logits = model.logits(noisy, random_subsets(train.available[rows], generator))
+        # A group lasso on the inputs lets the network drop columns of noise altogether.
+        penalty = recipe.input_penalty * scarcity * first_weights.norm(dim=0).sum()
+        return functional.cross_entropy(logits, train.labels[rows]) + penalty
+
+    curve = fit(
+        model,
+        batch_loss,
+        lambda: float(functional.cross_entropy(model(validation_inputs), sample.labels)),
+        steps=steps_for(len(train), recipe.base_steps, recipe.most_steps),
+        learning_rate=recipe.learning_rate,
+        weight_decay=recipe.weight_decay,
+    )
+    return model, curve
+
+
+@torch.no_grad()
+def _calibrate(model: MaskedClassifier, sample: Rows, subsets: Tensor) -> None:
+    """Temperature scaling of the evidence alone, so that with none the prediction stays the class frequencies."""
+    evidence = model.network(model.encoder.masked(model.encoder.scores(sample.values), subsets))
+    grid = 2 ** torch.linspace(-2, 1, 31)
+    losses = [functional.cross_entropy(model.log_prior + sharpness * evidence, sample.labels) for sharpness in grid]
+    model.sharpness.copy_(grid[torch.stack(losses).argmin()])

@@ -1,0 +1,18 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("AFARAY_DATA")
+    if not folder or not (Path(folder) / "physionet").is_dir():
+        pytest.skip("needs the real data: set AFARAY_DATA")
+    return Path(folder)
