@@ -1,0 +1,131 @@
+"""ODIN, model-free: Zannone et al., "ODIN: Optimal Discovery of High-value INformation Using Model-based Deep
+Reinforcement Learning" (2019), as the thesis describes it (4.1.2).
+"""
+
+from typing import TYPE_CHECKING, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn import functional
+
+from afaray.methods.contexts import TrainingContext
+from afaray.methods.parts.reinforced import Reinforced
+from afaray.models.classifier import MaskedClassifier
+from afaray.models.encoding import Encoder
+from afaray.models.networks import mlp
+from afaray.models.training import steps_for
+from afaray.problem import Evidence, Problem
+from afaray.rl.agent import ActorCritic, Agent
+from afaray.rl.environment import Environment, relative_alpha
+from afaray.rl.plan import Plan
+from afaray.rl.rollout import Rollout
+
+if TYPE_CHECKING:
+    from afaray.rl.algorithm import LocalAlgorithm
+
+_CRITIC_HIDDEN = (64, 64)
+_FIRST_STOP_LOG_ODDS = -3.0
+# Brings probabilities to the scale of the z-scores beside them.
+_BELIEF_SCALE = 4.0
+
+
+class OdinAgent(ActorCritic):
+    """A state ends with the frozen classifier's probabilities."""
+
+    def __init__(self, problem: Problem, hidden: list[int], cumulative: bool) -> None:
+        super().__init__()
+        self.classifier = MaskedClassifier(problem).requires_grad_(False)
+        self._n_classes = problem.n_classes
+        self._cumulative = cumulative
+        self.actor = mlp(self.encoder.n_inputs + 1 + problem.n_classes, hidden, problem.n_actions + 1)
+        self.critic = mlp(problem.n_actions + 2 * problem.n_classes + 3, _CRITIC_HIDDEN, 1)
+        with torch.no_grad():
+            self.actor[-1].get_parameter("bias")[-1] = _FIRST_STOP_LOG_ODDS
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.classifier.encoder
+
+    def states(self, inputs: Tensor, spent: Tensor) -> Tensor:
+        return torch.cat([super().states(inputs, spent), _BELIEF_SCALE * self.classifier(inputs).softmax(-1)], 1)
+
+    def preferences(self, states: Tensor) -> Tensor:
+        return self.actor(states)
+
+    def values(self, states: Tensor, labels: Tensor) -> Tensor:
+        unspent = 1 - states[:, self.encoder.n_inputs]
+        truth = self._of_truth(states, labels)
+        # What the rest of the episode earns if the prediction stays as it is.
+        plain = torch.stack([truth, truth * unspent], 1)
+        known = torch.cat([states[:, self.encoder.n_scores :], functional.one_hot(labels, self._n_classes), plain], 1)
+        return self.reach * (self.critic(known)[:, 0] + plain[:, 1])
+
+    def probabilities(self, evidence: Evidence) -> Tensor:
+        return self.classifier.probabilities(evidence)
+
+    def purchase_rewards(self, rollout: Rollout) -> Tensor:
+        charged = rollout.spent[rollout.following] if self._cumulative else rollout.prices
+        return self._of_truth(rollout.states, rollout.labels)[rollout.following] - rollout.alpha * charged
+
+    def validation_loss(self, rollout: Rollout) -> float:
+        return -float(self.rewards(rollout).sum())
+
+    def _of_truth(self, states: Tensor, labels: Tensor) -> Tensor:
+        return states[:, -self._n_classes :].gather(1, labels[:, None])[:, 0] / _BELIEF_SCALE
+
+
+class OdinMf(Reinforced):
+    """PPO on the training rows. Each purchase earns the shared classifier's probability of the true class.
+
+    Deviations from the paper: the policy is a network on the masked input and the shared classifier's probabilities,
+    not on a partial VAE's latent mean, and that classifier gives the reward; the critic also knows the class, which
+    lowers the variance of the advantages and never reaches the policy; STOP earns nothing and has a logit apart from
+    the purchases; the learning rate and the entropy bonus fall during training; training inputs get a little noise;
+    the trained policy plays its likeliest choice.
+    """
+
+    name = "odin_mf"
+    alphas = (0.03, 0.06, 0.1, 0.17, 0.3)
+
+    class Settings(Reinforced.Settings):
+        steps: int | None = Field(None, ge=1)
+        """Updates. By default 600 for up to 600 training rows, growing with their root to at most 4,000."""
+        reward: Literal["cumulative", "thesis"] = "cumulative"
+        """What alpha multiplies at each purchase: all the cost so far (the thesis's code), or its price (its text)."""
+        hidden: list[int] = Field([64, 64])
+        """Widths of the policy network."""
+        clip: float = Field(0.2, gt=0)
+        """PPO's limit on the change of an action's probability."""
+        entropy: float = Field(0.05, ge=0)
+        """First weight of the entropy bonus; it falls linearly to 0."""
+        trace_decay: float = Field(0.75, ge=0, le=1)
+        """Lambda of the advantage estimates."""
+
+    settings: Settings
+
+    def agent(self, problem: Problem) -> OdinAgent:
+        return OdinAgent(problem, self.settings.hidden, self.settings.reward == "cumulative")
+
+    def pretrained_agent(self, context: TrainingContext) -> Agent:
+        agent = self.agent(context.problem)
+        agent.classifier.load_state_dict(context.classifier.state_dict())
+        return agent
+
+    def default_steps(self, n_rows: int) -> int:
+        return steps_for(n_rows, 600, 4000)
+
+    def reach(self, context: TrainingContext) -> float:
+        alpha = relative_alpha(context.problem, context.budget)
+        if alpha and self.settings.reward == "cumulative":
+            # Beyond this spend even a certain prediction earns less than it is charged.
+            return min(super().reach(context), 1 / alpha)
+        return super().reach(context)
+
+    def algorithm(self, environment: Environment, plan: Plan) -> "LocalAlgorithm":
+        from afaray.rl.ppo import MaskedPpo
+
+        settings = self.settings
+        return MaskedPpo(
+            environment, plan, clip=settings.clip, entropy=settings.entropy, trace_decay=settings.trace_decay
+        )

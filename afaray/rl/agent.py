@@ -1,0 +1,142 @@
+"""What RLlib trains: a plain network, from which the policy is rebuilt without Ray."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from afaray.models.encoding import Encoder
+from afaray.problem import STOP, Evidence, Observation, Problem
+from afaray.rl.rollout import Rollout
+
+# Finite, unlike minus infinity, so that an illegal action's 0 * log 0 in the entropy is 0.
+ILLEGAL = -1e9
+
+
+class Agent(nn.Module, ABC):
+    """A policy network, the classifier behind its reward, and that reward.
+
+    Agents count money in mean prices, so that no currency reaches them. Their choices are the actions and then STOP.
+    """
+
+    reach: Tensor
+    """The most that an episode is expected to spend in training."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("reach", torch.ones(()))
+
+    @property
+    @abstractmethod
+    def encoder(self) -> Encoder: ...
+
+    def states(self, inputs: Tensor, spent: Tensor) -> Tensor:
+        """[rows, width]: the encoder's masked `inputs`, then the share of the reach that is spent."""
+        return torch.cat([inputs, (spent / self.reach).clamp(max=1)[:, None]], 1)
+
+    @abstractmethod
+    def greedy(self, states: Tensor, legal: Tensor) -> Tensor:
+        """Each row's best choice among the `legal` [rows, choices]."""
+
+    @abstractmethod
+    def probabilities(self, evidence: Evidence) -> Tensor:
+        """[rows, classes], by the classifier behind the reward."""
+
+    @abstractmethod
+    def purchase_rewards(self, rollout: Rollout) -> Tensor:
+        """[decisions]: what each would earn if it were a purchase."""
+
+    def rewards(self, rollout: Rollout) -> Tensor:
+        """[decisions]. STOP earns nothing."""
+        return self.purchase_rewards(rollout).where(rollout.bought_something, 0.0)
+
+    @abstractmethod
+    def validation_loss(self, rollout: Rollout) -> float:
+        """The sum over the episodes of the loss by which the best weights are chosen."""
+
+
+class ActorCritic(Agent):
+    """An agent for PPO. It decides whether to stop apart from what to buy, which keeps the odds of STOP from
+    depending on how many purchases look equally good.
+    """
+
+    @abstractmethod
+    def preferences(self, states: Tensor) -> Tensor:
+        """[rows, choices]: the logits of the purchases, then the log-odds of STOP."""
+
+    @abstractmethod
+    def values(self, states: Tensor, labels: Tensor) -> Tensor:
+        """[rows]: the return still to come. Only training asks for it, so it may know the class."""
+
+    def logits(self, states: Tensor, legal: Tensor) -> Tensor:
+        preferences = self.preferences(states).where(legal, ILLEGAL)
+        return torch.cat([preferences[:, :-1].log_softmax(1), preferences[:, -1:]], 1)
+
+    def greedy(self, states: Tensor, legal: Tensor) -> Tensor:
+        preferences = self.preferences(states).where(legal, -torch.inf)
+        return preferences[:, :-1].argmax(1).where(preferences[:, -1] <= 0, legal.shape[1] - 1)
+
+
+class QAgent(Agent):
+    """An agent for DQN, with a classifier of its own that learns alongside."""
+
+    classifier: nn.Module
+    """Maps the encoder's masked inputs to class logits."""
+
+    @abstractmethod
+    def estimates(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """The value of each purchase [rows, actions], and the class logits [rows, classes]."""
+
+    def forward(self, states: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
+        """The masked value of each choice, and the class logits. STOP earns nothing, so its value is known."""
+        values, logits = self.estimates(states)
+        return functional.pad(values, (0, 1)).where(legal, ILLEGAL), logits
+
+    def greedy(self, states: Tensor, legal: Tensor) -> Tensor:
+        return self(states, legal)[0].argmax(1)
+
+    def probabilities(self, evidence: Evidence) -> Tensor:
+        return self.classifier(self.encoder(evidence)).softmax(-1)
+
+    def losses(self, states: Tensor, labels: Tensor) -> Tensor:
+        """[rows]: the classifier's cross-entropy."""
+        return functional.cross_entropy(self.classifier(states[:, :-1]), labels, reduction="none")
+
+    def validation_loss(self, rollout: Rollout) -> float:
+        final = slice(len(rollout), None)
+        losses = self.losses(rollout.states[final], rollout.labels[final])
+        return float(losses.sum() + rollout.alpha * rollout.spent[final].sum())
+
+
+def in_mean_prices(problem: Problem, money: Tensor) -> Tensor:
+    """As float32, whose rounding hides that of a change of currency."""
+    return (money / problem.prices.mean).float()
+
+
+def legal_choices(observation: Observation, can_stop: bool) -> Tensor:
+    return functional.pad(observation.legal, (0, 1), value=can_stop)
+
+
+def as_request(choices: Tensor, problem: Problem) -> Tensor:
+    return choices.where(choices < problem.n_actions, STOP)
+
+
+@dataclass(frozen=True, eq=False)
+class AgentPolicy:
+    """Plays an agent's best choice."""
+
+    problem: Problem
+    agent: Agent
+    learnt_to_stop: bool = False
+    length: int | None = None
+    """The number of purchases after which it stops, for an agent that has not learnt when to."""
+
+    def act(self, observation: Observation) -> Tensor:
+        states = self.agent.states(self.agent.encoder(observation), in_mean_prices(self.problem, observation.spent))
+        legal = legal_choices(observation, self.learnt_to_stop and observation.can_stop)
+        request = as_request(self.agent.greedy(states, legal), self.problem)
+        if self.length is None or not observation.can_stop:
+            return request
+        return request.where(observation.steps < self.length, STOP)

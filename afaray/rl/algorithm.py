@@ -1,0 +1,157 @@
+"""RLlib's Algorithm in this process alone: it samples from the batched environment, and never starts Ray."""
+
+import logging
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar
+from unittest import mock
+
+import gymnasium
+import ray.util
+import torch
+from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.learner.torch.torch_learner import TorchLearner
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.rllib.core.rl_module.torch import TorchRLModule
+from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
+from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
+from torch import Tensor
+
+from afaray.models.training import BestWeights, Curve
+from afaray.rl.environment import Chooser, Environment
+from afaray.rl.plan import Plan
+from afaray.rl.rollout import Rollout
+
+LEGAL = "legal"
+LABELS = "labels"
+
+_CHECKS = 10
+_BATCHES_PER_ROLLOUT = 4
+_LAST_RATE_SHARE = 0.05
+
+
+class AgentModule(TorchRLModule):
+    """Lends an agent to RLlib."""
+
+    def setup(self) -> None:
+        self.agent = self.model_config["agent"]()
+
+
+class AdamWLearner(TorchLearner):
+    def parameter_shares(self, module: AgentModule) -> Mapping[str, tuple[list[torch.nn.Parameter], float]]:
+        """For each optimiser its parameters, and its share of the learning rate."""
+        return {"agent": ([parameter for parameter in module.agent.parameters() if parameter.requires_grad], 1.0)}
+
+    def configure_optimizers_for_module(self, module_id: str, config: AlgorithmConfig) -> None:
+        decay = config.learner_config_dict["weight_decay"]
+        for name, (parameters, share) in self.parameter_shares(self.module[module_id]).items():
+            groups = [
+                {"params": [parameter for parameter in parameters if parameter.ndim > 1], "weight_decay": decay},
+                {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0.0},
+            ]
+            self.register_optimizer(
+                module_id=module_id,
+                optimizer_name=name,
+                optimizer=torch.optim.AdamW(groups, fused=True),
+                params=parameters,
+                lr_or_lr_schedule=[[time, rate * share] for time, rate in config.lr],
+            )
+
+
+class LocalAlgorithm(Algorithm):
+    """Mixed into PPO and DQN. Their `training_step` calls `rollout` and `update`.
+
+    RLlib's schedules run on a clock that counts updates here, since those are what a training is measured in.
+    """
+
+    module_class: ClassVar[type[AgentModule]]
+    learner_class: ClassVar[type[AdamWLearner]]
+
+    def __init__(self, config: AlgorithmConfig, environment: Environment, plan: Plan) -> None:
+        self.environment, self.plan = environment, plan
+        self.updates = self.environment_steps = 0
+        # Trainable asks for the host's outward address, for which Ray would look up the route to a public server.
+        with _quiet(), mock.patch.object(ray.util, "get_node_ip_address", lambda: "127.0.0.1"):
+            super().__init__(config=self._completed(config))
+
+    def learn(self, validation: Environment) -> dict[str, Curve]:
+        """Make all the updates, leave the agent with the weights that validate best, and return the curves."""
+        best = BestWeights(self.environment.agent)
+        curves: dict[str, Curve] = {"validation_loss": best.curve, "validation_cost": [], "environment_steps": []}
+        try:
+            while self.updates < self.plan.steps:
+                next_check = min(self.plan.steps, self.updates + math.ceil(self.plan.steps / _CHECKS))
+                while self.updates < next_check:
+                    self.training_step()
+                loss, cost = validation.evaluate()
+                best.offer(self.updates, loss)
+                curves["validation_cost"].append((self.updates, cost))
+                curves["environment_steps"].append((self.updates, float(self.environment_steps)))
+        finally:
+            self.stop()
+        best.restore()
+        return curves
+
+    def rollout(self, choose: Chooser) -> Rollout:
+        rollout = self.environment.sample(_BATCHES_PER_ROLLOUT * self.plan.batch_size, choose)
+        self.environment_steps += len(rollout)
+        return rollout
+
+    def update(self, columns: dict[str, Tensor]) -> None:
+        """One gradient step of RLlib's learner, unless the plan has none left."""
+        if self.updates < self.plan.steps:
+            self.updates += 1
+            batch = MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(columns)}, len(columns[LABELS]))
+            self.learner_group.update(batch=batch, timesteps={NUM_ENV_STEPS_SAMPLED_LIFETIME: self.updates})
+
+    def n_batches(self, n_decisions: int) -> int:
+        return max(1, round(n_decisions / self.plan.batch_size))
+
+    def _completed(self, config: AlgorithmConfig) -> AlgorithmConfig:
+        agent, plan = self.environment.agent, self.plan
+        width = agent.states(torch.zeros(1, agent.encoder.n_inputs), torch.zeros(1)).shape[1]
+        spec = RLModuleSpec(
+            module_class=self.module_class,
+            observation_space=gymnasium.spaces.Box(-math.inf, math.inf, (width,)),
+            action_space=gymnasium.spaces.Discrete(self.environment.problem.n_actions + 1),
+            # RLlib deep-copies its config. Behind a function, the agent that it trains is the one that plays.
+            model_config={"agent": lambda: agent},
+        )
+        # An online Algorithm builds env runners, whose group starts Ray even when it has no remote member.
+        config._is_online = False
+        return (
+            config.environment(observation_space=spec.observation_space, action_space=spec.action_space)
+            .env_runners(num_env_runners=0)
+            .learners(num_learners=0, learner_class=self.learner_class)
+            .learners(learner_config_dict={"weight_decay": plan.weight_decay})
+            .rl_module(rl_module_spec=spec)
+            .framework(torch_skip_nan_gradients=True)
+            .training(
+                gamma=plan.discount,
+                lr=[[0, plan.learning_rate], [plan.steps, plan.learning_rate * _LAST_RATE_SHARE]],
+                grad_clip=None,
+            )
+            .debugging(log_sys_usage=False)
+        )
+
+    def _setup_logdir(self) -> None:
+        # Nothing is logged; left alone, Trainable makes a folder in ~/ray_results.
+        self._logdir = os.devnull
+
+    def _record_usage(self, config: Any) -> None:
+        """Reports nothing."""
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Building an Algorithm logs notices about RLlib's own interfaces, which no user can act on."""
+    disabled = logging.root.manager.disable
+    logging.disable(max(disabled, logging.WARNING))
+    try:
+        yield
+    finally:
+        logging.disable(disabled)

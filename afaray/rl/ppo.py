@@ -1,0 +1,85 @@
+"""RLlib's PPO with illegal actions masked."""
+
+import math
+from typing import Any
+
+import torch
+from ray.rllib.algorithms.ppo import PPO, PPOConfig
+from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
+from ray.rllib.core.columns import Columns
+from ray.rllib.core.rl_module.apis import ValueFunctionAPI
+from torch import Tensor
+
+from afaray.rl.agent import ActorCritic
+from afaray.rl.algorithm import LABELS, LEGAL, AdamWLearner, AgentModule, LocalAlgorithm
+from afaray.rl.environment import Environment
+from afaray.rl.plan import Plan
+
+
+class ActorCriticModule(AgentModule, ValueFunctionAPI):
+    def _forward(self, batch: dict[str, Tensor], **_: Any) -> dict[str, Tensor]:
+        return {Columns.ACTION_DIST_INPUTS: self.agent.logits(batch[Columns.OBS], batch[LEGAL])}
+
+    def compute_values(self, batch: dict[str, Tensor], embeddings: Any = None) -> Tensor:
+        return self.agent.values(batch[Columns.OBS], batch[LABELS])
+
+
+class PpoLearner(AdamWLearner, PPOTorchLearner):
+    pass
+
+
+class MaskedPpo(LocalAlgorithm, PPO):
+    module_class = ActorCriticModule
+    learner_class = PpoLearner
+
+    def __init__(
+        self, environment: Environment, plan: Plan, *, clip: float, entropy: float, trace_decay: float
+    ) -> None:
+        assert isinstance(environment.agent, ActorCritic)
+        self.agent = environment.agent
+        config = PPOConfig().training(
+            clip_param=clip,
+            entropy_coeff=[[0, entropy], [plan.steps, 0.0]],
+            lambda_=trace_decay,
+            use_kl_loss=False,
+            vf_clip_param=math.inf,
+        )
+        super().__init__(config, environment, plan)
+
+    def training_step(self) -> None:
+        columns = self._experience()
+        n_decisions = len(columns[LABELS])
+        for _ in range(self.plan.reuse):
+            order = torch.randperm(n_decisions, generator=self.environment.generator)
+            for index in order.tensor_split(self.n_batches(n_decisions)):
+                self.update({name: column.index_select(0, index) for name, column in columns.items()})
+
+    @torch.no_grad()
+    def _experience(self) -> dict[str, Tensor]:
+        logits_by_step = []
+
+        def draw(states: Tensor, legal: Tensor) -> Tensor:
+            logits_by_step.append(self.agent.logits(states, legal))
+            return draw_choices(logits_by_step[-1], self.environment.generator)
+
+        rollout = self.rollout(draw)
+        logits = torch.cat(logits_by_step)
+        states, labels = rollout.states[: len(rollout)], rollout.labels[: len(rollout)]
+        values = self.agent.values(states, labels)
+        advantages = rollout.advantages(self.agent.rewards(rollout), values, self.config.gamma, self.config.lambda_)
+        return {
+            Columns.OBS: states,
+            LEGAL: rollout.legal[: len(rollout)],
+            LABELS: labels,
+            Columns.ACTIONS: rollout.choices,
+            Columns.ACTION_DIST_INPUTS: logits,
+            Columns.ACTION_LOGP: logits.log_softmax(1).gather(1, rollout.choices[:, None])[:, 0],
+            Columns.ADVANTAGES: (advantages - advantages.mean()) / (advantages.std(correction=0) + 1e-4),
+            Columns.VALUE_TARGETS: advantages + values,
+        }
+
+
+def draw_choices(logits: Tensor, generator: torch.Generator) -> Tensor:
+    """One choice for each row from the softmax of `logits`, by the Gumbel-max trick."""
+    uniform = torch.rand(logits.shape, generator=generator).clamp_(min=1e-20)
+    return (logits - uniform.log_().neg_().log_()).argmax(1)

@@ -1,0 +1,57 @@
+"""A batch of finished episodes, and the advantages of its decisions."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Rollout:
+    """The first states are those in which a decision was made, step by step; each episode's final state follows.
+
+    So decision i was made in state i. Money is in mean prices.
+    """
+
+    states: Tensor
+    """[states, width]"""
+    legal: Tensor
+    """[states, choices] bool; a final state has only STOP."""
+    labels: Tensor
+    """[states]"""
+    spent: Tensor
+    """[states]"""
+    choices: Tensor
+    """[decisions]"""
+    prices: Tensor
+    """[decisions]: what each cost."""
+    following: Tensor
+    """[decisions]: the index of the state that each led to."""
+    steps: list[slice]
+    """The decisions of the first step, of the second, and so on."""
+    alpha: float
+    """What a mean price is worth; 0 under a hard budget alone."""
+
+    def __len__(self) -> int:
+        return len(self.choices)
+
+    @property
+    def n_episodes(self) -> int:
+        return len(self.states) - len(self)
+
+    @property
+    def bought_something(self) -> Tensor:
+        return self.choices < self.legal.shape[1] - 1
+
+    @property
+    def terminated(self) -> Tensor:
+        return self.following >= len(self)
+
+    def advantages(self, rewards: Tensor, values: Tensor, discount: float, trace_decay: float) -> Tensor:
+        """Generalised advantage estimates from the `rewards` and `values` of the decisions."""
+        after_the_end = torch.zeros(self.n_episodes)
+        errors = rewards + discount * torch.cat([values, after_the_end])[self.following] - values
+        advantages = torch.cat([errors, after_the_end])
+        for step in reversed(self.steps):
+            advantages[step] += discount * trace_decay * advantages[self.following[step]]
+        return advantages[: len(self)]
