@@ -11,6 +11,7 @@ import numpy as np
 from afaray.data.cube import Cube, CubeNm, CubeNmNoiseless, CubeNuc
 from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
+from afaray.data.noisy_xor import NoisyXor
 from afaray.data.options import Options
 from afaray.data.source import Header, Table
 from afaray.data.table import read_table
@@ -46,6 +47,12 @@ def _cube_nm(source: CubeNm) -> Recipe:
     return Recipe(source, options, (3, 5, 7, 10, 14), group="cube_nm")
 
 
+def _noisy_xor(source: NoisyXor) -> Recipe:
+    options = Options(empty="impute", costs={"x1": 1, "x2": 1, "x3": 2})
+    rule = source.chances_of_missing if source.rule else None
+    return Recipe(source, options, (2,), group="synthetic", training_rule=rule)
+
+
 def _physionet(_: Params) -> Recipe:
     packed = data_folder() / "physionet" / "physionet.csv.gz"
     for path in (packed, packed.with_suffix("")):
@@ -79,6 +86,7 @@ BUILT_IN = {
     "cube_nuc": BuiltIn("CUBE's informative columns twice, cheap and dear", CubeNuc, _cube_nuc),
     "cube_nm": BuiltIn("A context says which block of columns is informative", CubeNm, _cube_nm),
     "cube_nm_noiseless": BuiltIn("CUBE-NM without noise", CubeNmNoiseless, _cube_nm),
+    "noisy_xor": BuiltIn("The class is x1 XOR x2; x3 is a dear and very noisy copy of it", NoisyXor, _noisy_xor),
     "physionet": BuiltIn("Death in intensive care: 12,000 stays, 41 columns", Params, _physionet),
     "breast_cancer": BuiltIn("Wisconsin diagnostic: 569 tumours, 30 columns", Params, _breast_cancer),
     "digits": BuiltIn("1,797 handwritten digits, 64 pixels", Params, _digits),

@@ -1,9 +1,12 @@
 """A source of rows joined to its problem."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from afaray.data.options import Options
 from afaray.data.problem_builder import build_problem
@@ -24,6 +27,8 @@ class Recipe:
     budgets: tuple[float | str, ...] = ("10%", "25%", "50%", "all")
     metric: str = "accuracy"
     group: str = "real"
+    training_rule: Callable[[np.ndarray], np.ndarray] | None = None
+    """From values to each cell's chance of being blocked in training, for a data set with missingness of its own."""
 
 
 class Dataset:
@@ -52,9 +57,24 @@ class Dataset:
         parts = self.recipe.source.draw(seed)
         return Split(*(self._rows(part, stream(seed, "initializer", number)) for number, part in enumerate(parts)))
 
-    def _rows(self, part: Part, generator: torch.Generator) -> Rows:
+    def training_blocks(self, seed: int) -> list[Tensor] | None:
+        """The actions that the data set's own rule blocks in its training and validation rows, if it has one."""
+        rule = self.recipe.training_rule
+        if rule is None:
+            return None
+        blocks = []
+        for number, part in enumerate(self.recipe.source.draw(seed)[:2]):
+            chances = self._kept(rule(part.values))
+            missing = torch.rand(chances.shape, generator=stream(seed, "own missingness", number)) < chances
+            blocks.append(self.problem.unmasker.count(missing) > 0)
+        return blocks
+
+    def _kept(self, cells: np.ndarray) -> Tensor:
         place_of = {column: place for place, column in enumerate(self.recipe.source.header.columns)}
-        values = torch.from_numpy(part.values)[:, [place_of[column] for column in self.problem.columns]]
+        return torch.from_numpy(cells)[:, [place_of[column] for column in self.problem.columns]]
+
+    def _rows(self, part: Part, generator: torch.Generator) -> Rows:
+        values = self._kept(part.values)
         if self.options.empty == "block":
             available = self.problem.unmasker.count(~values.isnan()) > 0
         else:

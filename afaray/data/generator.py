@@ -41,6 +41,9 @@ class Generator(Params):
     def identity(self) -> Any:
         return [type(self).__name__, self.model_dump()]
 
+    def sizes(self) -> tuple[int, int]:
+        return self.train_rows, self.test_rows
+
     def draw(self, seed: int) -> list[Part]:
         parts, start = [], 0
         n_classes = len(self.header.classes)

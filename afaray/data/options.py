@@ -2,7 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from afaray.errors import InputError, unknown
 
 
 def _as_text(value: Any) -> Any:
@@ -27,6 +29,14 @@ class Keys(BaseModel):
     """A mapping in the spec: unknown keys and values of the wrong type are errors."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise InputError(unknown("key", key, sorted(cls.model_fields)), (key,))
+        return given
 
 
 class BinaryErrorCosts(Keys):

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from afaray.data.splits import stratified_split
+from afaray.data.splits import HELD_OUT_SHARE, stratified_split
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class Source(Protocol):
         """JSON that changes whenever the rows do."""
         ...
 
+    def sizes(self) -> tuple[int, int]:
+        """About how many training and test rows a seed gives."""
+        ...
+
     def draw(self, seed: int) -> list[Part]:
         """The training, validation and test rows."""
         ...
@@ -54,6 +58,10 @@ class Table:
         digest = hashlib.sha256(np.ascontiguousarray(self.values).data)
         digest.update(np.ascontiguousarray(self.labels).data)
         return digest.hexdigest()
+
+    def sizes(self) -> tuple[int, int]:
+        held_out = round(HELD_OUT_SHARE * len(self.labels))
+        return len(self.labels) - 2 * held_out, held_out
 
     def draw(self, seed: int) -> list[Part]:
         return [Part(self.values[index], self.labels[index], index) for index in stratified_split(self.labels, seed)]

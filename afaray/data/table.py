@@ -25,6 +25,9 @@ _NUMBER_LIKE = "[-+\u2212(]?[$€£¥]? ?[-\u2212]?[0-9][0-9.,'\u2019 \u00a0\u20
 def read_table(path: Path, target: str, drop: Collection[str] = (), categorical: Collection[str] = ()) -> Table:
     """Columns of numbers stay numbers and columns of text become categories. Those in `drop` are not parsed."""
     cells = _read_cells(path, target)
+    for index, name in enumerate(categorical):
+        if name not in cells:
+            raise InputError(unknown("column", name, cells.columns), ("categorical", index))
     header_labels, labels = _read_labels(path, cells.pop(target))
     values = np.zeros(cells.shape, np.float32)
     categories: list[tuple[str, ...] | None] = [None] * cells.shape[1]
@@ -60,8 +63,11 @@ def _read_cells(path: Path, target: str) -> pd.DataFrame:
     first_line = next(iter(text.lstrip().splitlines()[:1]), "")
     delimiter = max(_DELIMITERS, key=lambda mark: len(next(csv.reader([first_line], delimiter=mark), [])))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    records = {}
     try:
-        records = {reader.line_num: record for record in reader if "".join(record).strip()}
+        for record in reader:
+            if "".join(record).strip():
+                records[reader.line_num] = record
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: {error}. Check the quotes before it.", ("path",)) from None
     if len(records) < 2:

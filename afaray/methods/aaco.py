@@ -155,8 +155,11 @@ class Aaco(Method):
     sharding = "search"
     alphas = (0.003, 0.01, 0.03, 0.1, 0.2)
     oracle: ClassVar[type[Oracle]] = Oracle
-    Settings = AacoSettings
-    settings: AacoSettings
+
+    class Settings(AacoSettings):
+        pass
+
+    settings: Settings
 
     def needs(self) -> Sequence[Pretraining]:
         return SharedClassifier(), TrainingRows()

@@ -21,8 +21,11 @@ class _Settings(Pretraining.Settings):
 
 class PermutationRanking(Pretraining):
     name = "permutation_ranking"
-    Settings = _Settings
-    settings: _Settings
+
+    class Settings(_Settings):
+        pass
+
+    settings: Settings
 
     def needs(self) -> Sequence[Pretraining]:
         return (SharedClassifier(),)
@@ -65,8 +68,11 @@ class Permutation(FixedOrder):
 
     name = "permutation"
     family = "static"
-    Settings = _Settings
-    settings: _Settings
+
+    class Settings(_Settings):
+        pass
+
+    settings: Settings
 
     def needs(self) -> Sequence[Pretraining]:
         return SharedClassifier(), PermutationRanking(**self.settings.model_dump())

@@ -43,9 +43,12 @@ def pack(state: State, facts: Mapping[str, str] | None = None) -> bytes:
     return safetensors.torch.save(arrays, {**(facts or {}), _LAYOUT: layout})
 
 
+def read_facts(blob: bytes) -> dict[str, str]:
+    return json.loads(blob[8 : 8 + int.from_bytes(blob[:8], "little")])["__metadata__"]
+
+
 def unpack(blob: bytes) -> State:
     """A fresh copy of the state. Only a plug-in's state can hold pickled objects."""
-    header = json.loads(blob[8 : 8 + int.from_bytes(blob[:8], "little")])
     arrays = safetensors.torch.load(blob)
 
     def rebuild(kind: str, content: Any) -> Any:
@@ -64,4 +67,4 @@ def unpack(blob: bytes) -> State:
         copy = arrays[content].clone()
         return copy if kind == "tensor" else copy.numpy()
 
-    return rebuild(*json.loads(header["__metadata__"][_LAYOUT]))
+    return rebuild(*json.loads(read_facts(blob)[_LAYOUT]))

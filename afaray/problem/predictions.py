@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from afaray.errors import ProtocolError
+from afaray.metrics import SMALLEST_PROBABILITY
 from afaray.problem.episode import Trajectories, chunks
 from afaray.problem.policy import Classifier, Evidence
 from afaray.problem.problem import Problem
@@ -11,7 +12,6 @@ from afaray.problem.rows import Rows
 
 EVERY_STEP_UP_TO = 64
 GRID_GROWTH = 1.125
-SMALLEST_PROBABILITY = 1e-15
 _CELLS_PER_PASS = 1 << 20
 
 

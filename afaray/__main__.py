@@ -1,0 +1,3 @@
+from afaray.cli import main
+
+main()

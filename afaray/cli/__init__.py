@@ -1,0 +1,33 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from afaray.cli import debug, listing, plan, run, status
+from afaray.errors import InputError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+app = typer.Typer(
+    help="Compare active feature acquisition policies.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("run")(run.run)
+app.command("plan")(plan.plan)
+app.command("status")(status.status)
+app.command("debug")(debug.debug)
+app.command("list")(listing.listing)
+
+
+def main() -> None:
+    try:
+        app(prog_name="afaray")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

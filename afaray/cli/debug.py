@@ -1,0 +1,30 @@
+import pdb
+import traceback
+from typing import Annotated
+
+import typer
+
+from afaray.cli.display import print_table
+from afaray.cli.run import SOME_CELLS_FAILED
+from afaray.cli.status import Folder
+from afaray.errors import InputError
+
+
+def debug(
+    folder: Folder,
+    cell_id: Annotated[str, typer.Argument(help="From `afaray status` or the cells table.")],
+    post_mortem: Annotated[bool, typer.Option("--pdb", help="Open the debugger where the cell fails.")] = False,
+) -> None:
+    """Run one cell in this process, from the stored stages. Writes nothing."""
+    from afaray.sweep.debugging import debug_cell
+
+    try:
+        row = debug_cell(folder, cell_id)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        traceback.print_exc()
+        if post_mortem:
+            pdb.post_mortem(error.__traceback__)
+        raise typer.Exit(SOME_CELLS_FAILED) from None
+    print_table("The cell ran", ["column", "value"], [[(key, str(row[key])) for key in row if row[key] is not None]])

@@ -1,0 +1,34 @@
+import json
+from typing import Any
+
+from afaray.cli.display import print_table
+
+
+def listing() -> None:
+    """List the methods with their settings, the data sets and the missingness mechanisms."""
+    from afaray.data.builtin import BUILT_IN
+    from afaray.methods.registry import built_in_methods
+    from afaray.problem.missingness import MECHANISMS
+    from afaray.sweep.plugins import installed_plug_ins
+
+    methods = [
+        [(name, kind.family, _first_paragraph(kind.__doc__)), *_settings(kind.Settings)]
+        for name, kind in built_in_methods().items()
+    ]
+    methods += [[(name, "plug-in", reference)] for name, reference in installed_plug_ins().items()]
+    print_table("Methods", ["name", "family; default", "what it does"], methods)
+    datasets = [[(name, "", entry.summary), *_settings(entry.params)] for name, entry in BUILT_IN.items()]
+    print_table("Data sets", ["name", "default", "what it is"], datasets)
+    mechanisms = [(name, mechanism.summary) for name, mechanism in MECHANISMS.items()]
+    print_table("Missingness mechanisms", ["name", "what it blocks"], [mechanisms])
+
+
+def _settings(model: Any) -> list[tuple[str, str, str]]:
+    return [
+        (f"  {name}", json.dumps(field.get_default(call_default_factory=True)), _first_paragraph(field.description))
+        for name, field in model.model_fields.items()
+    ]
+
+
+def _first_paragraph(text: str | None) -> str:
+    return " ".join((text or "").split("\n\n")[0].split())

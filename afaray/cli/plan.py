@@ -1,0 +1,33 @@
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from afaray.cli.display import print_table
+from afaray.cli.run import Out
+
+
+def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = None) -> None:
+    """Check a spec and its data, and count the work. Starts no Ray and writes nothing."""
+    from afaray.sweep.folder import assess
+    from afaray.sweep.planning import make_plan
+    from afaray.sweep.running import default_folder
+
+    planned, folder = make_plan(spec), out or default_folder(spec)
+    standing = assess(planned, folder)
+    n_cells = Counter(cell.coordinates["dataset"] for cell in planned.cells)
+    rows = []
+    for data in planned.datasets:
+        problem = data.dataset.problem
+        counts = (*data.dataset.recipe.source.sizes(), problem.n_classes, problem.n_actions)
+        rows.append([data.label, *map(str, counts), f"{problem.prices.total:g}", str(n_cells[data.label])])
+    header = ["data set", "training rows", "test rows", "classes", "actions", "price of all", "cells"]
+    print_table(f"Methods: {', '.join(method.label for method in planned.methods)}", header, [rows])
+    needed = {stage.id for cell in standing.to_do for stage in cell.stages()} - standing.stored_stages
+    print(f"\n{len(planned.cells)} cells: {len(standing.moves.done)} done, {len(standing.to_do)} to do in {folder}")
+    print(f"{len(planned.stages())} stages: {len(standing.stored_stages)} done, {len(needed)} to do")
+    sys.stdout.flush()
+    for note in standing.notes():
+        print(note, file=sys.stderr if note.startswith("Warning") else sys.stdout)

@@ -1,0 +1,36 @@
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from afaray.cli.summary import print_summary
+
+SOME_CELLS_FAILED = 1
+
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. Default: results/<spec's name>.")]
+
+
+def run(
+    spec: Annotated[Path | None, typer.Argument(help="A YAML spec. Default: the quickstart.")] = None,
+    out: Out = None,
+    cpus: Annotated[int | None, typer.Option(min=1, help="Cells at a time. Default: one for each CPU.")] = None,
+    address: Annotated[str | None, typer.Option(help="A Ray cluster. Default: a private local Ray.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help="Run only these cells: method=dime,seed=0.")] = None,
+    fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first cell that fails.")] = False,
+) -> None:
+    """Run or resume a sweep, and print its summary."""
+    try:
+        from afaray.sweep.running import run_sweep
+        from afaray.sweep.selection import parse_only
+
+        conditions = parse_only(",".join(only)) if only else None
+        results, n_failed = run_sweep(spec, out, cpus, address, conditions, fail_fast, quiet=False)
+    except KeyboardInterrupt:
+        print("Interrupted. Finished cells are kept: run the same command to go on.", file=sys.stderr)
+        raise
+    print_summary(results)
+    if n_failed:
+        print(f"\n{n_failed} cells failed. See why: afaray status {shlex.quote(str(results.folder))}", file=sys.stderr)
+        raise typer.Exit(SOME_CELLS_FAILED)

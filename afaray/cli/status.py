@@ -1,0 +1,38 @@
+import shlex
+import textwrap
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from afaray.cli.display import describe_data, describe_spend
+from afaray.cli.run import SOME_CELLS_FAILED
+
+_LINES_SHOWN = 12
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
+
+
+def status(folder: Folder) -> None:
+    """Show which cells are done, failed and remaining, also during a run."""
+    from afaray.results.manifest import in_use, read_manifest
+    from afaray.results.reading import load
+
+    results = load(folder)
+    n_done, failures = len(results.cells), results.failures.to_dict("records")
+    n_cells = max(read_manifest(folder).get("n_cells", 0), n_done + len(failures))
+    counts = f"{n_done} done, {len(failures)} failed, {n_cells - n_done - len(failures)} remaining"
+    print(f"{n_cells} cells: {counts}" + (" (running)" if in_use(folder) else ""))
+    causes: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    for failure in failures:
+        causes.setdefault((failure["method"], failure["stage"], failure["error"]), []).append(failure)
+    for (method, stage, error), cells in causes.items():
+        first = cells[0]
+        print(f"\n{method} failed in {stage} ({len(cells)} cells): {error}")
+        print(f"  First: {describe_data(first)}, budget {describe_spend(first)}, seed {first['seed']}")
+        for title in ("traceback", "output"):
+            if lines := first[title].rstrip().splitlines()[-_LINES_SHOWN:]:
+                print(f"  End of its {title}:\n" + textwrap.indent("\n".join(lines), "    "))
+        print(f"  Rerun it here: afaray debug {shlex.quote(str(folder))} {first['cell_id']} --pdb")
+    if failures:
+        raise typer.Exit(SOME_CELLS_FAILED)

@@ -1,0 +1,116 @@
+"""Opens a results folder. It needs neither torch nor Ray, and unpickles nothing."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from afaray.errors import InputError, unknown
+from afaray.results.files import Shelf, from_rows
+from afaray.results.manifest import read_manifest
+from afaray.results.schema import ALL_SCORES, COORDINATES, SCHEMAS
+from afaray.results.statistics import interval
+
+_SETTING = ["dataset", "missing_at", "missing_unit", "mechanism", "missing_rate"]
+_SETTING += ["target_cost", "alpha", "budget", "train_alpha", "train_budget", "method"]
+
+
+class Results:
+    """The cells that were finished when the folder was opened. Tables are pandas frames in a fixed order."""
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder)
+        read_manifest(self.folder)
+        self._shelf = Shelf(self.folder.absolute())
+        batches = {batch: self._shelf.read("cells", batch) for batch in self._shelf.batches("cells")}
+        # A kill while cells were being moved can leave one in two batches.
+        self._batch_of = {cell_id: batch for batch, rows in batches.items() for cell_id in rows["cell_id"].to_pylist()}
+        cells = pa.concat_tables([from_rows("cells", []), *batches.values()]).to_pandas()
+        self.cells: pd.DataFrame = _ordered(cells.drop_duplicates("cell_id", keep="last"), [*_SETTING, "seed"])
+
+    def __repr__(self) -> str:
+        return f"<Results of {len(self.cells)} cells in {self.folder}>"
+
+    def steps(self, columns: Sequence[str] | None = None, **where: Any) -> pd.DataFrame:
+        """The steps of the cells that match: `steps(method="dime", budget=5, seed=[0, 1])`. None matches null."""
+        for column in columns or ():
+            if column not in SCHEMAS["steps"].names:
+                raise InputError(unknown("column of steps", column, SCHEMAS["steps"].names))
+        order = ["cell_id", "row", "step"]
+        needed = list(dict.fromkeys([*order, *columns])) if columns else None
+        steps = _ordered(self._rows_of("steps", self._matching(where), needed), order)
+        return steps[list(columns)] if columns else steps
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        return _ordered(self._rows_of("curves", self._batch_of, None), ["cell_id", "step"])
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        failures = self._latest("failures", "cell_id")
+        return _ordered(failures[~failures["cell_id"].isin(self._batch_of)], [*_SETTING, "seed"])
+
+    @cached_property
+    def datasets(self) -> pd.DataFrame:
+        return _ordered(self._latest("datasets", "dataset"), ["dataset"])
+
+    @cached_property
+    def stages(self) -> pd.DataFrame:
+        return _ordered(self._latest("stages", "stage_id"), ["name", "seed", "stage_id"])
+
+    def summary(self, metric: str | None = None, level: float = 0.95) -> pd.DataFrame:
+        """For each method and setting, the `mean` of `metric` over `n_seeds` seeds, from `low` to `high`.
+
+        The default is each data set's headline metric. One seed gets no interval.
+        """
+        if metric is not None and metric not in ALL_SCORES:
+            raise InputError(unknown("metric", metric, ALL_SCORES))
+        headline = dict(zip(self.datasets["dataset"], self.datasets["metric"], strict=True))
+        cells = self.cells.copy()
+        # Under a target cost each seed finds its own alpha.
+        cells.loc[cells["target_cost"].notna(), ["alpha", "train_alpha"]] = float("nan")
+        rows = []
+        for setting, seeds in cells.groupby(_SETTING, dropna=False, sort=False):
+            name = metric or headline.get(setting[0], "accuracy")
+            mean, spend = seeds[name].mean(skipna=False), seeds["mean_cost"].mean()
+            rows.append([*setting, name, mean, *interval(seeds[name], level), len(seeds), spend])
+        columns = [*_SETTING, "metric", "mean", "low", "high", "n_seeds", "mean_cost"]
+        return _ordered(pd.DataFrame(rows, columns=columns), _SETTING)
+
+    def _matching(self, where: dict[str, Any]) -> list[str]:
+        cells = self.cells
+        for column, wanted in where.items():
+            if column not in cells:
+                raise InputError(unknown("column of cells", column, COORDINATES))
+            choices = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+            nulls = cells[column].isna() & any(pd.isna(choice) for choice in choices)
+            cells = cells[cells[column].isin(choices) | nulls]
+        return list(cells["cell_id"])
+
+    def _rows_of(self, table: str, cell_ids: Collection[str], columns: list[str] | None) -> pd.DataFrame:
+        by_batch: dict[int, list[str]] = {}
+        for cell_id in cell_ids:
+            by_batch.setdefault(self._batch_of[cell_id], []).append(cell_id)
+        parts = [from_rows(table, []).select(columns or SCHEMAS[table].names)]
+        for batch, members in by_batch.items():
+            if not self._shelf.path("cells", batch).exists():
+                raise InputError(f"A later run has changed {self.folder}. Open it again with afaray.load.")
+            parts.append(self._shelf.read(table, batch, columns).filter(pc.field("cell_id").isin(members)))
+        return pa.concat_tables(parts).to_pandas()
+
+    def _latest(self, table: str, key: str) -> pd.DataFrame:
+        return self._shelf.read_all(table).to_pandas().drop_duplicates(key, keep="last")
+
+
+def _ordered(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    return frame.sort_values(columns, ignore_index=True, na_position="first")
+
+
+def load(folder: str | PathLike[str]) -> Results:
+    """Open the results in `folder`, also while a sweep is writing to it."""
+    return Results(folder)

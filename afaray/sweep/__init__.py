@@ -1,0 +1,1 @@
+"""From a spec to cells, their stages and Tune trials."""

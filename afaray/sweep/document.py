@@ -1,0 +1,130 @@
+"""A spec as plain data that remembers which line each value came from."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.scalarbool import ScalarBoolean
+
+from afaray.errors import InputError, Place, unknown
+
+_MOST_VALUES = 1_000_000
+_DEEPEST = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    name: str
+    """What messages call it."""
+    folder: Path
+    """What its relative paths start from."""
+    content: Any
+    marked: Any = None
+    """The same content with ruamel's line numbers."""
+
+    def error(self, message: str, place: Place) -> InputError:
+        line, keys = self._find(place)
+        where = ", ".join(part for part in (self.name, f"line {line}" if line else "", keys) if part)
+        return InputError(f"{where}: {message}")
+
+    @contextmanager
+    def at(self, *place: str | int) -> Iterator[None]:
+        """Give every InputError from inside its file and line."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(str(error), (*place, *error.place)) from None
+
+    def _find(self, place: Place) -> tuple[int | None, str]:
+        """The line and keys of the deepest value on the way to `place`. Steps that the file lacks are passed over."""
+        node, line, keys = self.content if self.marked is None else self.marked, None, ""
+        for step in place:
+            if isinstance(node, Mapping):
+                found = [key for key in node if str(key).casefold() == str(step).casefold()]
+                if not found:
+                    continue
+                step = step if step in node else found[0]
+                keys += f".{step}"
+            elif isinstance(node, list) and isinstance(step, int) and step < len(node):
+                keys += f"[{step}]"
+            else:
+                continue
+            # A key merged in from an anchor has no line of its own.
+            if mark := (getattr(getattr(node, "lc", None), "data", None) or {}).get(step):
+                line = mark[0] + 1
+            node = node[step]
+        return line, keys.lstrip(".")
+
+
+def open_document(spec: str | PathLike[str] | Mapping[str, Any]) -> Document:
+    if isinstance(spec, Mapping):
+        return Document("the spec", Path.cwd(), _plain(spec, "the spec"))
+    path = Path(spec)
+    try:
+        marked = YAML().load(_read(path))
+    except DuplicateKeyError as error:
+        first, again = (mark.line + 1 for mark in (error.context_mark, error.problem_mark))
+        key = str(error.problem).split('"')[1]
+        raise InputError(
+            f"{path}, line {again}: duplicate key {key!r} in the mapping that starts on line {first}. Keep one."
+        ) from None
+    except MarkedYAMLError as error:
+        line = (error.problem_mark or error.context_mark).line + 1
+        start = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
+        raise InputError(
+            f"{path}, line {line}: not valid YAML: {error.problem}{start}. "
+            "Indent with spaces, close every bracket, and quote text that holds ':', '#' or '%'."
+        ) from None
+    except (YAMLError, RecursionError, ValueError, TypeError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}.") from None
+    return Document(str(path), path.absolute().parent, _plain(marked, str(path)), marked)
+
+
+def _read(path: Path) -> str:
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        nearby = sorted(file.name for file in path.parent.glob("*.y*ml"))
+        raise InputError(f"{path} does not exist: {unknown('spec', path.name, nearby)}") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Give the path of a YAML spec.") from None
+    try:
+        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
+
+
+def _plain(root: Any, name: str) -> Any:
+    """Built-in types only. The limits stop aliases that expand without bound."""
+    n_values = 0
+
+    def convert(node: Any, depth: int) -> Any:
+        nonlocal n_values
+        n_values += 1
+        if n_values > _MOST_VALUES or depth > _DEEPEST:
+            raise InputError(f"{name} holds over a million values, or nests without end. Check its aliases.")
+        if isinstance(node, np.ndarray | np.generic):
+            node = node.tolist()
+        if isinstance(node, Mapping):
+            return {
+                convert(key, depth + 1) if np.isscalar(key) else str(key): convert(value, depth + 1)
+                for key, value in node.items()
+            }
+        if isinstance(node, list | tuple | range):
+            return [convert(item, depth + 1) for item in node]
+        if isinstance(node, bool | ScalarBoolean):
+            return bool(node)
+        if isinstance(node, int | float):
+            return int(node) if isinstance(node, int) else float(node)
+        return None if node is None else fspath(node) if isinstance(node, PathLike) else str(node)
+
+    return convert(root, 0)

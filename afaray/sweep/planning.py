@@ -1,0 +1,195 @@
+"""From a spec to its cells. Everything is checked here, before Ray starts."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass
+from os import PathLike
+from typing import Any
+
+from afaray.errors import InputError, Place
+from afaray.methods.contract import Method
+from afaray.problem import Budget
+from afaray.problem.budget import within
+from afaray.problem.missingness import Missingness, check_supported
+from afaray.sweep.cells import Cell, Stage, View, digest
+from afaray.sweep.document import Document, open_document
+from afaray.sweep.entries import PlannedData, PlannedMethod, resolve_datasets, resolve_methods
+from afaray.sweep.spec import MOST_CELLS, Spec, resolve_amount, validated
+from afaray.sweep.staging import MethodStages, code_identity, default_alphas, judge_stage
+
+SpecSource = str | PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class _Spend:
+    budget: Budget
+    train_budget: Budget
+    target_cost: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    spec: Spec
+    datasets: list[PlannedData]
+    methods: list[PlannedMethod]
+    cells: list[Cell]
+
+    def stages(self) -> dict[str, Stage]:
+        return {stage.id: stage for cell in self.cells for stage in cell.stages()}
+
+    def resolved_spec(self) -> dict[str, Any]:
+        """A spec that gives the same cells from any folder, with every label and setting spelt out."""
+        content = self.spec.model_dump(exclude_unset=True) | {"seeds": sorted(set(self.spec.seeds))}
+        for key, items in (("datasets", self.datasets), ("methods", self.methods)):
+            content[key] = [item.entry.model_dump(exclude_unset=True, exclude={"vary"}) for item in items]
+        return content
+
+
+def make_plan(source: SpecSource) -> Plan:
+    document = open_document(source)
+    with document.at():
+        if not isinstance(document.content, dict):
+            raise InputError("a spec is a mapping with at least the keys 'datasets' and 'methods'.")
+        spec = validated(Spec, document.content)
+    methods = resolve_methods(spec, document)
+    datasets = resolve_datasets(spec, document)
+    return Plan(spec, datasets, methods, _Planner(spec, document).cells(datasets, methods))
+
+
+class _Planner:
+    def __init__(self, spec: Spec, document: Document) -> None:
+        self._spec, self._document = spec, document
+        self._seeds = sorted(set(spec.seeds))
+        self._missingness = [Missingness()]
+        if entry := spec.missingness:
+            settings = itertools.product(entry.mechanisms, entry.rates, entry.at, entry.unit)
+            chosen = {Missingness(*setting) if setting[1] else Missingness() for setting in settings}
+            self._missingness = sorted(chosen, key=astuple)
+
+    def cells(self, datasets: list[PlannedData], methods: list[PlannedMethod]) -> list[Cell]:
+        for data in datasets:
+            self._check_missingness(data)
+        spends: dict[tuple[PlannedMethod, PlannedData], list[_Spend]] = {}
+        for planned in methods:
+            with self._calling(planned):
+                method = planned.choice.build()
+            spends |= {(planned, data): self._spends(planned, method, data) for data in datasets}
+        n_cells = sum(map(len, spends.values())) * len(self._seeds) * len(self._missingness)
+        if n_cells > MOST_CELLS:
+            raise self._document.error(f"that is {n_cells:,} cells; the limit is {MOST_CELLS:,}. Split the sweep.", ())
+        judges = {(data, seed): judge_stage(data.key, seed) for data in datasets for seed in self._seeds}
+        cells: list[Cell] = []
+        for (planned, data), own_spends in spends.items():
+            with self._calling(planned):
+                method = planned.choice.build()
+                for seed in self._seeds:
+                    cells += self._cells(planned, method, data, judges[data, seed], own_spends)
+        return cells
+
+    @contextmanager
+    def _calling(self, planned: PlannedMethod) -> Iterator[None]:
+        """A plug-in's own code runs while its cells are planned."""
+        with self._document.at(*planned.place):
+            try:
+                yield
+            except Exception as error:
+                if isinstance(error, InputError) or planned.choice.plug_in is None:
+                    raise
+                raise InputError(f"{planned.label} cannot be planned: {type(error).__name__}: {error}") from None
+
+    def _check_missingness(self, data: PlannedData) -> None:
+        kinds = {(missing.mechanism, missing.unit): missing for missing in self._missingness if missing.rate}
+        if not kinds or self._spec.missingness is None:
+            return
+        split = data.dataset.split(self._seeds[0])
+        for missingness in kinds.values():
+            try:
+                check_supported(missingness, data.dataset.problem, split)
+            except InputError as error:
+                place = ("missingness", "mechanisms", self._spec.missingness.mechanisms.index(missingness.mechanism))
+                raise self._document.error(f"on {data.label}, {error}", place) from None
+
+    def _spends(self, planned: PlannedMethod, method: Method, data: PlannedData) -> list[_Spend]:
+        problem = data.dataset.problem
+        cheapest = float(problem.prices.full.min())
+
+        def listed(key: str) -> list[tuple[Any, Place]]:
+            for owner, place in ((planned.entry, planned.place), (data.entry, data.place), (self._spec, ())):
+                if (values := getattr(owner, key)) is not None:
+                    return [(value, (*place, key, index)) for index, value in enumerate(values)]
+            return []
+
+        def limit(amount: float | str | None, place: Place) -> float | None:
+            resolved = None if amount is None else resolve_amount(amount, problem.prices.total)
+            if resolved is not None and not within(cheapest, resolved):
+                raise self._document.error(
+                    f"a budget of {resolved:g} buys nothing on {data.label}, whose lowest price is {cheapest:g}. "
+                    "Raise it, or give that data set its own 'budgets'.",
+                    place,
+                )
+            return resolved
+
+        spends = [
+            _Spend(
+                Budget(limit(entry.budget, at), entry.alpha), Budget(limit(entry.train_budget, at), entry.train_alpha)
+            )
+            for entry, at in listed("budgets")
+        ]
+        for given, _ in listed("alphas"):
+            for alpha in default_alphas(method, problem) if given == "default" else [given]:
+                spends.append(_Spend(Budget(None, alpha), Budget(None, alpha)))
+        for amount, _ in listed("target_costs"):
+            spends.append(_Spend(Budget(), Budget(), resolve_amount(amount, problem.prices.total)))
+        if not spends:
+            defaults = [resolve_amount(amount, problem.prices.total) for amount in data.dataset.recipe.budgets]
+            limits = [amount for amount in defaults if within(cheapest, amount)] or [problem.prices.total]
+            spends = [_Spend(Budget(amount), Budget(amount)) for amount in limits]
+        return list(dict.fromkeys(spends))
+
+    def _cells(
+        self, planned: PlannedMethod, method: Method, data: PlannedData, judge: Stage, spends: list[_Spend]
+    ) -> Iterator[Cell]:
+        seed, own_rule = judge.view.seed, data.dataset.recipe.training_rule is not None
+        identity = [code_identity(method, planned.choice), planned.choice.name, self._spec.keep_probabilities]
+        for missingness in self._missingness:
+            training_view = View(data.key, seed, missingness.in_training, own_rule)
+            stages = MethodStages(planned.choice, method, data.dataset.problem, training_view)
+            for spend in spends:
+                if spend.target_cost is None:
+                    trainings: dict[float | None, Stage | None] = {
+                        None: stages.training(spend.budget, spend.train_budget)
+                    }
+                else:
+                    trainings = stages.trainings_for_target()
+                setting = _setting(spend, missingness, seed)
+                labels = {"method": planned.label, "dataset": data.label}
+                stage_ids = [stage and stage.id for stage in (judge, *stages.pretrained.values(), *trainings.values())]
+                yield Cell(
+                    coordinates={"cell_id": digest(labels, setting), **labels, **setting},
+                    definition=digest(identity, setting, stage_ids),
+                    method=planned.choice,
+                    view=View(data.key, seed, missingness, own_rule),
+                    budget=spend.budget,
+                    target_cost=spend.target_cost,
+                    keep_probabilities=self._spec.keep_probabilities,
+                    judge=judge,
+                    pretrained=stages.pretrained,
+                    trainings=trainings,
+                )
+
+
+def _setting(spend: _Spend, missingness: Missingness, seed: int) -> dict[str, Any]:
+    """A cell's coordinates besides its labels."""
+    return {
+        "budget": spend.budget.limit,
+        "alpha": spend.budget.alpha,
+        "train_budget": spend.train_budget.limit,
+        "train_alpha": spend.train_budget.alpha,
+        "target_cost": spend.target_cost,
+        "mechanism": missingness.mechanism,
+        "missing_rate": missingness.rate,
+        "missing_at": missingness.at if missingness.rate else None,
+        "missing_unit": missingness.unit if missingness.rate else None,
+        "seed": seed,
+    }

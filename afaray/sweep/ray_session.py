@@ -1,0 +1,135 @@
+"""The Ray that a sweep runs on: a private local one, a cluster at an address, or one that the caller started."""
+
+import contextlib
+import logging
+import os
+import secrets
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from filelock import FileLock
+
+from afaray.errors import InputError
+
+_SCRATCH_PREFIX = "afaray-"
+_SCRATCH_LOCK = "afaray.lock"
+# Ray puts sockets about 65 characters below its folder, and a socket's path holds 107.
+_LONGEST_TEMPORARY_FOLDER = 22
+
+_DRIVER_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+_WORKER_SETTINGS = {
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+}
+
+
+@dataclass(frozen=True)
+class Session:
+    slots: int
+    """How many trials run at once."""
+    scratch: Path
+    owned: bool
+    """Whether the connection ends with the sweep, which frees its actors at once."""
+
+
+@contextlib.contextmanager
+def ray_session(cpus: int | None = None, address: str | None = None) -> Iterator[Session]:
+    with _scratch_folder() as scratch, mock.patch.dict(os.environ, _DRIVER_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"ray\.")
+        import ray
+
+        owned = not ray.is_initialized()
+        with contextlib.ExitStack() as stack:
+            if owned and address:
+                stack.enter_context(_connection(address))
+            elif owned:
+                stack.enter_context(_private_ray(cpus, scratch))
+            elif address:
+                raise InputError("Ray is already running in this process. Leave out the address, or shut it down.")
+            available = max(1, int(ray.cluster_resources().get("CPU", 1)))
+            yield Session(min(cpus or available, available), scratch, owned)
+
+
+def _quiet() -> dict[str, Any]:
+    return {"log_to_driver": False, "logging_level": logging.CRITICAL}
+
+
+@contextlib.contextmanager
+def _connection(address: str) -> Iterator[None]:
+    import ray
+
+    try:
+        ray.init(address=address, runtime_env={"env_vars": _WORKER_SETTINGS}, **_quiet())
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot connect to Ray at {address!r}: {str(error).strip().splitlines()[0]}") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextlib.contextmanager
+def _private_ray(cpus: int | None, scratch: Path) -> Iterator[None]:
+    """Left alone, Ray listens on the outward address, queries cloud metadata and writes a token to the home folder."""
+    import ray
+    from ray._private import node, ray_constants
+
+    settings = _WORKER_SETTINGS | {
+        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
+        "TMPDIR": str(scratch),
+    }
+    with (
+        mock.patch.dict(os.environ, settings),
+        # The variable above is read when Ray is imported, which has happened in this process.
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        # Even without the dashboard this server starts, and it makes the metadata queries. There is no public switch.
+        mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None),
+    ):
+        try:
+            ray.init("local", num_cpus=cpus, include_dashboard=False, _temp_dir=str(scratch), **_quiet())
+            yield
+        finally:
+            ray.shutdown()
+
+
+# Ray keeps the first token that a process uses, so later sweeps in this process need the same one.
+_TOKEN = secrets.token_hex(32)
+
+
+@contextlib.contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    parent = tempfile.gettempdir()
+    if len(os.fsencode(parent)) > _LONGEST_TEMPORARY_FOLDER and os.access("/tmp", os.W_OK):
+        parent = "/tmp"
+    _remove_abandoned(Path(parent))
+    folder = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=parent))
+    try:
+        with FileLock(folder / _SCRATCH_LOCK):
+            (folder / "owned").touch()
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove_abandoned(parent: Path) -> None:
+    """Remove the folders of sweeps that were killed: those that are marked as ours and that nobody holds."""
+    for mark in parent.glob(f"{_SCRATCH_PREFIX}*/owned"):
+        with contextlib.suppress(OSError):
+            if (mark.parent / _SCRATCH_LOCK).exists():
+                with FileLock(mark.parent / _SCRATCH_LOCK, timeout=0):
+                    shutil.rmtree(mark.parent, ignore_errors=True)

@@ -1,0 +1,84 @@
+"""From finished episodes to a cell's scores and its rows of `steps` and `curves`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from afaray import metrics
+from afaray.problem import Classifier, Problem, Rows, Trajectories
+from afaray.problem.predictions import probabilities_at
+from afaray.results.schema import SCHEMAS, TEST_SCORES
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """One classifier's view of the episodes at each step of a grid."""
+
+    probabilities: np.ndarray
+    predictions: np.ndarray
+    scores: dict[str, np.ndarray]
+
+
+def verdict(classifier: Classifier, problem: Problem, rows: Rows, played: Trajectories, grid: Tensor) -> Verdict:
+    probabilities = probabilities_at(classifier, problem, rows, played, grid)
+    # A finished row keeps exactly the prediction of its last step, so that `steps` adds up to the cell's scores.
+    ends = torch.searchsorted(grid, played.lengths)
+    places = torch.arange(len(grid)).minimum(ends[:, None])
+    probabilities = probabilities[torch.arange(len(rows))[:, None], places]
+    predictions = problem.predict(probabilities).numpy()
+    error_costs = None if problem.error_costs is None else problem.error_costs.numpy()
+    scores = metrics.scores(rows.labels.numpy(), probabilities.numpy(), predictions, problem.positive, error_costs)
+    scores["mean_cost"] = played.total_costs[:, grid].mean(0).numpy()
+    return Verdict(probabilities.numpy(), predictions, scores)
+
+
+def named_scores(judged: Verdict, own: Verdict | None) -> dict[str, np.ndarray]:
+    return judged.scores | {f"own_{name}": values for name, values in (own.scores if own else {}).items()}
+
+
+def curves_table(cell_id: str, grid: Tensor, scores: dict[str, np.ndarray]) -> pa.Table:
+    absent = np.full(len(grid), np.nan)
+    columns = [pa.array(values := scores.get(name, absent), mask=np.isnan(values)) for name in TEST_SCORES]
+    return pa.Table.from_arrays([pa.repeat(cell_id, len(grid)), grid.numpy(), *columns], schema=SCHEMAS["curves"])
+
+
+def steps_table(
+    cell_id: str,
+    problem: Problem,
+    rows: Rows,
+    played: Trajectories,
+    grid: Tensor,
+    verdicts: tuple[Verdict, Verdict | None],
+    keep_probabilities: bool,
+) -> pa.Table:
+    lengths, positions, steps_in_grid = played.lengths.numpy(), rows.positions.numpy(), grid.numpy()
+    by_position = positions.argsort()
+    ranks, step = np.nonzero(np.arange(lengths.max() + 1) <= lengths[by_position, None])
+    row = by_position[ranks]
+    place = steps_in_grid.searchsorted(step)
+    off_grid = (steps_in_grid[place] != step) & (step != lengths[row])
+    actions = np.pad(played.actions.numpy(), ((0, 0), (1, 0)))[row, step]
+    classes = pa.array(problem.classes, pa.string())
+    predictions = [
+        classes.take(pa.array(view.predictions[row, place], mask=off_grid)) if view else pa.nulls(len(row), pa.string())
+        for view in verdicts
+    ]
+    probabilities = pa.nulls(len(row), pa.list_(pa.float64()))
+    if keep_probabilities:
+        offsets = np.append(0, np.cumsum(~off_grid) * problem.n_classes).astype(np.int32)
+        flat = verdicts[0].probabilities[row[~off_grid], place[~off_grid]].astype(np.float64).ravel()
+        probabilities = pa.ListArray.from_arrays(offsets, flat, mask=pa.array(off_grid))
+    columns = [
+        pa.repeat(cell_id, len(row)),
+        positions[row],
+        step,
+        pa.array(problem.actions, pa.string()).take(pa.array(actions, mask=step == 0)),
+        played.total_costs.numpy()[row, step],
+        classes.take(rows.labels.numpy()[row]),
+        *predictions,
+        probabilities,
+    ]
+    return pa.Table.from_arrays(columns, schema=SCHEMAS["steps"])

@@ -1,0 +1,189 @@
+"""The keys of a spec, and their checks."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from afaray.data.options import Keys, Name, Names, OneOrMore, Options
+from afaray.errors import InputError, unknown
+from afaray.problem.missingness import MECHANISMS
+
+MOST_CELLS = 1_000_000
+_PERCENTAGE = re.compile(r"(\d+\.?\d*|\.\d+)\s*%")
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _amount(value: Any) -> float | str:
+    if _is_number(value) and value > 0:
+        return float(value)
+    if isinstance(value, str):
+        share = _PERCENTAGE.fullmatch(value.strip())
+        if value == "all" or (share and 0 < float(share[1]) <= 100):
+            return value.strip()
+    raise InputError(
+        f"{value!r} is not an amount to spend. Give a number above 0, a share up to 100 % such as \"25%\", or 'all'."
+    )
+
+
+def resolve_amount(amount: float | str, price_of_everything: float) -> float:
+    """In cost units. Twelve digits make "25%" of 20 the same budget as 5."""
+    if isinstance(amount, str):
+        amount = price_of_everything * (1 if amount == "all" else float(amount.rstrip("% ")) / 100)
+    return float(f"{amount:.12g}")
+
+
+def _short_for(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
+
+
+def _one_of(kind: str, choices: Any) -> Callable[[str], str]:
+    def check(name: str) -> str:
+        if name not in choices:
+            raise InputError(unknown(kind, name, choices))
+        return name
+
+    return check
+
+
+def _alpha(value: Any) -> float | str:
+    if value == "default" or (_is_number(value) and value >= 0):
+        return value if value == "default" else float(value) + 0.0
+    raise InputError(f"{value!r} is not an alpha. Give a number from 0 up, or 'default'.")
+
+
+def _seeds(value: Any) -> Any:
+    if isinstance(value, list):
+        return value
+    if type(value) is not int or not 1 <= value <= MOST_CELLS:
+        raise InputError(f"{value!r} is not a number of seeds. Give a count such as 5, or a list such as [0, 3].")
+    return list(range(value))
+
+
+Amount = Annotated[float | str, BeforeValidator(_amount)]
+Alpha = Annotated[float, Field(ge=0)]
+Alphas = Annotated[list[Annotated[float | str, BeforeValidator(_alpha)]], OneOrMore]
+Label = Annotated[Name, Field(min_length=1)]
+Vary = dict[str, Annotated[list[Any], Field(min_length=1)]]
+
+
+class BudgetEntry(Keys):
+    """The training's budget and alpha are the evaluation's, unless they are given; null means none."""
+
+    budget: Amount | None = None
+    alpha: Alpha | None = None
+    train_budget: Amount | None = None
+    train_alpha: Alpha | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _inherit(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {"train_budget": given.get("budget"), "train_alpha": given.get("alpha"), **given}
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> "BudgetEntry":
+        if self.budget is None and self.alpha is None:
+            raise InputError("give a 'budget', an 'alpha' or both.")
+        return self
+
+
+Budgets = Annotated[list[Annotated[BudgetEntry, _short_for("budget")]], OneOrMore]
+
+
+class Spending(Keys):
+    budgets: Budgets | None = None
+    alphas: Alphas | None = None
+    target_costs: Annotated[list[Amount], OneOrMore] | None = None
+
+
+class Entry(Spending):
+    label: Label | None = None
+    params: dict[str, Any] = {}
+    vary: Vary = {}
+
+
+class MethodEntry(Entry):
+    name: str
+
+
+class DatasetEntry(Entry, Options):
+    name: str | None = None
+    path: str | None = None
+    target: Name | None = None
+    categorical: Names = []
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "DatasetEntry":
+        if (self.name is None) == (self.path is None):
+            raise InputError("give either the 'name' of a built-in data set or the 'path' of a table.")
+        if self.path is not None and self.target is None:
+            raise InputError("a table needs 'target': the name of the column to predict.")
+        for key in ("target", "categorical") if self.path is None else ("params",):
+            if getattr(self, key):
+                raise InputError(
+                    f"this key goes with {'a path' if self.path is None else 'a name'}. Remove it.", (key,)
+                )
+        return self
+
+
+class MissingnessEntry(Keys):
+    mechanisms: Annotated[
+        list[Annotated[str, AfterValidator(_one_of("mechanism", MECHANISMS))]], Field(min_length=1), OneOrMore
+    ] = ["mcar"]
+    rates: Annotated[list[Annotated[float, Field(ge=0, lt=1)]], Field(min_length=1), OneOrMore]
+    at: Annotated[list[Literal["train", "test", "both"]], Field(min_length=1), OneOrMore] = ["train"]
+    unit: Annotated[list[Literal["action", "column"]], Field(min_length=1), OneOrMore] = ["action"]
+
+
+class Spec(Spending):
+    datasets: Annotated[list[Annotated[DatasetEntry, _short_for("name")]], Field(min_length=1), OneOrMore]
+    methods: Annotated[list[Annotated[MethodEntry, _short_for("name")]], Field(min_length=1), OneOrMore]
+    missingness: MissingnessEntry | None = None
+    seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1), BeforeValidator(_seeds)] = list(
+        range(5)
+    )
+    shards: int | None = Field(None, ge=1, le=256)
+    keep_probabilities: bool = False
+
+
+def validated(model: type[Model], content: Any) -> Model:
+    """`content` as a `model`, or an InputError with the place of its first fault."""
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        raise _first_fault(error) from None
+
+
+def validated_params(model: type[Model], params: dict[str, Any]) -> Model:
+    """Like `validated`, by the rules for JSON: a list may fill a tuple, and text a path."""
+    for key in params:
+        if key not in model.model_fields:
+            raise InputError(unknown("setting", key, sorted(model.model_fields)), (key,))
+    try:
+        return model.model_validate_json(json.dumps(params))
+    except ValidationError as error:
+        raise _first_fault(error) from None
+
+
+def _first_fault(error: ValidationError) -> InputError:
+    fault = error.errors()[0]
+    place, cause = fault["loc"], fault.get("ctx", {}).get("error")
+    if isinstance(cause, InputError):
+        return InputError(str(cause), (*place, *cause.place))
+    if fault["type"] == "missing":
+        return InputError(f"the key {place[-1]!r} is required.", place)
+    if fault["type"] == "too_short":
+        return InputError("this list is empty. Give at least one value.", place)
+    if fault["type"] in ("model_type", "dict_type"):
+        return InputError(f"expected a mapping of keys to values, not {fault['input']!r}.", place)
+    return InputError(f"{fault['msg'].replace('Input should', 'it must', 1)}, not {fault['input']!r}.", place)

@@ -1,0 +1,112 @@
+"""The Tune trial. Each of its steps trains one stage and hands it to the driver; the last one evaluates the cell."""
+
+import os
+import sys
+import tempfile
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+import pyarrow as pa
+import ray
+from ray import tune
+
+from afaray.shards import Shards
+from afaray.shards.pool import ActorPool
+from afaray.sweep.board import Failure
+from afaray.sweep.cells import Cell, Stage
+from afaray.sweep.worker import Worker
+
+EVALUATION = "evaluation"
+_OUTPUT_BYTES_KEPT = 20_000
+
+
+@dataclass(eq=False)
+class Job:
+    cell: Cell
+    to_train: list[Stage]
+    blobs: dict[str, bytes]
+    shards: int
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """The outcome of one step: a stage, the cell's tables, or a failure."""
+
+    stage_id: str | None
+    blob: bytes | None = None
+    tables: dict[str, pa.Table] | None = None
+    failure: Failure | None = None
+
+
+class Envelope:
+    """Carries a job or a report through Tune, which copies and keeps every config and result. Opening empties it."""
+
+    def __init__(self, content: Any) -> None:
+        self._content = content
+
+    def __deepcopy__(self, memo: Any) -> "Envelope":
+        return self
+
+    def __repr__(self) -> str:
+        return "cell"
+
+    def open(self) -> Any:
+        content, self._content = self._content, None
+        return content
+
+
+class CellTrial(tune.Trainable):
+    def setup(self, config: dict[str, Any], datasets: dict[str, Any] | None = None) -> None:
+        references = datasets or {}
+        self._worker = Worker(lambda key: ray.get(references[key]))
+        self._pool = ActorPool()
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._job: Job = new_config["job"].open()
+        return True
+
+    def step(self) -> dict[str, Any]:
+        job, shards = self._job, Shards(self._job.shards, self._pool)
+        stage = job.to_train.pop(0) if job.to_train else None
+        with tempfile.TemporaryFile() as output:
+            try:
+                with _captured(output):
+                    if stage:
+                        job.blobs[stage.id] = self._worker.train(stage, job.blobs, shards)
+                        report = Report(stage.id, blob=job.blobs[stage.id])
+                    else:
+                        report = Report(None, tables=self._worker.evaluate(job.cell, job.blobs, shards))
+            # Returned as data: an exception would cost the actor and its imports.
+            except (Exception, SystemExit) as error:
+                message = f"{type(error).__name__}: {error}"
+                failure = Failure(stage.name if stage else EVALUATION, message, traceback.format_exc(), _tail(output))
+                report = Report(stage.id if stage else None, failure=failure)
+        return {"report": Envelope(report), "done": report.blob is None}
+
+
+@contextmanager
+def _captured(output: IO[bytes]) -> Iterator[None]:
+    """Send both standard streams to `output`, what compiled code prints included."""
+
+    def point(targets: list[int]) -> None:
+        for stream, descriptor, target in zip((sys.stdout, sys.stderr), (1, 2), targets, strict=True):
+            stream.flush()
+            os.dup2(target, descriptor)
+
+    originals = [os.dup(1), os.dup(2)]
+    point([output.fileno()] * 2)
+    try:
+        yield
+    finally:
+        point(originals)
+        for descriptor in originals:
+            os.close(descriptor)
+
+
+def _tail(output: IO[bytes]) -> str:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_BYTES_KEPT))
+    return output.read().decode(errors="replace")

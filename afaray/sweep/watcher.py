@@ -1,0 +1,98 @@
+"""Shows a run's progress on standard error."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from afaray.sweep.board import Failure
+from afaray.sweep.cells import Cell
+
+_SECONDS_BETWEEN_LINES = 15.0
+
+
+class Watcher:
+    """A live bar on a terminal; elsewhere, as in a log file, a line now and then."""
+
+    def __init__(self, cells: Sequence[Cell], quiet: bool = False) -> None:
+        self.n_cells = len(cells)
+        self.n_done = self.n_failed = 0
+        self._console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, soft_wrap=True)
+        self._bar = Progress(
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("cells"),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}"),
+            console=self._console,
+            transient=True,
+            disable=not (self._console.is_terminal or self._console.is_jupyter),
+            refresh_per_second=2,
+        )
+        self._task = self._bar.add_task("starting", total=self.n_cells)
+        self._left = Counter(map(_kind, cells))
+        self._timed: Counter[tuple[str, str]] = Counter()
+        self._seconds: dict[tuple[str, str], float] = {}
+        self._started: dict[str, float] = {}
+        self._errors_shown: set[str] = set()
+        self._line_at = time.monotonic()
+        self.slots = 1
+
+    @property
+    def n_left(self) -> int:
+        return self.n_cells - self.n_done - self.n_failed
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        if self._bar.disable:
+            yield
+        else:
+            with self._bar:
+                yield
+
+    def say(self, message: str) -> None:
+        self._console.print(message)
+
+    def cell_started(self, cell: Cell) -> None:
+        self._started[cell.id] = time.monotonic()
+
+    def cell_done(self, cell: Cell) -> None:
+        self.n_done += 1
+        kind = _kind(cell)
+        self._timed[kind] += 1
+        self._seconds[kind] = self._seconds.get(kind, 0.0) + time.monotonic() - self._started.pop(cell.id)
+        self._advance(cell)
+
+    def cell_failed(self, cell: Cell, failure: Failure) -> None:
+        self.n_failed += 1
+        self._started.pop(cell.id, None)
+        message = f"{' on '.join(_kind(cell))} failed in {failure.stage}: {failure.error}"
+        if message not in self._errors_shown:
+            self._errors_shown.add(message)
+            self.say(message)
+        self._advance(cell)
+
+    def _advance(self, cell: Cell) -> None:
+        self._left[_kind(cell)] -= 1
+        note = self._time_left() + (f", {self.n_failed} failed" if self.n_failed else "")
+        self._bar.update(self._task, advance=1, description=note)
+        if self._bar.disable and self.n_left and time.monotonic() - self._line_at >= _SECONDS_BETWEEN_LINES:
+            self._line_at = time.monotonic()
+            self.say(f"{self.n_cells - self.n_left}/{self.n_cells} cells, {note}")
+
+    def _time_left(self) -> str:
+        """Methods differ a thousandfold, so each method and data set is estimated from its own finished cells."""
+        means = {kind: seconds / self._timed[kind] for kind, seconds in self._seconds.items()}
+        if not means:
+            return "time left unknown"
+        typical = sum(means.values()) / len(means)
+        seconds = sum(count * means.get(kind, typical) for kind, count in self._left.items()) / self.slots
+        minutes, seconds = divmod(round(seconds), 60)
+        return f"about {minutes // 60}:{minutes % 60:02d}:{seconds:02d} left"
+
+
+def _kind(cell: Cell) -> tuple[str, str]:
+    return cell.coordinates["method"], cell.coordinates["dataset"]

@@ -1,0 +1,155 @@
+"""Computes stages and cells in this process. Trials and `afaray debug` both run through it."""
+
+import json
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import Any
+
+import pyarrow as pa
+import torch
+
+from afaray.data.dataset import Dataset
+from afaray.errors import ProtocolError
+from afaray.methods.fitting import Fitted, Material, isolated, train_stage
+from afaray.methods.state import pack, read_facts, unpack
+from afaray.models.classifier import MaskedClassifier
+from afaray.models.networks import loaded
+from afaray.problem import Budget, Rows, Trajectories
+from afaray.problem.predictions import step_grid
+from afaray.results.files import from_rows
+from afaray.results.inventory import STAGE_ROW
+from afaray.shards import Shards
+from afaray.sweep.cells import Cell, Stage, View
+from afaray.sweep.scoring import Verdict, curves_table, named_scores, steps_table, verdict
+from afaray.sweep.staging import default_alphas
+from afaray.sweep.targets import nearest_alpha, search_alpha, target_met
+from afaray.sweep.views import MaskedSplit, masked_split
+
+Blobs = Mapping[str, bytes]
+"""Trained stages by id."""
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ProtocolError as error:
+        error.args = (f"Method {name!r} broke the protocol: {error}.",)
+        raise
+
+
+class Worker:
+    def __init__(self, dataset_of: Callable[[str], Dataset]) -> None:
+        self._dataset_of = lru_cache(maxsize=4)(dataset_of)
+        self._split: Callable[[View], MaskedSplit] = lru_cache(maxsize=2)(self._make_split)
+
+    def _make_split(self, view: View) -> MaskedSplit:
+        with isolated(view.seed, "split"):
+            return masked_split(self._dataset_of(view.data), view)
+
+    def train(self, stage: Stage, blobs: Blobs, shards: Shards) -> bytes:
+        split = self._split(stage.view).split
+        material = Material(self._dataset_of(stage.view.data).problem, split.train, split.validation, stage.view.seed)
+        trainer, started = stage.trainer(), time.perf_counter()
+        with _blaming(stage.name):
+            pretrained = {name: blobs[need.id] for name, need in stage.needs.items()}
+            state, notes = train_stage(trainer, material, stage.budget, pretrained, shards)
+        row = {
+            "stage_id": stage.id,
+            "name": stage.name,
+            "seed": stage.view.seed,
+            "train_budget": stage.budget.limit,
+            "train_alpha": stage.budget.alpha,
+            "seconds": time.perf_counter() - started,
+            "learning_curves": [
+                {"name": str(name), "step": int(step), "value": float(value)}
+                for name, curve in notes.curves.items()
+                for step, value in curve
+            ],
+            "ranking": None if notes.ranking is None else [str(action) for action in notes.ranking],
+        }
+        return pack(state, {STAGE_ROW: json.dumps(row)})
+
+    def evaluate(self, cell: Cell, blobs: Blobs, shards: Shards) -> dict[str, pa.Table]:
+        """The cell's rows of `steps`, `curves` and `cells`."""
+        started = time.perf_counter()
+        masked, problem = self._split(cell.view), self._dataset_of(cell.view.data).problem
+        validation, test = masked.split.validation, masked.split.test
+        with _blaming(cell.coordinates["method"]), isolated(cell.view.seed, "evaluation"):
+            method = cell.method.build()
+            pretrained = {name: blobs[stage.id] for name, stage in cell.pretrained.items()}
+            choices = {
+                alpha: Fitted(method, problem, cell.view.seed, pretrained, blobs[stage.id] if stage else None)
+                for alpha, stage in cell.trainings.items()
+            }
+            fitted, budget, on_validation = _settle(cell, choices, validation, shards)
+            on_test = fitted.play(test, budget, shards)
+            judge, own = loaded(MaskedClassifier(problem), unpack(blobs[cell.judge.id])), fitted.classifier(budget)
+
+            def verdicts(rows: Rows, played: Trajectories, grid: torch.Tensor) -> tuple[Verdict, Verdict | None]:
+                by_own = None if own is None else verdict(own, problem, rows, played, grid)
+                return verdict(judge, problem, rows, played, grid), by_own
+
+            grid = step_grid(on_test.actions.shape[1])
+            of_test = verdicts(test, on_test, grid)
+            of_validation = verdicts(validation, on_validation, torch.tensor([on_validation.actions.shape[1]]))
+        scores = named_scores(*of_test)
+        row: dict[str, Any] = {
+            **cell.coordinates,
+            **_last(scores, ""),
+            **_last(named_scores(*of_validation), "val_"),
+            "definition": cell.definition,
+            "method_name": cell.method.name,
+            "params": cell.method.params,
+            "family": cell.method.family,
+            "realised_rate": masked.realised_rate,
+            "n_test": len(test),
+            "train_seconds": sum(_seconds(blobs[stage.id]) for stage in cell.method_stages()),
+            "stage_ids": [stage.id for stage in cell.stages()],
+        }
+        if cell.target_cost is not None:
+            row["alpha"] = row["train_alpha"] = budget.alpha
+            row["target_met"] = target_met(row["val_mean_cost"], cell.target_cost)
+        return {
+            "steps": steps_table(cell.id, problem, test, on_test, grid, of_test, cell.keep_probabilities),
+            "curves": curves_table(cell.id, grid, scores),
+            "cells": from_rows("cells", [row | {"eval_seconds": time.perf_counter() - started}]),
+        }
+
+
+def _settle(
+    cell: Cell, choices: dict[float | None, Fitted], validation: Rows, shards: Shards
+) -> tuple[Fitted, Budget, Trajectories]:
+    """The training and budget to score, with their episodes on validation rows, where a target cost finds its alpha."""
+    if cell.target_cost is None:
+        return choices[None], cell.budget, choices[None].play(validation, cell.budget, shards)
+
+    def fitted_for(alpha: float) -> Fitted:
+        return choices.get(alpha) or choices[None]
+
+    @cache
+    def played(alpha: float) -> Trajectories:
+        return fitted_for(alpha).play(validation, Budget(None, alpha), shards)
+
+    def spend_at(alpha: float) -> float:
+        return float(played(alpha).total_costs[:, -1].mean())
+
+    if None in choices:
+        defaults = default_alphas(choices[None].method, choices[None].problem)
+        start = statistics.median_low([alpha for alpha in defaults if alpha] or [1 / choices[None].problem.prices.mean])
+        alpha = search_alpha(spend_at, cell.target_cost, start)
+    else:
+        alpha = nearest_alpha(spend_at, cell.target_cost, [alpha for alpha in choices if alpha is not None])
+    return fitted_for(alpha), Budget(None, alpha), played(alpha)
+
+
+def _last(scores: Mapping[str, Any], prefix: str) -> dict[str, float]:
+    return {prefix + name: float(values[-1]) for name, values in scores.items() if not math.isnan(values[-1])}
+
+
+def _seconds(blob: bytes) -> float:
+    return json.loads(read_facts(blob)[STAGE_ROW])["seconds"]
