@@ -69,6 +69,14 @@ def test_greedy_may_buy_a_constant_when_nothing_is_informative():
     assert state.cost_to_certainty("optimal") == (2, 2, 2)
 
 
+def test_greedy_remembers_which_of_two_copies_it_bought():
+    # Either copy of the first bit leads to the same outcomes, but leaves a different price to be wasted.
+    rows = [((a, a, b, c), a ^ b ^ c, 1 / 8) for a, b, c in product([0, 1], repeat=3)]
+    prices = [1, 6, 1, 1]
+    state = FiniteProblem(*zip(*rows, strict=True), prices=prices).state()
+    assert state.cost_to_certainty("greedy") == approx(brute.cost_to_certainty(prices, rows, {0, 1, 2, 3}, "greedy"))
+
+
 def test_many_constant_actions_neither_multiply_the_states_nor_overflow_the_stack():
     state = FiniteProblem([x + [0] * 126 for x in XOR[0]], XOR[1]).state()
     # Each constant comes before both inputs in one order of three.
