@@ -5,7 +5,7 @@ Reinforcement Learning" (2019), as the thesis describes it (4.1.2).
 from typing import TYPE_CHECKING, Literal
 
 import torch
-from pydantic import Field
+from pydantic import Field, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
@@ -16,7 +16,7 @@ from afaray.models.encoding import Encoder
 from afaray.models.networks import mlp
 from afaray.models.training import steps_for
 from afaray.problem import Evidence, Problem
-from afaray.rl.agent import ActorCritic, Agent
+from afaray.rl.agent import BELIEF_SCALE, ActorCritic, Agent
 from afaray.rl.environment import Environment, relative_alpha
 from afaray.rl.plan import Plan
 from afaray.rl.rollout import Rollout
@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 
 _CRITIC_HIDDEN = (64, 64)
 _FIRST_STOP_LOG_ODDS = -3.0
-# Brings probabilities to the scale of the z-scores beside them.
-_BELIEF_SCALE = 4.0
 
 
 class OdinAgent(ActorCritic):
@@ -48,7 +46,7 @@ class OdinAgent(ActorCritic):
         return self.classifier.encoder
 
     def states(self, inputs: Tensor, spent: Tensor) -> Tensor:
-        return torch.cat([super().states(inputs, spent), _BELIEF_SCALE * self.classifier(inputs).softmax(-1)], 1)
+        return torch.cat([super().states(inputs, spent), BELIEF_SCALE * self.classifier(inputs).softmax(-1)], 1)
 
     def preferences(self, states: Tensor) -> Tensor:
         return self.actor(states)
@@ -72,7 +70,7 @@ class OdinAgent(ActorCritic):
         return -float(self.rewards(rollout).sum())
 
     def _of_truth(self, states: Tensor, labels: Tensor) -> Tensor:
-        return states[:, -self._n_classes :].gather(1, labels[:, None])[:, 0] / _BELIEF_SCALE
+        return states[:, -self._n_classes :].gather(1, labels[:, None])[:, 0] / BELIEF_SCALE
 
 
 class OdinMf(Reinforced):
@@ -86,14 +84,14 @@ class OdinMf(Reinforced):
     """
 
     name = "odin_mf"
-    alphas = (0.03, 0.06, 0.1, 0.17, 0.3)
+    alphas = (0.04, 0.07, 0.1, 0.14, 0.2)
 
     class Settings(Reinforced.Settings):
         steps: int | None = Field(None, ge=1)
         """Updates. By default 600 for up to 600 training rows, growing with their root to at most 4,000."""
         reward: Literal["cumulative", "thesis"] = "cumulative"
         """What alpha multiplies at each purchase: all the cost so far (the thesis's code), or its price (its text)."""
-        hidden: list[int] = Field([64, 64])
+        hidden: list[PositiveInt] = Field([64, 64])
         """Widths of the policy network."""
         clip: float = Field(0.2, gt=0)
         """PPO's limit on the change of an action's probability."""

@@ -13,6 +13,8 @@ from afaray.rl.rollout import Rollout
 
 # Finite, unlike minus infinity, so that an illegal action's 0 * log 0 in the entropy is 0.
 ILLEGAL = -1e9
+# Brings probabilities to the scale of the z-scores beside them.
+BELIEF_SCALE = 4.0
 
 
 class Agent(nn.Module, ABC):
@@ -79,11 +81,26 @@ class ActorCritic(Agent):
         return preferences[:, :-1].argmax(1).where(preferences[:, -1] <= 0, legal.shape[1] - 1)
 
 
+class OwnClassifier(nn.Module, ABC):
+    """Maps its encoder's masked inputs to class logits."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__()
+        self.encoder = Encoder(problem)
+
+    @abstractmethod
+    def input_norms(self) -> Tensor:
+        """The size of each input's first weights. A penalty on them lets the network drop columns of noise."""
+
+
 class QAgent(Agent):
     """An agent for DQN, with a classifier of its own that learns alongside."""
 
-    classifier: nn.Module
-    """Maps the encoder's masked inputs to class logits."""
+    classifier: OwnClassifier
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.classifier.encoder
 
     @abstractmethod
     def estimates(self, states: Tensor) -> tuple[Tensor, Tensor]:
@@ -108,6 +125,11 @@ class QAgent(Agent):
         final = slice(len(rollout), None)
         losses = self.losses(rollout.states[final], rollout.labels[final])
         return float(losses.sum() + rollout.alpha * rollout.spent[final].sum())
+
+
+def dueling(outputs: Tensor) -> Tensor:
+    """Values [rows, actions] from a network's advantages and, in its last column, the state's own value."""
+    return outputs[:, :-1] + outputs[:, -1:]
 
 
 def in_mean_prices(problem: Problem, money: Tensor) -> Tensor:

@@ -107,6 +107,8 @@ class LocalAlgorithm(Algorithm):
             self.updates += 1
             batch = MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(columns)}, len(columns[LABELS]))
             self.learner_group.update(batch=batch, timesteps={NUM_ENV_STEPS_SAMPLED_LIFETIME: self.updates})
+            # The learner leaves its module in training mode, in which sampling and validation would drop units.
+            self.environment.agent.eval()
 
     def n_batches(self, n_decisions: int) -> int:
         return max(1, round(n_decisions / self.plan.batch_size))

@@ -76,7 +76,7 @@ class Reinforced(Method):
 
     def train(self, context: TrainingContext) -> State:
         settings = self.settings
-        agent = self.pretrained_agent(context)
+        agent = self.pretrained_agent(context).eval()
         agent.reach.fill_(max(1.0, self.reach(context)))
         environment = self.environment(context, agent)
         if environment.playable:

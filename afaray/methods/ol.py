@@ -1,0 +1,131 @@
+"""OL: Kachuee et al., "Opportunistic Learning: Budgeted Cost-Sensitive Learning from Data Streams" (2019)."""
+
+from itertools import pairwise
+from typing import ClassVar
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+from afaray.methods.parts.q_learning import OwnClassifierStage, QLearning
+from afaray.problem import Problem
+from afaray.rl.agent import BELIEF_SCALE, OwnClassifier, QAgent, dueling
+from afaray.rl.rollout import Rollout
+
+
+class PNetwork(OwnClassifier):
+    """Drops units only while it is pretrained and in `confidence`."""
+
+    def __init__(self, problem: Problem, hidden: list[int], dropout: float, sees_mask: bool) -> None:
+        super().__init__(problem)
+        self.n_inputs = self.encoder.n_inputs if sees_mask else self.encoder.n_scores
+        self.layers = nn.ModuleList(nn.Linear(*widths) for widths in pairwise([self.n_inputs, *hidden]))
+        self.output = nn.Linear(hidden[-1], problem.n_classes)
+        self._dropout = dropout
+
+    def activations(self, inputs: Tensor, dropout: bool = False) -> list[Tensor]:
+        """What it reads of `inputs`, then each hidden layer."""
+        activations = [inputs[:, : self.n_inputs]]
+        for layer in self.layers:
+            activations.append(functional.dropout(layer(activations[-1]).relu_(), self._dropout, dropout))
+        return activations
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.output(self.activations(inputs, self.training)[-1])
+
+    def confidence(self, inputs: Tensor, n_samples: int) -> Tensor:
+        """[rows, classes]: the mean probabilities of `n_samples` thinned networks.
+
+        All rows go through the same ones, so that a change between two states is not the noise of sampling.
+        """
+        first = self.layers[0](inputs[:, : self.n_inputs]).relu_()
+        total = torch.zeros(self.output.out_features, len(inputs))
+        for _ in range(n_samples):
+            hidden = first
+            for layer in [*self.layers[1:], self.output]:
+                kept = functional.dropout(torch.ones(hidden.shape[1]), self._dropout)
+                hidden = functional.linear(hidden, layer.get_parameter("weight") * kept, layer.get_parameter("bias"))
+                if layer is not self.output:
+                    hidden.relu_()
+            total += hidden.T.softmax(0)
+        return total.T / n_samples
+
+    def input_norms(self) -> Tensor:
+        return self.layers[0].get_parameter("weight").norm(dim=0)
+
+
+class PNetworkStage(OwnClassifierStage):
+    name = "p_network"
+
+    class Settings(OwnClassifierStage.Settings):
+        hidden: list[int]
+        dropout: float
+        sees_mask: bool
+
+    settings: Settings
+
+    def model(self, problem: Problem) -> PNetwork:
+        return PNetwork(problem, self.settings.hidden, self.settings.dropout, self.settings.sees_mask)
+
+
+class OlAgent(QAgent):
+    """Each layer of the Q network also reads the P network's layer before it, but sends it no gradient."""
+
+    classifier: PNetwork
+
+    def __init__(self, problem: Problem, classifier: PNetwork, hidden: list[int], dropout_samples: int) -> None:
+        super().__init__()
+        self.classifier = classifier
+        self._dropout_samples = dropout_samples
+        n_inputs = [classifier.n_inputs + problem.n_classes, *(2 * width for width in hidden)]
+        n_outputs = [*hidden, problem.n_actions + 1]
+        self.layers = nn.ModuleList(nn.Linear(*widths) for widths in zip(n_inputs, n_outputs, strict=True))
+
+    def estimates(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        activations = self.classifier.activations(states)
+        logits = self.classifier.output(activations[-1])
+        own = BELIEF_SCALE * logits.detach().softmax(1)
+        for layer, borrowed in zip(self.layers, activations, strict=True):
+            own = layer(torch.cat([own.relu(), borrowed.detach()], 1))
+        return dueling(own), logits
+
+    def purchase_rewards(self, rollout: Rollout) -> Tensor:
+        confidence = self.classifier.confidence(rollout.states, self._dropout_samples)
+        change = (confidence[rollout.following] - confidence[: len(rollout)]).abs().sum(1)
+        return change / rollout.prices - rollout.alpha
+
+
+class Ol(QLearning):
+    """A DQN whose reward is the change in its classifier's probabilities per unit of cost. Neither sees the mask.
+
+    Deviations from the paper: under a soft budget each purchase pays alpha out of its reward, and STOP earns nothing;
+    confidence is the mean of a few thinned networks, the same before and after a purchase; the classifier is
+    pretrained on random subsets, then learns without dropout at a fraction of the Q network's rate; the Q network has
+    the classifier's widths and also reads its probabilities; training inputs get a little noise; the trained policy
+    and classifier use no dropout.
+    """
+
+    name = "ol"
+    alphas = (0.02, 0.06, 0.15, 0.3, 0.5)
+    sees_mask: ClassVar[bool] = False
+
+    class Settings(QLearning.Settings):
+        discount: float = Field(0.7, ge=0, le=1)
+        """What a reward is worth one step earlier. At 1 a prediction that wavers earns more than one that settles."""
+        hidden: list[PositiveInt] = Field([64, 64], min_length=1)
+        """Widths of the P network, and of the Q network beside it."""
+        dropout: float = Field(0.1, ge=0, lt=1)
+        """Share of the P network's units that are dropped."""
+        dropout_samples: int = Field(8, ge=1)
+        """Thinned networks whose mean prediction is the confidence."""
+
+    settings: Settings
+
+    def needs(self) -> tuple[PNetworkStage]:
+        shared = self.settings.model_dump(include={"noise", "hidden", "dropout"})
+        return (PNetworkStage(steps=self.pretraining_steps(), sees_mask=self.sees_mask, **shared),)
+
+    def agent(self, problem: Problem) -> OlAgent:
+        classifier = self.needs()[0].model(problem)
+        return OlAgent(problem, classifier, self.settings.hidden, self.settings.dropout_samples)
