@@ -12,6 +12,11 @@ from afaray.problem import Problem
 _SMALLEST_DEVIATION = 0.1
 _SMALLEST_FREQUENCY = 1e-4
 _MOST_DISCRETE_VALUES = 20
+_LOGISTIC_DEVIATION = math.pi / math.sqrt(3)
+# A score that stands for infinity, which would make gradients NaN.
+_FAR = 1e4
+# Exponents below minus this change nothing, and are slow to compute with.
+_NEGLIGIBLE = 20.0
 # Makes an output of 0 mean a deviation of 1, the column's own.
 _DEVIATION_SHIFT = math.log(math.expm1(1 - _SMALLEST_DEVIATION))
 
@@ -19,8 +24,9 @@ _DEVIATION_SHIFT = math.log(math.expm1(1 - _SMALLEST_DEVIATION))
 class ColumnLikelihood(nn.Module):
     """Independent columns: a Gaussian for each standardised number and a softmax for each category.
 
+    A number with few distinct training values (a flag, a grade) is a logistic variable rounded to the nearest of them.
     Outputs of 0 give each column its training mean and deviation, or its training frequencies. A drawn number stays
-    within the training range, and moves to the nearest training value if its column has few of them.
+    within the training range.
     """
 
     support: Tensor
@@ -62,7 +68,9 @@ class ColumnLikelihood(nn.Module):
         errors = (scores[:, self._number_scores] - means) / deviations
         # A constant column would reward the decoder for nothing but shrinking its deviation.
         counted = ~values[:, self._numbers].isnan() & (self.encoder.inverse_scale[self._number_scores] > 0)
-        loss = ((errors.square() / 2 + deviations.log()) * counted).sum(1)
+        loss = ((errors.square() / 2 + deviations.log()) * (counted & ~self.is_discrete)).sum(1)
+        if self.is_discrete.any():
+            loss = loss + (self._discrete_losses(means, deviations, values) * counted[:, self.is_discrete]).sum(1)
         if not len(self._categories):
             return loss
         levels = values[:, self._categories]
@@ -74,9 +82,16 @@ class ColumnLikelihood(nn.Module):
         means, deviations, logits = self._distributions(outputs)
         inverse_scale = self.encoder.inverse_scale[self._number_scores]
         scale = inverse_scale.reciprocal().where(inverse_scale > 0, 0.0)
-        scores = means + deviations * noise[..., self._numbers]
+        errors = noise[..., self._numbers]
+        errors = errors.where(~self.is_discrete, torch.special.ndtr(errors).logit(1e-6) / _LOGISTIC_DEVIATION)
+        numbers = self.encoder.centre[self._number_scores] + scale * (means + deviations * errors)
+        numbers = numbers.clamp(self.support[:, 0], self.support[:, -1])
+        if self.is_discrete.any():
+            discrete = numbers[..., self.is_discrete]
+            rounded = self.support[self.is_discrete].gather(1, self._nearest(discrete.flatten(0, -2)))
+            numbers[..., self.is_discrete] = rounded.T.reshape(discrete.shape)
         values = outputs.new_empty(*outputs.shape[:-1], noise.shape[-1])
-        values[..., self._numbers] = self._supported(self.encoder.centre[self._number_scores] + scale * scores)
+        values[..., self._numbers] = numbers
         if len(self._categories):
             passed = logits.softmax(-1).cumsum(-1) < torch.special.ndtr(noise[..., self._categories, None])
             values[..., self._categories] = passed.sum(-1).minimum(self._is_level.sum(1) - 1).float()
@@ -89,12 +104,29 @@ class ColumnLikelihood(nn.Module):
         frequencies = (self.encoder.centre[self._level_scores] + _SMALLEST_FREQUENCY) * self._is_level
         return means, deviations, logits[..., self._level_outputs] + frequencies.log()
 
-    def _supported(self, numbers: Tensor) -> Tensor:
-        numbers = numbers.clamp(self.support[:, 0], self.support[:, -1])
-        if self.is_discrete.any():
-            support = self.support[self.is_discrete]
-            discrete = numbers[..., self.is_discrete]
-            by_column = discrete.flatten(0, -2).T.contiguous()
-            nearest = torch.searchsorted((support[:, 1:] + support[:, :-1]) / 2, by_column)
-            numbers[..., self.is_discrete] = support.gather(1, nearest).T.reshape(discrete.shape)
-        return numbers
+    def _nearest(self, numbers: Tensor) -> Tensor:
+        """[discrete columns, rows]: the places in `support` nearest to `numbers` [rows, discrete columns]."""
+        support = self.support[self.is_discrete]
+        within_range = numbers.clamp(support[:, 0], support[:, -1]).T.contiguous()
+        return torch.searchsorted(_midpoints(support), within_range)
+
+    def _discrete_losses(self, means: Tensor, deviations: Tensor, values: Tensor) -> Tensor:
+        """[rows, discrete columns]: minus the log of the mass that rounds to each value."""
+        support, scores = self.support[self.is_discrete], self._number_scores[self.is_discrete, None]
+        edges = (_midpoints(support) - self.encoder.centre[scores]) * self.encoder.inverse_scale[scores]
+        edges = edges.where(support[:, :-1] < support[:, -1:], _FAR)
+        edges = functional.pad(functional.pad(edges, (1, 0), value=-_FAR), (0, 1), value=_FAR)
+        places = self._nearest(values[:, self._numbers[self.is_discrete]].nan_to_num(0.0))
+        lower, upper = edges.gather(1, places).T, edges.gather(1, places + 1).T
+        means, slopes = means[:, self.is_discrete], _LOGISTIC_DEVIATION / deviations[:, self.is_discrete]
+        # sigmoid(b) - sigmoid(a) is sigmoid(b) sigmoid(-a) (1 - exp(a - b)), whose logarithm never underflows.
+        tails = _softplus(slopes * (means - upper)) + _softplus(slopes * (lower - means))
+        return tails - (-torch.expm1((slopes * (lower - upper)).clamp(-_NEGLIGIBLE, -1e-6))).log()
+
+
+def _midpoints(support: Tensor) -> Tensor:
+    return (support[:, 1:] + support[:, :-1]) / 2
+
+
+def _softplus(logits: Tensor) -> Tensor:
+    return functional.softplus(logits.clamp(min=-_NEGLIGIBLE))

@@ -21,6 +21,7 @@ _BASE_STEPS = 800
 _MOST_STEPS = 8000
 _LEARNING_RATE = 5e-3
 _WEIGHT_DECAY = 0.6
+_BETA_RISE = 0.25
 _INPUT_NOISE = 0.2
 _INPUT_PENALTY = 1e-3
 _OUTPUT_PENALTY = 2e-3
@@ -46,8 +47,8 @@ class PartialVae(nn.Module):
 
     Deviations from the thesis: the class is a second latent variable (Kingma et al. 2014), which the head infers from
     the encoder's sum, not from the Gaussian latent. So drawn rows come with their class, and draws given few values
-    are a mixture over the classes. The sum is computed as one linear layer. Beta is 1, and the decoder learns its
-    deviations.
+    are a mixture over the classes. The sum is computed as one linear layer. Beta rises to 1 early in training, and the
+    decoder learns its deviations.
     """
 
     log_prior: Tensor
@@ -100,7 +101,7 @@ class PartialVae(nn.Module):
         return torch.cat(values), labels
 
     def losses(
-        self, values: Tensor, labels: Tensor, generator: torch.Generator, input_noise: float = 0.0
+        self, values: Tensor, labels: Tensor, generator: torch.Generator, input_noise: float = 0.0, beta: float = 1.0
     ) -> tuple[Tensor, Tensor]:
         """The mean negative ELBO of the `values` that are not NaN given their class, and the head's cross-entropy."""
         encoder = self.likelihood.encoder
@@ -113,7 +114,7 @@ class PartialVae(nn.Module):
         latents = means + deviations * torch.randn(means.shape, generator=generator)
         divergence = ((means.square() + deviations.square() - 1) / 2 - log_deviations).sum(1)
         reconstruction = self.likelihood.loss(self._decode(latents, classes), values, scores)
-        return (reconstruction + divergence).mean(), functional.cross_entropy(self.classify(embedded), labels)
+        return (reconstruction + beta * divergence).mean(), functional.cross_entropy(self.classify(embedded), labels)
 
     def _inputs(self, scores: Tensor, seen: Tensor) -> Tensor:
         return torch.cat([scores, scores.abs(), seen.float()], -1)
@@ -140,6 +141,7 @@ def train_partial_vae(
 ) -> tuple[PartialVae, Curve]:
     """Fit the model to random subsets of each row's available values. Returns it with its validation losses."""
     unmasker = problem.unmasker
+    steps = steps or steps_for(len(train), _BASE_STEPS, _MOST_STEPS)
     model = PartialVae(problem)
     values = unmasker.reveal(train.values, train.available)
     model.likelihood.fit(values)
@@ -151,14 +153,17 @@ def train_partial_vae(
     validation_seed = int(torch.randint(2**62, (), generator=generator))
     # The guards against overfitting fade as the rows grow in number.
     scarcity = min(1.0, math.sqrt(600 / len(train)))
+    input_noise = _INPUT_NOISE * math.sqrt(scarcity)
     # The ELBO grows with the number of columns, and would drown the head's loss in the embedding that they share.
     weight = 1 / math.sqrt(model.n_columns)
     first_weights, last_weights = model.embedding.weight, model.decoder[-1].get_parameter("weight")
 
-    def batch_loss(_: int) -> Tensor:
+    def batch_loss(step: int) -> Tensor:
         rows = torch.randint(len(train), (_BATCH_ROWS,), generator=generator)
         shown = unmasker.reveal(values[rows], random_subsets(train.available[rows], generator))
-        elbo, cross_entropy = model.losses(shown, train.labels[rows], generator, _INPUT_NOISE * math.sqrt(scarcity))
+        # With the whole divergence from the start, the decoder learns to ignore the latent and never recovers.
+        beta = min(1.0, step / (_BETA_RISE * steps))
+        elbo, cross_entropy = model.losses(shown, train.labels[rows], generator, input_noise, beta)
         # Group lassos let the model treat a column of noise as unrelated to everything else.
         penalty = _INPUT_PENALTY * first_weights.norm(dim=0).sum() + _OUTPUT_PENALTY * last_weights.norm(dim=1).sum()
         return weight * elbo + cross_entropy + scarcity * penalty
@@ -173,7 +178,7 @@ def train_partial_vae(
         model,
         batch_loss,
         validation_loss,
-        steps=steps or steps_for(len(train), _BASE_STEPS, _MOST_STEPS),
+        steps=steps,
         learning_rate=_LEARNING_RATE,
         weight_decay=_WEIGHT_DECAY * scarcity,
     )
