@@ -1,0 +1,119 @@
+"""EDDI: Ma et al., "EDDI: Efficient Dynamic Discovery of High-Value Information with Partial VAE" (2019)."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from afaray.methods.contexts import PlanContext, PolicyContext
+from afaray.methods.contract import Pretraining, SharedClassifier
+from afaray.methods.parts.myopic import GreedyPolicy, Myopic
+from afaray.methods.parts.vae_stage import PartialVaeStage, partial_vae
+from afaray.models.classifier import MaskedClassifier
+from afaray.models.one_more import STATES_PER_PASS, OneMore
+from afaray.models.partial_vae import LATENT, Noise, PartialVae
+from afaray.problem import Budget, Classifier, Observation, Policy, Problem, stream
+
+
+class SampledInformation:
+    """Estimates each action's information about the class from the VAE's draws of what the action would show.
+
+    The estimate is the mean divergence of the predictions after the purchase from their own mean. All rows and steps
+    use the same noise, so a row's estimate depends on no other row.
+    """
+
+    def __init__(
+        self, problem: Problem, vae: PartialVae, classifier: MaskedClassifier | None, samples: int, seed: int
+    ) -> None:
+        """Predictions come from `classifier`, or without one from the VAE's head."""
+        self._vae, self._classifier = vae, classifier
+        self._rows_per_pass = max(1, STATES_PER_PASS // samples)
+        if classifier is None:
+            self._one_more = OneMore(vae.embedding, vae.classify, vae.action_of_input, problem.n_actions)
+        else:
+            self._one_more = OneMore.of(classifier)
+        generator = stream(seed, "eddi_noise")
+        self._noise = Noise(
+            classes=(torch.arange(samples) + 0.5) / samples,
+            latents=torch.special.ndtri(_stratified(samples, LATENT, generator)),
+            columns=torch.special.ndtri(_stratified(samples, vae.n_columns, generator)),
+        )
+        self._filled = _stratified(samples, vae.n_columns, generator) < vae.filled_share
+
+    def draws(self, values: Tensor) -> Tensor:
+        """[rows, samples, columns]: what each column might show, NaN as often as its cells are empty."""
+        return self._vae.sample_given(values, self._noise).where(self._filled, torch.nan)
+
+    def __call__(self, observation: Observation) -> Tensor:
+        """[rows, actions] in nats; 0 where an action is not legal."""
+        information = torch.zeros(observation.legal.shape)
+        for rows in torch.arange(len(observation)).split(self._rows_per_pass):
+            values, bought = observation.values[rows], observation.bought[rows]
+            held = self._inputs(values, bought)
+            offered = self._inputs(self.draws(values), torch.ones_like(bought[0]))
+            for actions, logits in self._one_more.logits(held, offered, observation.legal[rows].any(0)):
+                information[rows, actions[:, None]] = _disagreement(logits)
+        return information.where(observation.legal, 0.0)
+
+    def _inputs(self, values: Tensor, bought: Tensor) -> Tensor:
+        if self._classifier is None:
+            return self._vae.inputs(values)
+        encoder = self._classifier.encoder
+        return encoder.masked(encoder.scores(values), bought)
+
+
+def _stratified(samples: int, width: int, generator: torch.Generator) -> Tensor:
+    """[samples, width]: in each column, the midpoints of equal slices of (0, 1) in a random order."""
+    return (torch.rand(samples, width, generator=generator).argsort(dim=0, stable=True) + 0.5) / samples
+
+
+def _disagreement(logits: Tensor) -> Tensor:
+    """The entropy of the mean prediction minus the mean entropy, for `logits` [..., samples, classes]."""
+    # A softmax over a short last axis is several times slower.
+    log_probabilities = logits.mT.contiguous().log_softmax(-2)
+    probabilities = log_probabilities.exp()
+    mean_entropy = -(probabilities * log_probabilities).sum(-2).mean(-1)
+    return (torch.special.entr(probabilities.mean(-1)).sum(-1) - mean_entropy).clamp(min=0)
+
+
+class Eddi(Myopic):
+    """Draws each unbought action's values from the partial VAE, and buys the most information per unit of cost.
+
+    It trains nothing but the VAE. Deviations from the paper: as in the thesis, information is measured on a
+    classifier's predictions, not between latent posteriors, and is divided by the price. Divergences are taken from
+    the mean prediction over the draws, not from the present one, so that a classifier which shifts whenever a column
+    appears does not make that column look informative. The draws are stratified, and are empty as often as the
+    column's training cells. `PartialVae` names the model's own deviations.
+    """
+
+    name = "eddi"
+    alphas = (0.001, 0.005, 0.02, 0.08, 0.25)
+
+    class Settings(Myopic.Settings):
+        classifier: Literal["shared", "own"] = "shared"
+        """Whose predictions measure information: the shared classifier's, or those of the VAE's head."""
+        samples: int = Field(32, ge=2)
+        """Draws from the VAE for each decision."""
+        steps: int | None = Field(None, ge=1)
+        """The VAE's gradient steps. By default they grow with the root of the number of training rows."""
+
+    settings: Settings
+
+    def needs(self) -> Sequence[Pretraining]:
+        vae = PartialVaeStage(steps=self.settings.steps)
+        return (SharedClassifier(), vae) if self.settings.classifier == "shared" else (vae,)
+
+    def training_budget(self, context: PlanContext) -> Budget | None:
+        return None
+
+    def information(self, context: PolicyContext) -> SampledInformation:
+        shared = context.classifier if self.settings.classifier == "shared" else None
+        return SampledInformation(context.problem, partial_vae(context), shared, self.settings.samples, context.seed)
+
+    def policy(self, context: PolicyContext) -> Policy:
+        return GreedyPolicy(context.problem, self.information(context), context.budget.alpha)
+
+    def classifier(self, context: PolicyContext) -> Classifier:
+        return partial_vae(context)
