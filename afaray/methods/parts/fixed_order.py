@@ -9,6 +9,7 @@ from torch import Tensor
 from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method
 from afaray.problem import STOP, Budget, Observation, Policy, play
+from afaray.problem.budget import within
 from afaray.problem.predictions import losses_at, step_grid
 
 
@@ -31,6 +32,26 @@ class _StopAfter:
         return self.policy.act(observation).where(observation.steps < self.length, STOP)
 
 
+def measure_lengths(context: TrainingContext, policy: Policy, budget: Budget) -> State:
+    """The shared classifier's validation loss, and the mean cost, after each number of purchases within `budget`."""
+    problem, rows = context.problem, context.validation
+    played = play(policy, problem, rows, budget, context.seed)
+    lengths = step_grid(played.actions.shape[1])
+    losses = losses_at(context.classifier, problem, rows, played, lengths)
+    return {"lengths": lengths, "losses": losses, "costs": played.total_costs[:, lengths].mean(0)}
+
+
+def with_best_length(context: PolicyContext, policy: Policy) -> Policy:
+    """`policy`, which under a soft budget stops at the best of the lengths that `measure_lengths` left in the state."""
+    if context.budget.alpha is None:
+        return policy
+    costs = context.state["costs"]
+    # Training may have measured lengths that this budget cannot reach.
+    reachable = within(costs, context.problem.limit(context.budget))
+    best = (context.state["losses"] + context.budget.alpha * costs).where(reachable, torch.inf).argmin()
+    return _StopAfter(policy, int(context.state["lengths"][best]))
+
+
 class FixedOrder(Method):
     """Under a soft budget, stops at the length that minimises validation loss plus alpha times cost.
 
@@ -45,14 +66,7 @@ class FixedOrder(Method):
         return Budget(context.train_budget.limit) if context.budget.soft else None
 
     def train(self, context: TrainingContext) -> State:
-        problem, rows = context.problem, context.validation
-        played = play(self.order(context), problem, rows, context.budget, context.seed)
-        lengths = step_grid(played.actions.shape[1])
-        losses = losses_at(context.classifier, problem, rows, played, lengths)
-        return {"lengths": lengths, "losses": losses, "costs": played.total_costs[:, lengths].mean(0)}
+        return measure_lengths(context, self.order(context), context.budget)
 
     def policy(self, context: PolicyContext) -> Policy:
-        if context.budget.alpha is None:
-            return self.order(context)
-        best = torch.argmin(context.state["losses"] + context.budget.alpha * context.state["costs"])
-        return _StopAfter(self.order(context), int(context.state["lengths"][best]))
+        return with_best_length(context, self.order(context))

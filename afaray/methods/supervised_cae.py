@@ -1,0 +1,194 @@
+"""A supervised concrete autoencoder: Abid, Balin and Zou, "Concrete Autoencoders" (2019), with the class as target."""
+
+import math
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contract import Method
+from afaray.methods.parts.concrete import concrete, cooled
+from afaray.methods.parts.fixed_order import Ranked, measure_lengths, with_best_length
+from afaray.methods.parts.forward_selection import forward_order
+from afaray.methods.parts.myopic import relative_prices
+from afaray.models.classifier import MaskedClassifier, jitter
+from afaray.models.networks import loaded
+from afaray.models.training import fit, steps_for
+from afaray.problem import STOP, Budget, Classifier, Policy, Problem, Rows, play
+from afaray.problem.budget import within
+from afaray.problem.predictions import losses_at, step_grid
+
+_MOST_STEPS = 4000
+_DRAWS = 32
+_ROWS_PER_DRAW = 8
+_LOGITS_PER_STEP = 1 << 18
+_VALIDATION_ROWS = 2048
+_TUNING_SHARE = 0.25
+
+
+class Selectors(nn.Module):
+    """One concrete selector for each purchase that the budget could pay for."""
+
+    def __init__(self, problem: Problem, limit: float, candidates: Tensor) -> None:
+        """`candidates` [actions] marks what may be selected."""
+        super().__init__()
+        self._problem, self._limit, self._candidates = problem, limit, candidates
+        prices = problem.prices
+        lowest = prices.full if prices.discounted is None else prices.full.minimum(prices.discounted)
+        n_slots = int(within(lowest[candidates].sort().values.cumsum(0), limit).sum())
+        self.logits = nn.Parameter(torch.zeros(n_slots, problem.n_actions))
+
+    def masks(self, draws: int, temperature: float, generator: torch.Generator) -> Tensor:
+        """[draws, actions]: soft subsets. Slots are paid for in turn, and fade out where the money ends.
+
+        The fading is what teaches a selector that a dear action takes the place of later ones.
+        """
+        problem = self._problem
+        logits = self.logits.where(self._candidates, -torch.inf)
+        choices = concrete(logits.expand(draws, -1, -1), temperature, generator)
+        prices = problem.prices.full
+        if problem.prices.discounted is not None:
+            picked = functional.one_hot(choices.argmax(-1), problem.n_actions)
+            prices = problem.prices.given(picked.cumsum(1) > picked)
+        costs = (choices * relative_prices(problem, prices)).sum(-1)
+        money_left = self._limit / problem.prices.mean - (costs.cumsum(1) - costs)
+        return (choices * (money_left / costs).clamp(0, 1)[..., None]).amax(1)
+
+    def subset(self) -> Tensor:
+        """[actions] bool: each slot's favourite among what earlier slots have left and the money still buys."""
+        chosen, spent = torch.zeros_like(self._candidates), 0.0
+        for logits in self.logits.detach():
+            prices = self._problem.prices.given(chosen)
+            legal = self._candidates & ~chosen & within(spent + prices, self._limit)
+            if not legal.any():
+                break
+            action = logits.where(legal, -torch.inf).argmax()
+            chosen[action] = True
+            spent += float(prices[action])
+        return chosen
+
+
+class SupervisedCae(Method):
+    """Learns one subset for all rows with concrete selectors, and buys it best first.
+
+    Under a soft budget it stops at the length that minimises the shared classifier's validation loss plus alpha times
+    cost.
+
+    Deviations from the paper: the decoder is a classifier, which starts from the shared one and reads the selectors
+    merged by maximum into a mask (as in AFABench); slots are paid for out of the budget, so prices may differ; a
+    selector that repeats an earlier one takes its next favourite. Forward selection on training rows orders the
+    subset, and after it the other actions, which serve when a choice is blocked or money is left. One own classifier,
+    tuned on the beginnings of that order, replaces AFABench's one for each size.
+    """
+
+    name = "supervised_cae"
+    family = "static"
+    alphas = (0.002, 0.01, 0.03, 0.08, 0.2)
+
+    class Settings(Method.Settings):
+        steps: int | None = Field(None, ge=1)
+        """Gradient steps of the selectors; a quarter as many then tune the classifier. By default 600 for up to 600
+        training rows, growing with their root to at most 4,000."""
+        first_temperature: float = Field(2.0, gt=0)
+        """The relaxation's temperature at the first step."""
+        last_temperature: float = Field(0.1, gt=0)
+        """And at the last."""
+        learning_rate: float = Field(0.1, gt=0)
+        """Peak rate of the selectors."""
+        classifier_rate: float = Field(3e-4, gt=0)
+        """Peak rate of the classifier."""
+        noise: float = Field(0.2, ge=0)
+        """Standard deviation of the noise on standardised training inputs."""
+
+    settings: Settings
+
+    def training_budget(self, context: PlanContext) -> Budget | None:
+        problem = context.problem
+        return Budget(min(problem.limit(context.train_budget), problem.prices.total))
+
+    def train(self, context: TrainingContext) -> State:
+        problem = context.problem
+        steps = self.settings.steps or steps_for(len(context.train), 600, _MOST_STEPS)
+        validation = context.validation.take(torch.arange(min(len(context.validation), _VALIDATION_ROWS)))
+        model = MaskedClassifier(problem)
+        model.load_state_dict(context.classifier.state_dict())
+        subset = self._select(context, model, validation, steps)
+        ranking = forward_order(problem, context.classifier, context.train, subset)
+        context.notes.ranking = [problem.actions[action] for action in ranking]
+        self._tune(context, model, ranking, validation, math.ceil(_TUNING_SHARE * steps))
+        # Up to the horizon, so that a subset learned for a small budget can also be played under an alpha alone.
+        reach = Budget(max(problem.limit(context.budget), problem.horizon))
+        lengths = measure_lengths(context, Ranked(ranking), reach)
+        return {"ranking": ranking, "subset": subset, "classifier": model.state_dict(), **lengths}
+
+    def _select(self, context: TrainingContext, model: MaskedClassifier, validation: Rows, steps: int) -> Tensor:
+        """[actions] bool: the subset, learned together with `model`."""
+        settings, problem, limit = self.settings, context.problem, context.problem.limit(context.budget)
+        candidates = context.train.available.any(0) & within(problem.prices.full, limit)
+        if within(float(problem.prices.full[candidates].sum()), limit):
+            return candidates
+        selectors = Selectors(problem, limit, candidates)
+        draws = max(1, min(_DRAWS, _LOGITS_PER_STEP // selectors.logits.numel()))
+        scores = model.encoder.scores(context.train.values)
+        validation_scores = model.encoder.scores(validation.values)
+
+        def batch_loss(step: int) -> Tensor:
+            temperature = cooled(settings.first_temperature, settings.last_temperature, step / steps)
+            return self._loss(context, model, scores, selectors.masks(draws, temperature, context.generator))
+
+        def validation_loss() -> float:
+            bought = (selectors.subset() & validation.available) | validation.given
+            return float(functional.cross_entropy(model.logits(validation_scores, bought), validation.labels))
+
+        context.notes.curves["validation_loss"] = fit(
+            nn.ModuleList([selectors, model]),
+            batch_loss,
+            validation_loss,
+            steps=steps,
+            learning_rate=settings.learning_rate,
+            weight_decay=0.0,
+            rate_shares={model: settings.classifier_rate / settings.learning_rate},
+        )
+        return selectors.subset()
+
+    def _tune(
+        self, context: TrainingContext, model: MaskedClassifier, ranking: Tensor, validation: Rows, steps: int
+    ) -> None:
+        """Fit `model` to the states that buying in the order of `ranking` passes through."""
+        problem, policy = context.problem, Ranked(ranking)
+        played = play(policy, problem, validation, context.budget, context.seed)
+        lengths = step_grid(played.actions.shape[1])
+        places, scores = ranking.argsort(), model.encoder.scores(context.train.values)
+        # Where choices are blocked the policy goes further down the ranking.
+        reached = torch.cat([lengths.new_zeros(1), places[played.actions[played.actions != STOP]] + 1])
+
+        def batch_loss(_: int) -> Tensor:
+            ends = reached[torch.randint(len(reached), (_DRAWS, 1), generator=context.generator)]
+            return self._loss(context, model, scores, (places < ends).float())
+
+        context.notes.curves["classifier_validation_loss"] = fit(
+            model,
+            batch_loss,
+            lambda: float(losses_at(model, problem, validation, played, lengths).mean()),
+            steps=steps,
+            learning_rate=self.settings.classifier_rate,
+            checks=5,
+        )
+
+    def _loss(self, context: TrainingContext, model: MaskedClassifier, scores: Tensor, masks: Tensor) -> Tensor:
+        """The cross-entropy of a batch of training rows, each seeing what it has of one of `masks` [draws, actions]."""
+        train = context.train
+        rows = torch.randint(
+            len(train), (_DRAWS * _ROWS_PER_DRAW // len(masks), len(masks)), generator=context.generator
+        )
+        shown = (masks * train.available[rows]).where(~train.given[rows], 1.0)
+        logits = model.logits(jitter(scores[rows], self.settings.noise, context.generator), shown)
+        return functional.cross_entropy(logits.flatten(0, 1), train.labels[rows].flatten())
+
+    def policy(self, context: PolicyContext) -> Policy:
+        return with_best_length(context, Ranked(context.state["ranking"]))
+
+    def classifier(self, context: PolicyContext) -> Classifier:
+        return loaded(MaskedClassifier(context.problem), context.state["classifier"])
