@@ -9,10 +9,13 @@ _HOMES = {
     "Method": "afaray.methods.contract",
     "Observation": "afaray.problem",
     "Policy": "afaray.problem",
+    "ProtocolError": "afaray.errors",
     "Results": "afaray.results.reading",
     "STOP": "afaray.problem",
+    "check_method": "afaray.sweep.checking",
     "interval": "afaray.results.statistics",
     "load": "afaray.results.reading",
+    "make_env": "afaray.sweep.environment",
     "run": "afaray.sweep.running",
 }
 __all__ = list(_HOMES)

@@ -94,6 +94,8 @@ class Dime(Myopic):
                 weight_decay=settings.weight_decay,
                 rate_shares={model.predictor: settings.predictor_rate},
                 checks=5,
+                # Good choices come long before good estimates, and stopping needs the estimates.
+                keep_from=0.8,
             )
         return model.state_dict()
 

@@ -106,8 +106,13 @@ class Fitted:
             return play(self.policy(budget, shards), self.problem, rows, budget, self.seed)
 
 
-def fit_method(method: Method, material: Material, budget: Budget, train_budget: Budget | None = None) -> Fitted:
-    """Train `method` and all that it needs in this process, with the numbers that a sweep would give."""
+def fit_method(
+    method: Method, material: Material, budget: Budget, train_budget: Budget | None = None, known: Fitted | None = None
+) -> Fitted:
+    """Train `method` and all that it needs in this process, with the numbers that a sweep would give.
+
+    `known` is the same method on the same material, whose pretrainings are then reused.
+    """
     done: dict[tuple[type, str], bytes] = {}
 
     def pretrain(trainer: Trainer) -> dict[str, bytes]:
@@ -119,7 +124,7 @@ def fit_method(method: Method, material: Material, budget: Budget, train_budget:
             blobs[need.name] = done[key]
         return blobs
 
-    pretrained = pretrain(method)
+    pretrained = known.pretrained if known else pretrain(method)
     wanted = method.training_budget(PlanContext(material.problem, budget, train_budget or budget))
     trained = None if wanted is None else pack(train_stage(method, material, wanted, pretrained, Shards())[0])
     return Fitted(method, material.problem, material.seed, pretrained, trained)

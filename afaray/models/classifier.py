@@ -85,7 +85,7 @@ class _Recipe:
 
 # Few or noisy rows want the first, many or clean ones the second. Validation loss decides.
 _RECIPES = (
-    _Recipe(500, 1000, learning_rate=5e-3, weight_decay=1.0, noise=0.2, input_penalty=1e-3),
+    _Recipe(500, 1000, learning_rate=4e-3, weight_decay=1.0, noise=0.2, input_penalty=7e-3),
     _Recipe(700, 10_000, learning_rate=1e-2, weight_decay=0.05, noise=0.2, input_penalty=1e-3),
 )
 

@@ -22,7 +22,8 @@ def steps_for(n_rows: int, base: int, most: int) -> int:
 class BestWeights:
     """Remembers a model's weights at its lowest validation loss, and the curve of those losses."""
 
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: nn.Module, first_step: float = 0.0) -> None:
+        self._first_step = first_step
         self.curve: Curve = []
         self.loss = math.inf
         self._model = model
@@ -30,7 +31,7 @@ class BestWeights:
 
     def offer(self, step: int, loss: float) -> None:
         self.curve.append((step, loss))
-        if loss < self.loss:
+        if loss < self.loss and step >= self._first_step:
             self.loss = loss
             self._weights = {name: value.detach().clone() for name, value in self._model.state_dict().items()}
 
@@ -50,15 +51,17 @@ def fit(
     weight_decay: float = 0.01,
     rate_shares: Mapping[nn.Module, float] | None = None,
     checks: int = 10,
+    keep_from: float = 0.0,
 ) -> Curve:
     """Minimise `batch_loss(step)` by AdamW on a one-cycle rate, and keep the weights that validate best.
 
-    `rate_shares` lets parts of the model learn at a share of the rate. The model is left in evaluation mode.
+    `rate_shares` lets parts of the model learn at a share of the rate. No weights are kept before the share
+    `keep_from` of the steps. The model is left in evaluation mode.
     Returns the validation loss at each of `checks` evenly spaced steps.
     """
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(_groups(trainable, weight_decay, rate_shares or {}), learning_rate, fused=True)
-    best = BestWeights(model)
+    best = BestWeights(model, first_step=keep_from * steps)
     check_at = {math.ceil(steps * check / checks) for check in range(1, checks + 1)}
     model.train()
     for step in range(steps):

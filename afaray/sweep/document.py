@@ -15,7 +15,7 @@ from ruamel.yaml.scalarbool import ScalarBoolean
 
 from afaray.errors import InputError, Place, unknown
 
-_MOST_VALUES = 1_000_000
+_MOST_VALUES = 300_000
 _DEEPEST = 32
 
 
@@ -111,7 +111,7 @@ def _plain(root: Any, name: str) -> Any:
         nonlocal n_values
         n_values += 1
         if n_values > _MOST_VALUES or depth > _DEEPEST:
-            raise InputError(f"{name} holds over a million values, or nests without end. Check its aliases.")
+            raise InputError(f"{name} holds over {_MOST_VALUES:,} values, or nests without end. Check its aliases.")
         if isinstance(node, np.ndarray | np.generic):
             node = node.tolist()
         if isinstance(node, Mapping):

@@ -176,7 +176,8 @@ def validated_params(model: type[Model], params: dict[str, Any]) -> Model:
 
 
 def _first_fault(error: ValidationError) -> InputError:
-    fault = error.errors()[0]
+    # Where a key takes several forms, a fault inside one says more than the mismatch with another.
+    fault = min(error.errors(), key=lambda other: other["type"] == "model_type")
     place, cause = fault["loc"], fault.get("ctx", {}).get("error")
     if isinstance(cause, InputError):
         return InputError(str(cause), (*place, *cause.place))

@@ -1,7 +1,9 @@
 """What the myopic methods share: the rule of thesis Eq. 4.1, and training on the states that a policy visits."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -13,6 +15,8 @@ from afaray.problem.predictions import losses_at, step_grid
 
 _ROWS_PER_ROUND = 512
 _BATCHES_PER_ROUND = 32
+# One round holds too few rows: estimates would follow its luck.
+_ROUNDS_KEPT = 12
 _EARLY_STEPS = 4
 _VALIDATION_ROWS = 1024
 
@@ -70,7 +74,7 @@ class States:
 class Visits:
     """Draws training states from the paths of a policy that is still learning.
 
-    Late steps are thinned out (step t is kept with chance 4 / (t + 1)): every episode depends on its first choices,
+    Late steps are thinned out (step t is reached with chance 4 / (t + 1)): every episode depends on its first choices,
     and small budgets on nothing else.
     """
 
@@ -79,6 +83,7 @@ class Visits:
         self._policy = policy
         self._exploration = exploration
         self._draws = 0
+        self._rounds: deque[list[tuple[Tensor, Tensor, Tensor]]] = deque(maxlen=_ROUNDS_KEPT)
         self._playable = playable_rows(context)
 
     def __bool__(self) -> bool:
@@ -87,24 +92,26 @@ class Visits:
 
     def draw(self, n_states: int) -> States:
         if self._draws % _BATCHES_PER_ROUND == 0:
-            self._pool = self._play_round()
+            self._rounds.append(self._play_round())
+            self._pool = States(*(torch.cat(part) for part in zip(*chain(*self._rounds), strict=True)))
         self._draws += 1
         index = torch.randint(len(self._pool.rows), (n_states,), generator=self._context.generator)
         return States(self._pool.rows[index], self._pool.bought[index], self._pool.legal[index])
 
     @torch.no_grad()
-    def _play_round(self) -> States:
+    def _play_round(self) -> list[tuple[Tensor, Tensor, Tensor]]:
         context, generator = self._context, self._context.generator
         rows = self._playable[torch.randint(len(self._playable), (_ROWS_PER_ROUND,), generator=generator)]
-        episodes = Episodes(context.problem, context.train.take(rows), context.budget, generator)
+        # An alpha of 0 makes STOP legal, by which episodes are cut short.
+        episodes = Episodes(context.problem, context.train.take(rows), Budget(context.budget.limit, 0.0), generator)
+        lengths = _EARLY_STEPS / torch.rand(len(rows), generator=generator)
         visited = []
         while (observation := episodes.observe()) is not None:
-            keep_draw, explore_draw = torch.rand(2, len(observation), generator=generator)
-            kept = keep_draw * (observation.steps + 1) < _EARLY_STEPS
-            visited.append((rows[episodes.active[kept]], observation.bought[kept], observation.legal[kept]))
-            explored = uniform_choice(observation.legal, generator)
-            episodes.step(explored.where(explore_draw < self._exploration, self._policy.act(observation)))
-        return States(*(torch.cat(part) for part in zip(*visited, strict=True)))
+            visited.append((rows[episodes.active], observation.bought, observation.legal))
+            explores = torch.rand(len(observation), generator=generator) < self._exploration
+            actions = uniform_choice(observation.legal, generator).where(explores, self._policy.act(observation))
+            episodes.step(actions.where(observation.steps + 2 < lengths[episodes.active], STOP))
+        return visited
 
 
 def playable_rows(context: TrainingContext) -> Tensor:
