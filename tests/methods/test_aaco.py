@@ -1,0 +1,146 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+
+from afaray.methods.aaco import Aaco
+from afaray.methods.aaco_dr import AacoDr
+from afaray.methods.aaco_mask_aware import AacoMaskAware
+from afaray.methods.aaco_nn import AacoNn
+from afaray.methods.aaco_zero_fill import AacoZeroFill
+from afaray.methods.fitting import fit_method
+from afaray.methods.parts.subsets import Candidates
+from afaray.problem import STOP, Budget, Episodes
+from tests.problems import material, table
+
+
+def xor_with_a_shortcut(blocked_share=0.0):
+    """x0 and x1 give the class together and nothing alone; x2 alone is right 3 times in 4; x3 is noise."""
+    random = np.random.default_rng(0)
+    bits = random.integers(2, size=(800, 4))
+    labels = bits[:, 0] ^ bits[:, 1]
+    bits[:, 2] = labels ^ (random.random(800) < 0.25)
+    values = bits + random.normal(0, 0.05, bits.shape)
+    return table(np.where(random.random(bits.shape) < blocked_share, np.nan, values), labels)
+
+
+@pytest.fixture(scope="module")
+def complete():
+    dataset = xor_with_a_shortcut()
+    return fit_method(Aaco(), material(dataset), Budget(2)), dataset.split(0)
+
+
+@pytest.fixture(scope="module")
+def incomplete():
+    dataset = xor_with_a_shortcut(0.3)
+    return fit_method(Aaco(), material(dataset), Budget(2)), dataset.split(0)
+
+
+def sets_bought(played):
+    return {frozenset(row) - {STOP} for row in played.actions.tolist()}
+
+
+def test_it_buys_the_pair_that_only_pays_together_where_single_additions_miss_it(complete):
+    fitted, split = complete
+    assert sets_bought(fitted.play(split.test, Budget(2))) == {frozenset({0, 1})}
+    single = replace(fitted, method=Aaco(search="single")).play(split.test, Budget(2))
+    assert single.actions[:, 0].unique().tolist() == [2]
+
+
+def test_it_stops_when_nothing_more_is_worth_its_price(complete):
+    fitted, split = complete
+    assert sets_bought(fitted.play(split.test, Budget(alpha=0.1))) == {frozenset({0, 1})}
+    assert sets_bought(fitted.play(split.test, Budget(alpha=1.0))) == {frozenset()}
+
+
+def plain_decision(model, train, values, held, alpha, k):
+    """Thesis 4.1.2 and Def. 4.7, one row and one subset at a time."""
+    scores, query = model.encoder.scores(train.values), model.encoder.scores(values)
+    shared = train.available & held
+    distances = ((scores - query).double().square() * shared).sum(1) / shared.sum(1)
+    near = distances.nan_to_num(torch.inf).argsort(stable=True)[:k]
+
+    def loss(extra):
+        chosen = held.clone()
+        chosen[list(extra)] = True
+        return float(
+            functional.cross_entropy(model.logits(scores[near], train.available[near] & chosen), train.labels[near])
+        )
+
+    rest = (~held).nonzero()[:, 0].tolist()
+    subsets = [subset for size in range(len(rest) + 1) for subset in itertools.combinations(rest, size)]
+    best = min(subsets, key=lambda subset: loss(subset) + alpha * len(subset))
+    return min(best, key=lambda action: loss([action])) if best else STOP
+
+
+def test_decisions_equal_those_of_a_plain_version(complete, incomplete):
+    fitted, split = incomplete
+    budget, rows = Budget(alpha=0.04), complete[1].test.take(torch.arange(40))
+    held = functional.one_hot(torch.arange(40) % 4).bool()
+    observation = Episodes(fitted.problem, replace(rows, given=held), budget, torch.Generator()).observe()
+    oracle = fitted.policy(budget)
+    expected = [
+        plain_decision(oracle.model, split.train, *row, 0.04, 20) for row in zip(rows.values, held, strict=True)
+    ]
+    assert oracle.act(observation).tolist() == expected
+    assert len(set(expected)) > 2
+
+
+@pytest.mark.parametrize("variant", [AacoZeroFill, AacoMaskAware, AacoDr])
+@pytest.mark.parametrize("budget", [Budget(3), Budget(alpha=0.01)])
+def test_on_complete_rows_each_variant_equals_aaco(complete, variant, budget):
+    fitted, split = complete
+    other = replace(fitted, method=variant()).play(split.test, budget)
+    assert torch.equal(other.actions, fitted.play(split.test, budget).actions)
+
+
+def test_a_blocked_value_is_an_observed_zero_to_zero_fill_and_hidden_from_mask_aware(incomplete):
+    fitted, split = incomplete
+    row = int((split.train.available == torch.tensor([True, False, True, True])).all(1).nonzero()[0])
+    for variant, told in ((AacoZeroFill, [1, 1, 0, 0]), (AacoMaskAware, [1, 0, 0, 0]), (Aaco, [1, 0, 0, 0])):
+        oracle = replace(fitted, method=variant()).policy(Budget(2))
+        first = oracle.model.encoder.scores(split.train.values[row])[0]
+        expected = -oracle.model(torch.tensor([first, 0, 0, 0, *told])).log_softmax(0)[split.train.labels[row]]
+        found = oracle.losses(torch.tensor([[row]]), torch.tensor([[[True, True, False, False]]]))
+        assert float(found) == pytest.approx(float(expected), rel=1e-4)
+
+
+@pytest.mark.parametrize(("max_weight", "weight"), [(20.0, 8), (5.0, 5)])
+def test_the_direct_plus_ipw_score_by_hand(incomplete, max_weight, weight):
+    oracle = replace(incomplete[0], method=AacoDr(max_weight=max_weight)).policy(Budget(2))
+    oracle.available = torch.tensor([[1, 1, 1, 1], [1, 0, 1, 1], [0, 0, 1, 1], [0, 0, 1, 0]]).bool()
+    # The set {x0, x1} has the chance 1/2 * 1/4, and only the first of three neighbours has all of it.
+    sets, losses = torch.tensor([[[True, True, False, False]]]), torch.tensor([[[0.3], [0.6], [0.9]]])
+    score = oracle.expected(losses, sets, oracle.available[None, :3])
+    assert float(score) == pytest.approx(0.6 + weight * (0.3 - 0.6) / 3)
+
+
+@given(st.integers(0, 999), st.sampled_from([3, 12]), st.floats(0.5, 8))
+def test_candidates_are_legal_affordable_and_never_all_empty(seed, n_actions, money):
+    generator = torch.Generator().manual_seed(seed)
+    prices = torch.rand(5, n_actions, generator=generator, dtype=torch.float64) + 0.2
+    legal = (torch.rand(5, n_actions, generator=generator) < 0.7) & (prices <= money)
+    subsets = Candidates(n_actions, 16, generator).of(legal, prices, torch.full((5,), money, dtype=torch.float64))
+    assert not subsets[:, 0].any() and not (subsets & ~legal[:, None]).any()
+    assert (subsets * prices[:, None]).sum(2).max() <= money * (1 + 1e-9)
+    assert torch.equal(subsets.any(2).any(1), legal.any(1))
+
+
+def test_a_training_row_is_not_its_own_neighbour(complete):
+    fitted, split = complete
+    oracle, rows = fitted.policy(Budget(2)), torch.arange(30)
+    values, everything = split.train.values[rows], split.train.available[rows]
+    with_itself, without = (oracle._neighbours(values, everything, own) for own in (None, rows))
+    assert torch.equal(with_itself[:, 0], rows) and torch.equal(without[:, :-1], with_itself[:, 1:])
+
+
+@pytest.mark.parametrize("budget", [Budget(2), Budget(alpha=0.1)])
+def test_the_imitating_network_learns_the_oracles_plan(complete, budget):
+    fitted, split = complete
+    imitator = fit_method(AacoNn(steps=150), material(xor_with_a_shortcut()), budget, known=fitted)
+    assert sets_bought(imitator.play(split.test, budget)) == {frozenset({0, 1})}

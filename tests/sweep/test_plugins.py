@@ -1,0 +1,102 @@
+import pickle
+import shutil
+
+import pytest
+
+from afaray.errors import InputError
+from afaray.sweep.planning import make_plan
+
+METHOD = """
+import afaray
+
+class Mine(afaray.Method):
+    class Settings(afaray.Method.Settings):
+        widths: tuple[int, ...] = (1,)
+
+    def policy(self, context):
+        from {helpers} import ANSWER
+        return ANSWER
+"""
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def cell(folder, name, **entry):
+    write(
+        folder,
+        {"spec.yaml": str({"datasets": ["cube"], "methods": [{"name": name, **entry}], "budgets": [3], "seeds": 1})},
+    )
+    return make_plan(folder / "spec.yaml").cells[0]
+
+
+LAYOUTS = {
+    "mine.py:Mine": {
+        "mine.py": METHOD.format(helpers="helpers"),
+        "helpers.py": "from deep import *",
+        "deep.py": "ANSWER = 1",
+    },
+    "mine:Mine": {"mine.py": METHOD.format(helpers="lib.deep"), "lib/deep.py": "ANSWER = 1"},
+    "lab.mine:Mine": {
+        "lab/__init__.py": "",
+        "lab/mine.py": METHOD.format(helpers=".deep"),
+        "lab/deep.py": "ANSWER = 1",
+    },
+    "lab/mine.py:Mine": {
+        "lab/__init__.py": "",
+        "lab/mine.py": METHOD.format(helpers=".deep"),
+        "lab/deep.py": "ANSWER = 1",
+    },
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_plug_in_travels_with_its_local_imports_and_an_edit_makes_it_stale(tmp_path, name):
+    folder = tmp_path / "project"
+    write(folder, LAYOUTS[name])
+    before = cell(folder, name)
+    write(folder, {"unrelated.py": "x = 1"})
+    assert cell(folder, name).definition == before.definition
+    next(folder.rglob("deep.py")).write_text("ANSWER = 2")
+    after = cell(folder, name)
+    assert (after.id, after.judge.id) == (before.id, before.judge.id) and after.definition != before.definition
+    assert not list(folder.rglob("__pycache__"))
+    shutil.rmtree(folder)
+    assert [pickle.loads(pickle.dumps(one)).method.build().policy(None) for one in (before, after, before)] == [1, 2, 1]
+
+
+def test_an_entry_point_gives_a_plug_in_a_plain_name(tmp_path, monkeypatch):
+    write(tmp_path / "site", LAYOUTS["lab.mine:Mine"])
+    write(
+        tmp_path / "site" / "lab-1.0.dist-info",
+        {"METADATA": "Name: lab\nVersion: 1.0\n", "entry_points.txt": "[afaray.methods]\nlabs = lab.mine:Mine\n"},
+    )
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    found = cell(tmp_path, "labs", params={"widths": [2, 3]})
+    assert found.coordinates["method"] == "labs"
+    assert found.method.build().settings.widths == (2, 3) and found.method.build().policy(None) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("mien.py:Mine", METHOD, "Did you mean 'mine.py'"),
+        ("mine.py:Mien", METHOD.format(helpers="helpers"), "Did you mean 'Mine'"),
+        ("mine.py", METHOD, "write 'file.py:Class'"),
+        ("absent:Mine", METHOD, "there is no module 'absent'"),
+        ("mine.py:Mine", "\ndef (", "mine.py, line 2: the plug-in cannot be imported"),
+        ("mine.py:Mine", "\n\nimport absent", "mine.py, line 3: .*No module named 'absent'"),
+        ("mine.py:Mine", "raise SystemExit(3)", "mine.py, line 1: .*SystemExit"),
+        ("mine.py:Mine", "class Mine: pass", "subclass of afaray.Method"),
+        ("mine.py:Mine", "import afaray\nclass Mine(afaray.Method): pass", "has to define policy"),
+        ("mine.py:Mine", METHOD.format(helpers="a") + "    def needs(self): 1 / 0", "cannot be planned: ZeroDivision"),
+        ("random.py:Mine", METHOD, "that name is taken"),
+    ],
+)
+def test_a_plug_in_that_cannot_be_used_gets_a_plain_message(tmp_path, name, text, message):
+    write(tmp_path, {"mine.py": text, "random.py": text})
+    with pytest.raises(InputError, match=f"spec.yaml, line 1.*{message}"):
+        cell(tmp_path, name)
