@@ -46,14 +46,15 @@ class JafaAgent(QAgent):
     def __init__(self, problem: Problem, classifier: SetClassifier, hidden: list[int]) -> None:
         super().__init__()
         self.classifier = classifier
-        n_inputs = classifier.sets.n_outputs + problem.n_classes + problem.n_actions + 1
+        n_inputs = classifier.sets.n_outputs + problem.n_classes + classifier.encoder.n_inputs + 1
         self.head = mlp(n_inputs, hidden, problem.n_actions + 1)
 
     def estimates(self, states: Tensor) -> tuple[Tensor, Tensor]:
         encoded = self.classifier.sets(states[:, :-1])
         logits = self.classifier.head(encoded)
         beliefs = BELIEF_SCALE * logits.detach().softmax(1)
-        return dueling(self.head(torch.cat([encoded, beliefs, states[:, self.encoder.n_scores :]], 1))), logits
+        # The encoding drops what only says where to look next, such as CUBE-NM's context; the state still has it.
+        return dueling(self.head(torch.cat([encoded, beliefs, states], 1))), logits
 
     def purchase_rewards(self, rollout: Rollout) -> Tensor:
         losses = self.losses(rollout.states, rollout.labels)
@@ -67,12 +68,12 @@ class Jafa(QLearning):
     brings, which changes every return from a state by the same amount and fixes the value of STOP at 0; targets are
     those of one-step double DQN with replay, not n-step; an element is an action, whose values each have their own
     weights; the encoding also holds the sum of the memories, and attends for one round; the Q network also reads the
-    predicted probabilities, the mask and the spend; the encoder and the classifier learn at a fraction of the Q
-    network's rate; training inputs get a little noise.
+    predicted probabilities, the masked input and the spend; the encoder and the classifier learn at a fraction of the
+    Q network's rate; training inputs get a little noise.
     """
 
     name = "jafa"
-    alphas = (0.005, 0.03, 0.1, 0.2, 0.3)
+    alphas = (0.002, 0.007, 0.025, 0.08, 0.2)
 
     class Settings(QLearning.Settings):
         width: int = Field(32, ge=1)

@@ -89,13 +89,15 @@ class OdinMf(Reinforced):
     class Settings(Reinforced.Settings):
         steps: int | None = Field(None, ge=1)
         """Updates. By default 600 for up to 600 training rows, growing with their root to at most 4,000."""
+        learning_rate: float = Field(8e-3, gt=0)
+        """AdamW's first rate; it falls linearly to a twentieth."""
         reward: Literal["cumulative", "thesis"] = "cumulative"
         """What alpha multiplies at each purchase: all the cost so far (the thesis's code), or its price (its text)."""
         hidden: list[PositiveInt] = Field([64, 64])
         """Widths of the policy network."""
         clip: float = Field(0.2, gt=0)
         """PPO's limit on the change of an action's probability."""
-        entropy: float = Field(0.05, ge=0)
+        entropy: float = Field(0.15, ge=0)
         """First weight of the entropy bonus; it falls linearly to 0."""
         trace_decay: float = Field(0.75, ge=0, le=1)
         """Lambda of the advantage estimates."""

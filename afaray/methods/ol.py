@@ -107,7 +107,7 @@ class Ol(QLearning):
     """
 
     name = "ol"
-    alphas = (0.02, 0.06, 0.15, 0.3, 0.5)
+    alphas = (0.015, 0.04, 0.08, 0.17, 0.35)
     sees_mask: ClassVar[bool] = False
 
     class Settings(QLearning.Settings):

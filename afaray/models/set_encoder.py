@@ -7,6 +7,8 @@ from torch.nn import functional
 from afaray.models.encoding import Encoder
 
 _ABSENT = -1e9
+# Each input may become a whole memory, so wide rows go through a few at a time.
+_CELLS_PER_PASS = 1 << 18
 
 
 class SetEncoder(nn.Module):
@@ -29,6 +31,9 @@ class SetEncoder(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """[rows, n_outputs] from the masked inputs of `encoder`: the memories' sum, the last query and its answer."""
+        return torch.cat([self._encode(part) for part in inputs.split(max(1, _CELLS_PER_PASS // inputs.shape[1]))])
+
+    def _encode(self, inputs: Tensor) -> Tensor:
         memories, present = self._memories(inputs)
         total = memories.sum(1)
         if self.process is None:

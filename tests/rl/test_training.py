@@ -89,10 +89,10 @@ def test_the_weights_that_validate_best_are_kept(cls):
 def test_trained_under_a_hard_budget_it_stops_at_the_length_that_suits_alpha(cls):
     fitted = fit_quickly(cls(steps=60, batch_size=32), material(noisy_copies()), Budget(4.0))
     rows = noisy_copies().split(0).test
-    lengths = [fitted.play(rows, Budget(None, alpha)).lengths.unique().tolist() for alpha in (0.0, 0.08, 5.0)]
-    assert lengths[0] == [4]
-    assert lengths[1] in ([1], [2], [3])
-    assert lengths[2] == [0]
+    lengths = [int(fitted.play(rows, Budget(None, alpha)).lengths.unique()) for alpha in np.linspace(0, 0.2, 41)]
+    assert lengths == sorted(lengths, reverse=True)
+    assert set(lengths) > {4, 0}
+    assert lengths[0] == 4
     assert fitted.play(rows, Budget(6.0)).lengths.unique().tolist() == [6]
 
 
