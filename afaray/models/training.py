@@ -6,10 +6,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 Curve = list[tuple[int, float]]
 """A score at each of some training steps."""
 
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 _WARM_UP = 0.1
 _REFERENCE_ROWS = 600
 
@@ -59,18 +61,13 @@ def fit(
     `keep_from` of the steps. The model is left in evaluation mode.
     Returns the validation loss at each of `checks` evenly spaced steps.
     """
-    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(_groups(trainable, weight_decay, rate_shares or {}), learning_rate, fused=True)
+    optimiser = _AdamW(model, weight_decay, rate_shares or {})
     best = BestWeights(model, first_step=keep_from * steps)
     check_at = {math.ceil(steps * check / checks) for check in range(1, checks + 1)}
-    model.train()
+    model.train().zero_grad()
     for step in range(steps):
-        for group in optimiser.param_groups:
-            group["lr"] = learning_rate * group["share"] * _one_cycle((step + 0.5) / steps)
-        for parameter in trainable:
-            parameter.grad = None
         batch_loss(step).backward()
-        optimiser.step()
+        optimiser.step(learning_rate * _one_cycle((step + 0.5) / steps))
         if step + 1 in check_at:
             model.eval()
             with torch.no_grad():
@@ -81,16 +78,31 @@ def fit(
     return best.curve
 
 
-def _groups(
-    parameters: list[nn.Parameter], weight_decay: float, rate_shares: Mapping[nn.Module, float]
-) -> list[dict[str, Any]]:
-    share_of = {parameter: share for part, share in rate_shares.items() for parameter in part.parameters()}
-    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
-    for parameter in parameters:
-        # Decaying biases would pull the predictions away from the data's class frequencies.
-        decay = weight_decay if parameter.ndim > 1 else 0.0
-        groups.setdefault((share_of.get(parameter, 1.0), decay), []).append(parameter)
-    return [{"params": members, "share": share, "weight_decay": decay} for (share, decay), members in groups.items()]
+class _AdamW:
+    """Torch's fused update without `torch.optim.Optimizer`, whose first use imports the compiler for seconds."""
+
+    def __init__(self, model: nn.Module, weight_decay: float, rate_shares: Mapping[nn.Module, float]) -> None:
+        share_of = {parameter: share for part, share in rate_shares.items() for parameter in part.parameters()}
+        self._groups: dict[tuple[float, float], list[tuple[Tensor, ...]]] = {}
+        for parameter in model.parameters():
+            # Decaying biases would pull the predictions away from the data's class frequencies.
+            decay = weight_decay if parameter.ndim > 1 else 0.0
+            entry = (parameter, torch.zeros_like(parameter), torch.zeros_like(parameter), parameter.new_zeros(()))
+            self._groups.setdefault((share_of.get(parameter, 1.0), decay), []).append(entry)
+
+    @torch.no_grad()
+    def step(self, learning_rate: float) -> None:
+        """Apply the gradients, and clear them."""
+        for (share, decay), entries in self._groups.items():
+            reached = [(*entry, entry[0].grad) for entry in entries if entry[0].grad is not None]
+            if not reached:
+                continue
+            parameters, means, squares, counts, gradients = map(list, zip(*reached, strict=True))
+            adamw(
+                parameters, gradients, means, squares, [], counts, lr=learning_rate * share, weight_decay=decay, **_ADAM
+            )
+            for parameter in parameters:
+                parameter.grad = None
 
 
 def _one_cycle(progress: float) -> float:

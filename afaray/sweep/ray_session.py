@@ -4,21 +4,19 @@ import contextlib
 import logging
 import os
 import secrets
-import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from filelock import FileLock
+import psutil
 
 from afaray.errors import InputError
+from afaray.sweep.janitor import janitor
 
-_SCRATCH_PREFIX = "afaray-"
-_SCRATCH_LOCK = "afaray.lock"
 # Ray puts sockets about 65 characters below its folder, and a socket's path holds 107.
 _LONGEST_TEMPORARY_FOLDER = 22
 
@@ -48,7 +46,8 @@ class Session:
 
 @contextlib.contextmanager
 def ray_session(cpus: int | None = None, address: str | None = None) -> Iterator[Session]:
-    with _scratch_folder() as scratch, mock.patch.dict(os.environ, _DRIVER_SETTINGS), warnings.catch_warnings():
+    scratch = _scratch_folder()
+    with janitor(scratch) as entrust, mock.patch.dict(os.environ, _DRIVER_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"ray\.")
         import ray
 
@@ -57,7 +56,7 @@ def ray_session(cpus: int | None = None, address: str | None = None) -> Iterator
             if owned and address:
                 stack.enter_context(_connection(address))
             elif owned:
-                stack.enter_context(_private_ray(cpus, scratch))
+                stack.enter_context(_private_ray(cpus, scratch, entrust))
             elif address:
                 raise InputError("Ray is already running in this process. Leave out the address, or shut it down.")
             available = max(1, int(ray.cluster_resources().get("CPU", 1)))
@@ -83,10 +82,18 @@ def _connection(address: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _private_ray(cpus: int | None, scratch: Path) -> Iterator[None]:
+def _private_ray(cpus: int | None, scratch: Path, entrust: Callable[[psutil.Process], None]) -> Iterator[None]:
     """Left alone, Ray listens on the outward address, queries cloud metadata and writes a token to the home folder."""
     import ray
     from ray._private import node, ray_constants
+
+    def entrust_ray() -> None:
+        # Ray's servers are the children of this process that were given its temporary folder.
+        for child in psutil.Process().children():
+            with contextlib.suppress(psutil.Error):
+                if any(f"{scratch}{os.sep}session" in word for word in child.cmdline()):
+                    for process in (child, *child.children(recursive=True)):
+                        entrust(process)
 
     settings = _WORKER_SETTINGS | {
         ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
@@ -102,8 +109,10 @@ def _private_ray(cpus: int | None, scratch: Path) -> Iterator[None]:
     ):
         try:
             ray.init("local", num_cpus=cpus, include_dashboard=False, _temp_dir=str(scratch), **_quiet())
+            entrust_ray()
             yield
         finally:
+            entrust_ray()
             ray.shutdown()
 
 
@@ -111,25 +120,8 @@ def _private_ray(cpus: int | None, scratch: Path) -> Iterator[None]:
 _TOKEN = secrets.token_hex(32)
 
 
-@contextlib.contextmanager
-def _scratch_folder() -> Iterator[Path]:
+def _scratch_folder() -> Path:
     parent = tempfile.gettempdir()
     if len(os.fsencode(parent)) > _LONGEST_TEMPORARY_FOLDER and os.access("/tmp", os.W_OK):
         parent = "/tmp"
-    _remove_abandoned(Path(parent))
-    folder = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=parent))
-    try:
-        with FileLock(folder / _SCRATCH_LOCK):
-            (folder / "owned").touch()
-            yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _remove_abandoned(parent: Path) -> None:
-    """Remove the folders of sweeps that were killed: those that are marked as ours and that nobody holds."""
-    for mark in parent.glob(f"{_SCRATCH_PREFIX}*/owned"):
-        with contextlib.suppress(OSError):
-            if (mark.parent / _SCRATCH_LOCK).exists():
-                with FileLock(mark.parent / _SCRATCH_LOCK, timeout=0):
-                    shutil.rmtree(mark.parent, ignore_errors=True)
+    return Path(tempfile.mkdtemp(prefix="afaray-", dir=parent))

@@ -104,5 +104,5 @@ def test_a_run_is_private_and_ctrl_c_ends_it_cleanly(home, stuck, tmp_path, plac
 def test_after_kill_9_the_same_command_gives_the_rows_of_an_unbroken_run(home, stuck, tmp_path, places):
     children = stuck.children(recursive=True)
     stuck.kill()
-    wait_until(lambda: not any(map(alive, children)), "Ray's processes end", 60)
+    wait_until(lambda: not any(map(alive, children)), "Ray's processes end", 30)
     finish(home, tmp_path / "out", places)

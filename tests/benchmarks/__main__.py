@@ -1,0 +1,24 @@
+"""Measures the project's goals: `python -m tests.benchmarks [NAME ...]`."""
+
+import sys
+
+from afaray.cli.display import print_table
+from afaray.errors import unknown
+from tests.benchmarks import quality, rl_speed, speed
+
+BENCHMARKS = {
+    "quickstart": speed.quickstart,
+    "engine": speed.engine,
+    "rl": rl_speed.measure,
+    "cube": quality.cube,
+    "unequal_costs": quality.unequal_costs,
+    "soft": quality.soft,
+    "physionet": quality.physionet,
+}
+
+names = sys.argv[1:] or list(BENCHMARKS)
+for name in names:
+    if name not in BENCHMARKS:
+        sys.exit(unknown("benchmark", name, BENCHMARKS))
+for name in names:
+    print_table(name, ["what", "goal", "measured"], [BENCHMARKS[name]()])

@@ -1,0 +1,52 @@
+"""The manual's examples, run as they are printed."""
+
+import re
+import subprocess
+import sys
+
+import afaray
+from afaray.methods.registry import built_in_methods
+from afaray.sweep.planning import make_plan
+from tests.sweeps import ROOT, command
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_the_tutorial_adds_a_method_that_beats_random(tmp_path):
+    method, check = blocks("own-method.md", "python")
+    (tmp_path / "fisher.py").write_text(method)
+    (tmp_path / "spec.yaml").write_text(blocks("own-method.md", "yaml")[0])
+    subprocess.run([sys.executable, "-c", check], cwd=tmp_path, check=True)
+    done = command("run", "spec.yaml", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert all(re.fullmatch(r"[\d/]+ cells.*", line) for line in done.stderr.splitlines()), "only progress is printed"
+    assert re.search(r"4 +Fisher\[power=1\] +0\.\d{3} \[-?\d\.\d{3}, \d\.\d{3}\] +4\.00 +2", done.stdout)
+    accuracy = afaray.load(tmp_path / "results" / "spec").cells.query("budget == 4").groupby("method").accuracy.mean()
+    assert (
+        accuracy["Fisher[power=1]"] > accuracy["Fisher[power=0]"]
+        and accuracy["Fisher[power=1]"] > accuracy["random"] + 0.1
+    )
+
+
+def test_the_example_specs_plan(tmp_path):
+    (tmp_path / "clinic.csv").write_text(
+        "visit_date,age,sex,ldl,hdl,ecg,pulse,diagnosis\n" + "1/2,50,f,3,1,0,70,well\n2/2,60,m,4,1,1,99,sepsis\n" * 5
+    )
+    for page, n_cells in (("spec.md", 765), ("data.md", 45)):
+        (tmp_path / "spec.yaml").write_text(blocks(page, "yaml")[0])
+        assert len(make_plan(tmp_path / "spec.yaml").cells) == n_cells
+
+
+def test_the_environment_example_spends_its_budget(capsys):
+    exec(blocks("commands.md", "python")[0], {})
+    assert capsys.readouterr().out.startswith("5.0 ")
+
+
+def test_every_method_has_a_section_with_the_same_headings():
+    sections = re.split(r"^## ", (ROOT / "docs" / "methods.md").read_text(), flags=re.MULTILINE)
+    for name in built_in_methods():
+        (section,) = [text for text in sections if f"`{name}`" in text.partition("\n")[0]]
+        headings = re.findall(r"^### (.*)", section, re.MULTILINE)
+        assert headings == ["Paper", "How it works", "Soft budget", "Differences from the paper"], name
