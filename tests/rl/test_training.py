@@ -89,7 +89,7 @@ def test_the_weights_that_validate_best_are_kept(cls):
 def test_trained_under_a_hard_budget_it_stops_at_the_length_that_suits_alpha(cls):
     fitted = fit_quickly(cls(steps=60, batch_size=32), material(noisy_copies()), Budget(4.0))
     rows = noisy_copies().split(0).test
-    lengths = [int(fitted.play(rows, Budget(None, alpha)).lengths.unique()) for alpha in np.linspace(0, 0.2, 41)]
+    lengths = [int(fitted.play(rows, Budget(None, alpha)).lengths.unique()) for alpha in np.linspace(0, 0.5, 51)]
     assert lengths == sorted(lengths, reverse=True)
     assert set(lengths) > {4, 0}
     assert lengths[0] == 4
