@@ -2,6 +2,7 @@
 Reinforcement Learning" (2019), as the thesis describes it (4.1.2).
 """
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 import torch
@@ -24,6 +25,7 @@ from afaray.rl.rollout import Rollout
 if TYPE_CHECKING:
     from afaray.rl.algorithm import LocalAlgorithm
 
+_BASE_STEPS = 600
 _CRITIC_HIDDEN = (64, 64)
 _FIRST_STOP_LOG_ODDS = -3.0
 
@@ -90,7 +92,7 @@ class OdinMf(Reinforced):
         steps: int | None = Field(None, ge=1)
         """Updates. By default 600 for up to 600 training rows, growing with their root to at most 4,000."""
         learning_rate: float = Field(8e-3, gt=0)
-        """AdamW's first rate; it falls linearly to a twentieth."""
+        """AdamW's first rate for up to 600 updates; for more it shrinks in proportion, to a quarter at least."""
         reward: Literal["cumulative", "thesis"] = "cumulative"
         """What alpha multiplies at each purchase: all the cost so far (the thesis's code), or its price (its text)."""
         hidden: list[PositiveInt] = Field([64, 64])
@@ -113,7 +115,7 @@ class OdinMf(Reinforced):
         return agent
 
     def default_steps(self, n_rows: int) -> int:
-        return steps_for(n_rows, 600, 4000)
+        return steps_for(n_rows, _BASE_STEPS, 4000)
 
     def reach(self, context: TrainingContext) -> float:
         alpha = relative_alpha(context.problem, context.budget)
@@ -126,6 +128,8 @@ class OdinMf(Reinforced):
         from afaray.rl.ppo import MaskedPpo
 
         settings = self.settings
+        # At the rate that a short training needs, a long one settles on its first good actions.
+        plan = replace(plan, learning_rate=plan.learning_rate * min(1.0, max(0.25, _BASE_STEPS / plan.steps)))
         return MaskedPpo(
             environment, plan, clip=settings.clip, entropy=settings.entropy, trace_decay=settings.trace_decay
         )
