@@ -21,7 +21,7 @@ from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for
 from afaray.problem import Classifier, Evidence, Policy, Problem
 
-_MOST_STEPS = 6000
+_MOST_STEPS = 4000
 
 
 class DimeModel(nn.Module):
@@ -57,7 +57,7 @@ class Dime(Myopic):
 
     class Settings(Myopic.Settings):
         steps: int | None = Field(None, ge=1)
-        """Gradient steps. By default 800 for up to 600 training rows, growing with their root to at most 6,000."""
+        """Gradient steps. By default 600 for up to 600 training rows, growing with their root to at most 4,000."""
         batch_size: int = Field(192, ge=1)
         """States in a gradient step."""
         actions_per_state: int = Field(6, ge=1)
@@ -89,7 +89,7 @@ class Dime(Myopic):
                 model,
                 lambda _: self._loss(context, model, scores, visits.draw(settings.batch_size)),
                 lambda: path_loss(context, policy, model.predictor),
-                steps=settings.steps or steps_for(len(context.train), 800, _MOST_STEPS),
+                steps=settings.steps or steps_for(len(context.train), 600, _MOST_STEPS),
                 learning_rate=settings.learning_rate,
                 weight_decay=settings.weight_decay,
                 rate_shares={model.predictor: settings.predictor_rate},
