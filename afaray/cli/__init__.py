@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import io
 import sys
 
 import typer
@@ -24,6 +25,8 @@ app.command("list")(listing.listing)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash a terminal that lacks its letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="afaray")
     except InputError as error:

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Collection
@@ -54,7 +55,7 @@ def _read_text(path: Path) -> str:
         raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save it as CSV in UTF-8.", ("path",)) from None
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as CSV in UTF-8.", ("path",))
-    return text
+    return unicodedata.normalize("NFC", text)
 
 
 def _read_cells(path: Path, target: str) -> pd.DataFrame:
@@ -75,7 +76,9 @@ def _read_cells(path: Path, target: str) -> pd.DataFrame:
     header_line = next(iter(records))
     names = [name.strip() for name in records.pop(header_line)]
     if target not in names:
-        raise InputError(f"{path}, line {header_line}: {unknown('column', target, names)}", ("target",))
+        title = sum(map(bool, names)) < len(next(reversed(records.values()))) / 2 or len(names) == 1
+        hint = " If this line is a title, remove it: the column names come first." if title else ""
+        raise InputError(f"{path}, line {header_line}: {unknown('column', target, names)}{hint}", ("target",))
     for line, record in records.items():
         if len(record) != len(names):
             raise InputError(
@@ -90,12 +93,17 @@ def _read_cells(path: Path, target: str) -> pd.DataFrame:
 
 def _named(path: Path, line: int, names: list[str], cells: pd.DataFrame) -> pd.DataFrame:
     for place, name in enumerate(names):
-        if not name and cells[place].notna().any():
+        # pandas and R save their row numbers as a first column without a name.
+        if not name and cells[place].notna().any() and not (place == 0 and _are_row_numbers(cells[place])):
             raise InputError(f"{path}, line {line}: column {place + 1} has no name. Name it or remove it.", ("path",))
     for name, count in Counter(names).items():
         if name and count > 1:
             raise InputError(f"{path}, line {line}: {count} columns are named {name!r}. Rename them.", ("path",))
     return cells.set_axis(names, axis=1).loc[:, [bool(name) for name in names]]
+
+
+def _are_row_numbers(cells: pd.Series) -> bool:
+    return cells.is_unique and bool(cells.fillna("").str.isdigit().all())
 
 
 def _fault(path: Path, cells: pd.Series, at: pd.Series, problem: str, key: str = "path") -> InputError:
@@ -108,20 +116,25 @@ def _numbers(cells: pd.Series) -> pd.Series:
     return pd.to_numeric(cells.astype(object), errors="coerce").astype(float)
 
 
-def _levels(cells: pd.Series) -> tuple[tuple[str, ...], np.ndarray]:
+def _levels(path: Path, cells: pd.Series) -> tuple[tuple[str, ...], np.ndarray]:
     """The sorted distinct values as text, and each cell's position among them (-1 if empty). 1.0 and 1 are one."""
     numbers = _numbers(cells)
     if numbers.notna().equals(cells.notna()):
         codes, levels = pd.factorize(numbers, sort=True)
         return tuple(str(int(level)) if level.is_integer() else str(level) for level in levels), codes
     codes, levels = pd.factorize(cells, sort=True)
+    # Single letters are often codes in which case matters; words that differ only in case are slips.
+    folded = cells.str.casefold()
+    slips = cells.drop_duplicates().str.casefold().duplicated().reindex(cells.index, fill_value=False)
+    if (slips := slips & (folded.str.len() > 1).fillna(False)).any():
+        raise _fault(path, cells, slips, "is spelt in another letter case further up. Use one spelling.")
     return tuple(levels), codes
 
 
 def _read_labels(path: Path, cells: pd.Series) -> tuple[tuple[str, ...], np.ndarray]:
     if cells.isna().any():
         raise _fault(path, cells, cells.isna(), "gives no class. Fill it in, or remove the row.", "target")
-    classes, labels = _levels(cells)
+    classes, labels = _levels(path, cells)
     if len(classes) < 2:
         raise InputError(f"{path}: column {cells.name!r} holds one class only. Choose another target.", ("target",))
     rare = pd.Series(np.bincount(labels)[labels] < FEWEST_ROWS_PER_CLASS, cells.index)
@@ -146,14 +159,16 @@ def _read_column(path: Path, cells: pd.Series, categorical: bool) -> tuple[tuple
             raise _fault(path, cells, huge, "is infinite or beyond 3.4e38. Empty the cell or correct it.")
         return None, numbers.to_numpy() + 0.0  # adding zero turns -0.0 into 0.0
     misspelt = text & cells.str.fullmatch(_NUMBER_LIKE).fillna(False)
-    if not categorical and (misspelt.any() or numbers.notna().sum() > text.sum()):
+    mostly_numbers = numbers.count() > text.sum() or numbers.nunique() > cells[text].nunique()
+    if not categorical and (misspelt.any() or mostly_numbers):
         raise _fault(
             path,
             cells,
             misspelt if misspelt.any() else text,
-            "is not a plain number. Write numbers like -1234.5 and leave unknown ones empty, or 'drop' the column.",
+            "is not a plain number. Write numbers like -1234.5 and leave unknown ones empty, "
+            "or list the column under 'categorical' or 'drop'.",
         )
-    levels, codes = _levels(cells)
+    levels, codes = _levels(path, cells)
     if len(levels) > MOST_CATEGORIES:
         raise InputError(
             f"{path}: column {cells.name!r} has {len(levels)} different texts, and at most {MOST_CATEGORIES} "

@@ -47,7 +47,6 @@ def bare_trial():
         tune.run(
             Bare,
             num_samples=TRIALS,
-            max_concurrent_trials=CPUS,
             reuse_actors=True,
             callbacks=[Clock()],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),

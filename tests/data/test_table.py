@@ -37,6 +37,7 @@ def test_numbers_stay_numbers_and_text_becomes_categories(tmp_path):
         "\n" + CLEAN.replace("yes\n", "yes\n,,\n\n"),
         CLEAN.replace("\n,f", "\nN/A,f"),
         CLEAN.replace("30", '"3e1"'),
+        "".join(f"{row - 1 if row else ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())),
     ],
 )
 def test_other_ways_to_save_a_table_give_the_same_rows(tmp_path, content):
@@ -55,6 +56,9 @@ def test_numeric_classes_are_named_and_ordered_as_numbers(tmp_path):
         (CLEAN.replace("sex,y", "sex,Y2"), "line 1: unknown column 'y'. Did you mean 'Y2'"),
         (CLEAN.replace("sex", "age"), "2 columns are named 'age'"),
         (CLEAN.replace("age", ""), "column 1 has no name"),
+        ("Ward 7,,\n" + CLEAN, "line 1: .*If this line is a title"),
+        (CLEAN + "1,f,Yes\n" * 3, "line 11, column 'y': 'Yes' is spelt in another letter case"),
+        (CLEAN + "pending,f,no\n" * 9, "line 11, column 'age': 'pending' is not a plain number"),
         (CLEAN + "1,f\n", "line 11: 2 cells"),
         (CLEAN + "1,f,no,9\n", "line 11: 4 cells"),
         (CLEAN + "1,f,\n", "line 11, column 'y': the cell gives no class"),
