@@ -8,6 +8,7 @@ from unittest import mock
 from ray import tune
 
 import afaray
+from afaray.sweep.engine import _NewestFirst
 from afaray.sweep.ray_session import ray_session
 from afaray.sweep.watcher import Watcher
 from tests.sweeps import command
@@ -36,6 +37,7 @@ def pace(finishes):
 
 
 def bare_trial():
+    """A trial that does nothing, scheduled as cells are: Tune's default scheduling is slower, and would flatter us."""
     finishes = []
 
     class Clock(tune.Callback):
@@ -47,6 +49,8 @@ def bare_trial():
         tune.run(
             Bare,
             num_samples=TRIALS,
+            max_concurrent_trials=CPUS,
+            scheduler=_NewestFirst(),
             reuse_actors=True,
             callbacks=[Clock()],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
