@@ -14,6 +14,7 @@ SCORES = (
     "error_cost",
 )
 SMALLEST_PROBABILITY = 1e-15
+_RATINGS_PER_PASS = 1 << 20
 
 
 def scores(
@@ -44,7 +45,12 @@ def scores(
     rankable = [label for label in range(n_classes) if 0 < actual[0, label] < n_rows]
     if n_classes == 2 and rankable:
         rankable = [1 if positive is None else positive]  # the other class's curve is its mirror image
-    areas = {label: _areas(labels == label, probabilities[:, :, label].T) for label in rankable}
+    areas: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+    per_pass = max(1, _RATINGS_PER_PASS // (n_rows * n_steps))
+    for some in (rankable[start : start + per_pass] for start in range(0, len(rankable), per_pass)):
+        members = np.repeat(labels == np.array(some)[:, None], n_steps, axis=0)
+        both = _areas(members, probabilities.T[some].reshape(-1, n_rows))
+        areas |= zip(some, zip(*(area.reshape(-1, n_steps) for area in both), strict=True), strict=True)
     if areas:
         result["auroc"] = np.mean([auroc for auroc, _ in areas.values()], axis=0)
     if positive is not None and positive in areas:
@@ -56,10 +62,10 @@ def scores(
 
 
 def _areas(is_positive: np.ndarray, ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The areas under the ROC and the precision-recall curve for each line of `ratings` [steps, rows]."""
-    n_rows, n_positive = len(is_positive), int(is_positive.sum())
+    """The areas under the ROC and the precision-recall curve for each line. Both arguments are [lines, rows]."""
+    n_rows, n_positive = is_positive.shape[1], is_positive.sum(1)
     order = np.argsort(-ratings, axis=1)
-    ranked, hits = np.take_along_axis(ratings, order, 1), is_positive[order]
+    ranked, hits = np.take_along_axis(ratings, order, 1), np.take_along_axis(is_positive, order, 1)
     # Tied rows share a threshold: each is judged by the first and last place of its tie.
     changes = ranked[:, 1:] != ranked[:, :-1]
     edge, places = np.ones((len(ratings), 1), bool), np.arange(n_rows)

@@ -81,7 +81,7 @@ class Fitted:
 
     def context(self, budget: Budget, shards: Shards | None = None) -> PolicyContext:
         return PolicyContext(
-            problem=copy.deepcopy(self.problem),
+            problem=self.problem.with_own_prices(),
             budget=budget,
             seed=self.seed,
             pretrained={name: unpack(blob) for name, blob in self.pretrained.items()},

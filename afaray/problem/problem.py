@@ -1,6 +1,6 @@
 """All that a method may know about a data set before it sees a row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -34,6 +34,10 @@ class Problem:
     @property
     def n_classes(self) -> int:
         return len(self.classes)
+
+    def with_own_prices(self) -> "Problem":
+        """A copy whose prices can be written into without harm."""
+        return replace(self, prices=replace(self.prices, full=self.prices.full.clone()))
 
     def limit(self, budget: Budget) -> float:
         """The most that one row may spend."""
