@@ -25,6 +25,14 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
         rows.append([data.label, *map(str, counts), f"{problem.prices.total:g}", str(n_cells[data.label])])
     header = ["data set", "training rows", "test rows", "classes", "actions", "price of all", "cells"]
     print_table(f"Methods: {', '.join(method.label for method in planned.methods)}", header, [rows])
+    for data in planned.datasets:
+        problem = data.dataset.problem
+        if texts := [
+            f"{name} ({len(levels)})"
+            for name, levels in zip(problem.columns, problem.categories, strict=True)
+            if levels
+        ]:
+            print(f"Categories in {data.label}: {', '.join(texts)}")
     needed = {stage.id for cell in standing.to_do for stage in cell.stages()} - standing.stored_stages
     print(f"\n{len(planned.cells)} cells: {len(standing.moves.done)} done, {len(standing.to_do)} to do in {folder}")
     print(f"{len(planned.stages())} stages: {len(standing.stored_stages)} done, {len(needed)} to do")

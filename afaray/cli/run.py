@@ -23,10 +23,8 @@ def run(
     """Run or resume a sweep, and print its summary."""
     try:
         from afaray.sweep.running import run_sweep
-        from afaray.sweep.selection import parse_only
 
-        conditions = parse_only(",".join(only)) if only else None
-        results, n_failed = run_sweep(spec, out, cpus, address, conditions, fail_fast, quiet=False)
+        results, n_failed = run_sweep(spec, out, cpus, address, ",".join(only or ()), fail_fast, quiet=False)
     except KeyboardInterrupt:
         print("Interrupted. Finished cells are kept: run the same command to go on.", file=sys.stderr)
         raise

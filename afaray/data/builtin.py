@@ -43,7 +43,8 @@ def _cube_nuc(source: CubeNuc) -> Recipe:
 
 
 def _cube_nm(source: CubeNm) -> Recipe:
-    options = Options(empty="impute", groups={"context": source.context_columns}, group_cost="mean")
+    costs = dict.fromkeys(source.context_columns, 1 / source.contexts)
+    options = Options(empty="impute", groups={"context": source.context_columns}, costs=costs, default_cost=1)
     return Recipe(source, options, (3, 5, 7, 10, 14), group="cube_nm")
 
 

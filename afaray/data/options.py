@@ -58,6 +58,13 @@ class Options(Keys):
     error_costs: BinaryErrorCosts | list[list[ErrorCost]] | None = None
 
     def over(self, defaults: "Options") -> "Options":
-        """`defaults`, with each key that is set here replaced."""
-        chosen = self.model_fields_set & set(Options.model_fields)
-        return defaults.model_copy(update={key: getattr(self, key) for key in chosen})
+        """`defaults` with the keys that are set here. Groups and costs add to those there; an empty mapping clears."""
+        chosen = {key: getattr(self, key) for key in self.model_fields_set & set(Options.model_fields)}
+        for key in ("groups", "costs"):
+            if chosen.get(key):
+                chosen[key] = getattr(defaults, key) | chosen[key]
+        return defaults.model_copy(update=chosen)
+
+
+def expand_groups(names: list[str], groups: dict[str, list[str]]) -> list[str]:
+    return [column for name in names for column in groups.get(name, [name])]

@@ -1,10 +1,11 @@
 """From a table's header and a data set's options to a problem, with every name checked."""
 
+import math
 from collections.abc import Collection
 
 import torch
 
-from afaray.data.options import BinaryErrorCosts, Options
+from afaray.data.options import BinaryErrorCosts, Options, expand_groups
 from afaray.data.source import Header
 from afaray.errors import InputError, Place, unknown
 from afaray.problem import Prices, Problem, Unmasker
@@ -12,6 +13,16 @@ from afaray.problem.problem import default_horizon
 
 
 def build_problem(header: Header, options: Options) -> Problem:
+    # A whole group may be known or dropped. Its name and price then play no part.
+    settled = {*options.known, *options.drop} & set(options.groups)
+    options = options.model_copy(
+        update={
+            "known": expand_groups(options.known, options.groups),
+            "drop": expand_groups(options.drop, options.groups),
+            "groups": {name: members for name, members in options.groups.items() if name not in settled},
+            "costs": {name: price for name, price in options.costs.items() if name not in settled},
+        }
+    )
     _check_roles(header, options)
     dropped = set(options.drop)
     kept = [place for place, column in enumerate(header.columns) if column not in dropped]
@@ -86,13 +97,13 @@ def _prices(columns: tuple[str, ...], actions: dict[str, list[int]], options: Op
     def price(action: str, places: list[int]) -> float:
         if action in options.costs:
             return options.costs[action]
-        total = 0.0
+        parts = []
         for place in places:
             part = options.costs.get(columns[place], fallback)
             if part is None:
                 raise InputError(f"{action!r} has no price. Add one, or set 'default_cost'.", ("costs",))
-            total += part
-        return total / len(places) if options.group_cost == "mean" else total
+            parts.append(part)
+        return math.fsum(parts) / (len(parts) if options.group_cost == "mean" else 1)
 
     return [price(action, places) for action, places in actions.items()]
 

@@ -19,6 +19,10 @@ from afaray.errors import InputError, unknown
 EMPTY_SPELLINGS = ["", "na", "n/a", "#n/a", "nan", "null", "?"]
 MOST_CATEGORIES = 200
 _DELIMITERS = ",;\t|"
+_CHARACTERS_TO_GUESS_BY = 10_000
+# A number with a bound or a unit. A few such values are bands, like "<5"; many are measurements.
+_MEASURED = r"[<>=≤≥~]* ?[-+]?[0-9]*[.,]?[0-9]+ ?[^0-9]{0,12}"
+_MOST_BANDS = 12
 # Digits with nothing but separators, signs and units of money or percent around them: a number in another spelling.
 _NUMBER_LIKE = "[-+\u2212(]?[$€£¥]? ?[-\u2212]?[0-9][0-9.,'\u2019 \u00a0\u202f]*(?:[eE][-+]?[0-9]+)?[$€£¥%)-]?"
 
@@ -26,9 +30,12 @@ _NUMBER_LIKE = "[-+\u2212(]?[$€£¥]? ?[-\u2212]?[0-9][0-9.,'\u2019 \u00a0\u20
 def read_table(path: Path, target: str, drop: Collection[str] = (), categorical: Collection[str] = ()) -> Table:
     """Columns of numbers stay numbers and columns of text become categories. Those in `drop` are not parsed."""
     cells = _read_cells(path, target)
-    for index, name in enumerate(categorical):
-        if name not in cells:
-            raise InputError(unknown("column", name, cells.columns), ("categorical", index))
+    for key, names in (("drop", drop), ("categorical", categorical)):
+        for index, name in enumerate(names):
+            if name == target:
+                raise InputError(f"{name!r} is the target. Take it out of this list.", (key, index))
+            if name not in cells:
+                raise InputError(unknown("column", name, cells.columns), (key, index))
     header_labels, labels = _read_labels(path, cells.pop(target))
     values = np.zeros(cells.shape, np.float32)
     categories: list[tuple[str, ...] | None] = [None] * cells.shape[1]
@@ -61,16 +68,17 @@ def _read_text(path: Path) -> str:
 def _read_cells(path: Path, target: str) -> pd.DataFrame:
     """Every cell as stripped text, NaN where empty, indexed by line number."""
     text = _read_text(path)
-    first_line = next(iter(text.lstrip().splitlines()[:1]), "")
+    first_line = next(iter(text.lstrip()[:_CHARACTERS_TO_GUESS_BY].splitlines()[:1]), "")
     delimiter = max(_DELIMITERS, key=lambda mark: len(next(csv.reader([first_line], delimiter=mark), [])))
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    records = {}
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+    records, line = {}, 1
     try:
         for record in reader:
             if "".join(record).strip():
-                records[reader.line_num] = record
+                records[line] = record
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Check the quotes before it.", ("path",)) from None
+        raise InputError(f"{path}, line {line}: {error}. Check its quotes: they come in pairs.", ("path",)) from None
     if len(records) < 2:
         raise InputError(f"{path} has no rows. It needs a line of column names, then a line per row.", ("path",))
     header_line = next(iter(records))
@@ -118,10 +126,11 @@ def _numbers(cells: pd.Series) -> pd.Series:
 
 def _levels(path: Path, cells: pd.Series) -> tuple[tuple[str, ...], np.ndarray]:
     """The sorted distinct values as text, and each cell's position among them (-1 if empty). 1.0 and 1 are one."""
-    numbers = _numbers(cells)
-    if numbers.notna().equals(cells.notna()):
-        codes, levels = pd.factorize(numbers, sort=True)
-        return tuple(str(int(level)) if level.is_integer() else str(level) for level in levels), codes
+    if _numbers(cells).notna().equals(cells.notna()):
+        # Codes such as 250.1 and 250.10, or 042 and 42, stay apart.
+        codes = cells.str.removesuffix(".0")
+        levels = sorted(codes.dropna().unique(), key=lambda level: (float(level), level))
+        return tuple(levels), pd.Index(levels).get_indexer(codes)
     codes, levels = pd.factorize(cells, sort=True)
     # Single letters are often codes in which case matters; words that differ only in case are slips.
     folded = cells.str.casefold()
@@ -159,6 +168,8 @@ def _read_column(path: Path, cells: pd.Series, categorical: bool) -> tuple[tuple
             raise _fault(path, cells, huge, "is infinite or beyond 3.4e38. Empty the cell or correct it.")
         return None, numbers.to_numpy() + 0.0  # adding zero turns -0.0 into 0.0
     misspelt = text & cells.str.fullmatch(_NUMBER_LIKE).fillna(False)
+    if cells[text & cells.str.fullmatch(_MEASURED).fillna(False)].nunique() > _MOST_BANDS:
+        misspelt = text
     mostly_numbers = numbers.count() > text.sum() or numbers.nunique() > cells[text].nunique()
     if not categorical and (misspelt.any() or mostly_numbers):
         raise _fault(

@@ -20,18 +20,24 @@ from afaray.shards.rollouts import roll_out
 
 @contextmanager
 def isolated(seed: int, purpose: str) -> Iterator[None]:
-    """One thread, and the global generators seeded: weight initialisation, dropout and plug-ins draw from those."""
-    threads = torch.get_num_threads()
+    """One thread, and the global generators seeded: weight initialisation, dropout and plug-ins draw from those.
+
+    Torch's global modes are set too, and put back afterwards, so that one method's changes cannot reach the next.
+    """
+    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
     torch_state, numpy_state, python_state = torch.get_rng_state(), np.random.get_state(), random.getstate()
     number = stream_seed(seed, purpose, 1)
     torch.set_num_threads(1)
+    torch.set_default_dtype(torch.float32)
     torch.default_generator.manual_seed(number)
     np.random.seed(number % 2**32)
     random.seed(number)
     try:
-        yield
+        with torch.enable_grad():
+            yield
     finally:
         torch.set_num_threads(threads)
+        torch.set_default_dtype(dtype)
         torch.set_rng_state(torch_state)
         np.random.set_state(numpy_state)
         random.setstate(python_state)

@@ -15,6 +15,7 @@ from afaray.results.schema import SCHEMAS
 
 # Batch 0 has no rows. It gives pandas and DuckDB a table's columns while nothing else is in it.
 EMPTY_BATCH = 0
+DAMAGED = "damaged"
 UNFINISHED = ".*.unfinished"
 _BATCH_NAME = re.compile(r"\d{8}\.parquet")
 
@@ -61,7 +62,8 @@ class Shelf:
                 return file.read(columns, use_threads=False)
         except (OSError, pa.ArrowException):
             raise InputError(
-                f"{self.path(table, batch)} is missing or damaged. Run the sweep again to recompute what it held."
+                f"{self.path(table, batch)} is missing or damaged. Delete it if it is there, and run the sweep "
+                "again to recompute what it held."
             ) from None
 
     def read_all(self, table: str) -> pa.Table:
@@ -71,6 +73,12 @@ class Shelf:
         (self.root / table).mkdir(parents=True, exist_ok=True)
         with whole_file(self.path(table, batch)) as file:
             pq.write_table(rows.cast(SCHEMAS[table]), file, compression="zstd")
+
+    def set_aside(self, table: str, batch: int) -> None:
+        """Move a file of a damaged batch out of its table, for the user to look at or delete."""
+        if self.path(table, batch).exists():
+            (self.root / DAMAGED / table).mkdir(parents=True, exist_ok=True)
+            self.path(table, batch).replace(Shelf(self.root / DAMAGED).path(table, batch))
 
     def remove(self, table: str, batch: int) -> None:
         self.path(table, batch).unlink(missing_ok=True)

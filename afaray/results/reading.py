@@ -24,7 +24,7 @@ class Results:
     """The cells that were finished when the folder was opened. Tables are pandas frames in a fixed order."""
 
     def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).expanduser()
         read_manifest(self.folder)
         self._shelf = Shelf(self.folder.absolute())
         batches = {batch: self._shelf.read("cells", batch) for batch in self._shelf.batches("cells")}
@@ -32,6 +32,10 @@ class Results:
         self._batch_of = {cell_id: batch for batch, rows in batches.items() for cell_id in rows["cell_id"].to_pylist()}
         cells = pa.concat_tables([from_rows("cells", []), *batches.values()]).to_pandas()
         self.cells: pd.DataFrame = _ordered(cells.drop_duplicates("cell_id", keep="last"), [*_SETTING, "seed"])
+        failures = self._latest("failures", "cell_id")
+        self.failures = _ordered(failures[~failures["cell_id"].isin(self._batch_of)], [*_SETTING, "seed"])
+        self.datasets = _ordered(self._latest("datasets", "dataset"), ["dataset"])
+        self.stages = _ordered(self._latest("stages", "stage_id"), ["name", "seed", "stage_id"])
 
     def __repr__(self) -> str:
         return f"<Results of {len(self.cells)} cells in {self.folder}>"
@@ -49,19 +53,6 @@ class Results:
     @cached_property
     def curves(self) -> pd.DataFrame:
         return _ordered(self._rows_of("curves", self._batch_of, None), ["cell_id", "step"])
-
-    @cached_property
-    def failures(self) -> pd.DataFrame:
-        failures = self._latest("failures", "cell_id")
-        return _ordered(failures[~failures["cell_id"].isin(self._batch_of)], [*_SETTING, "seed"])
-
-    @cached_property
-    def datasets(self) -> pd.DataFrame:
-        return _ordered(self._latest("datasets", "dataset"), ["dataset"])
-
-    @cached_property
-    def stages(self) -> pd.DataFrame:
-        return _ordered(self._latest("stages", "stage_id"), ["name", "seed", "stage_id"])
 
     def summary(self, metric: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """For each method and setting, the `mean` of `metric` over `n_seeds` seeds, from `low` to `high`.
@@ -88,6 +79,9 @@ class Results:
             if column not in cells:
                 raise InputError(unknown("column of cells", column, COORDINATES))
             choices = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+            if column in ("method", "dataset", "cell_id"):
+                for choice in set(choices) - set(self.cells[column]):
+                    raise InputError(unknown(column, choice, self.cells[column].unique()))
             nulls = cells[column].isna() & any(pd.isna(choice) for choice in choices)
             cells = cells[cells[column].isin(choices) | nulls]
         return list(cells["cell_id"])

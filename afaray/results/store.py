@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from afaray.errors import InputError
-from afaray.results.files import EMPTY_BATCH, UNFINISHED, Shelf, from_rows, whole_file
+from afaray.results.files import DAMAGED, EMPTY_BATCH, UNFINISHED, Shelf, from_rows, whole_file
 from afaray.results.inventory import StoredCell, plan_moves, shelf_of, stage_path, stage_row, take_inventory
 from afaray.results.manifest import TRAINED
 from afaray.results.schema import CELL_TABLES, SCHEMAS
@@ -29,7 +29,8 @@ class Store:
         self.folder = folder
         self._shelf = Shelf(folder)
         shelves = [shelf_of(folder, superseded) for superseded in (False, True)]
-        used = [batch for shelf in shelves for table in SCHEMAS for batch in shelf.batches(table)]
+        with_damaged = [*shelves, *(Shelf(shelf.root / DAMAGED) for shelf in shelves)]
+        used = [batch for shelf in with_damaged for table in SCHEMAS for batch in shelf.batches(table)]
         self._numbers = count(max(used, default=EMPTY_BATCH) + 1)
         self._waiting: dict[str, list[pa.Table]] = defaultdict(list)
         self._waiting_bytes = 0
@@ -145,8 +146,9 @@ class Store:
                 continue
             if cell_ids:
                 self._write(shelf, self._read_cells((superseded, batch), cell_ids))
+            damaged = (superseded, batch) not in inventory.sizes and shelf.path("cells", batch).exists()
             for table in reversed(CELL_TABLES):
-                shelf.remove(table, batch)
+                (shelf.set_aside if damaged else shelf.remove)(table, batch)
 
 
 def _readable(shelf: Shelf, table: str, batch: int) -> bool:

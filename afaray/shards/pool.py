@@ -9,6 +9,8 @@ import cloudpickle
 import torch
 
 Worker = Callable[..., Any]
+Prepare = Callable[[], object]
+"""Runs on each actor before a worker is unpickled there: it makes a plug-in's modules importable."""
 
 
 class Host:
@@ -18,7 +20,9 @@ class Host:
         torch.set_num_threads(1)
         self._workers: dict[int, Worker] = {}
 
-    def load(self, key: int, build: bytes, keep: set[int]) -> None:
+    def load(self, key: int, prepare: Prepare | None, build: bytes, keep: set[int]) -> None:
+        if prepare:
+            prepare()
         self._workers = {other: worker for other, worker in self._workers.items() if other in keep}
         self._workers[key] = cloudpickle.loads(build)()
 
@@ -34,7 +38,7 @@ class ActorPool:
         self._keys = count()
         self._teams: weakref.WeakValueDictionary[int, Team] = weakref.WeakValueDictionary()
 
-    def team(self, builders: Sequence[Callable[[], Worker]]) -> "Team":
+    def team(self, builders: Sequence[Callable[[], Worker]], prepare: Prepare | None) -> "Team":
         import ray
 
         # They reserve no CPU and stay outside the trial's placement group: a trial waits for its shards while holding
@@ -43,7 +47,8 @@ class ActorPool:
         self._actors += [host.remote() for _ in range(len(builders) - len(self._actors))]
         key, actors = next(self._keys), self._actors[: len(builders)]
         keep = set(self._teams)
-        self.gather([a.load.remote(key, cloudpickle.dumps(b), keep) for a, b in zip(actors, builders, strict=True)])
+        pickled = map(cloudpickle.dumps, builders)
+        self.gather([actor.load.remote(key, prepare, own, keep) for actor, own in zip(actors, pickled, strict=True)])
 
         def team(arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
             return self.gather([a.call.remote(key, *own) for a, own in zip(actors, arguments, strict=True)])
@@ -70,8 +75,9 @@ Team = Callable[[Sequence[tuple[Any, ...]]], list[Any]]
 class Shards:
     """The executor that is handed to a method. With one shard all runs in this process and Ray is not needed."""
 
-    def __init__(self, count: int = 1, pool: ActorPool | None = None) -> None:
+    def __init__(self, count: int = 1, pool: ActorPool | None = None, prepare: Prepare | None = None) -> None:
         self.count = count
+        self._prepare = prepare
         self._pool = pool or ActorPool()
 
     def deal(self, n_chunks: int) -> list[range]:
@@ -82,6 +88,6 @@ class Shards:
     def team(self, builders: Sequence[Callable[[], Worker]]) -> Team:
         """Build one worker on each shard."""
         if self.count > 1:
-            return self._pool.team(builders)
+            return self._pool.team(builders, self._prepare)
         workers = [build() for build in builders]
         return lambda arguments: [worker(*own) for worker, own in zip(workers, arguments, strict=True)]

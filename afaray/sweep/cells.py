@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
 from afaray.methods.contract import Method, SharedClassifier, Trainer
 from afaray.methods.registry import built_in_methods
 from afaray.problem import Budget
@@ -14,6 +17,15 @@ from afaray.sweep.plugins import PlugIn
 
 # Raise when a change to episodes, missingness or scoring changes the numbers of every method.
 ENGINE_VERSION = 1
+
+
+def plain_settings(settings: BaseModel) -> dict[str, Any]:
+    """As JSON values that are the same in every process, which the order of a set is not."""
+
+    def plain(value: Any) -> Any:
+        return sorted(value, key=repr) if isinstance(value, set | frozenset) else to_jsonable_python(value)
+
+    return json.loads(json.dumps(settings.model_dump(), default=plain))
 
 
 def digest(*parts: Any) -> str:
@@ -27,16 +39,15 @@ class MethodChoice:
     name: str
     params: str
     """JSON of every setting, defaults included."""
+    given_params: str
     family: str
     sharding: str | None
     plug_in: PlugIn | None
 
     def build(self) -> Method:
-        return build_method(self.plug_in.load() if self.plug_in else built_in_methods()[self.name], self.params)
-
-
-def build_method(kind: type[Method], params: str) -> Method:
-    return kind(**dict(kind.Settings.model_validate_json(params)))
+        kind = self.plug_in.load() if self.plug_in else built_in_methods()[self.name]
+        settings = kind.Settings.model_validate_json(self.given_params)
+        return kind(**{key: getattr(settings, key) for key in settings.model_fields_set})
 
 
 @dataclass(frozen=True)

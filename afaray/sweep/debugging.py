@@ -18,8 +18,9 @@ def debug_cell(folder: Path, cell_id: str) -> dict[str, Any]:
 
     Plug-ins and tables are read anew, so an edit takes effect at once. The start of an id is enough.
     """
-    read_manifest(folder)
-    plan = make_plan(folder / RESOLVED_SPEC)
+    # The spec's folder where it was, or else where it would be if it moved together with the results.
+    places = [folder / place for place in read_manifest(folder).get("spec_folders", [])]
+    plan = make_plan(folder / RESOLVED_SPEC, next(filter(Path.is_dir, places), None))
     matches = [cell for cell in plan.cells if cell.id.startswith(cell_id)]
     if len(matches) > 1:
         raise InputError(f"{len(matches)} cells in {folder} have an id that starts with {cell_id!r}. Give more of it.")

@@ -66,7 +66,7 @@ class Document:
 def open_document(spec: str | PathLike[str] | Mapping[str, Any]) -> Document:
     if isinstance(spec, Mapping):
         return Document("the spec", Path.cwd(), _plain(spec, "the spec"))
-    path = Path(spec)
+    path = Path(spec).expanduser()
     try:
         marked = YAML().load(_read(path))
     except DuplicateKeyError as error:

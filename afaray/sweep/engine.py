@@ -1,5 +1,6 @@
 """Runs cells as Tune trials and streams their results into the store."""
 
+import contextlib
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
@@ -13,12 +14,13 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from afaray.data.dataset import Dataset
+from afaray.errors import InputError
 from afaray.results.files import from_rows
 from afaray.results.inventory import stage_path
 from afaray.results.store import Store
 from afaray.sweep.board import Board, Failure
 from afaray.sweep.cells import Cell
-from afaray.sweep.trial import EVALUATION, CellTrial, Envelope, Job, Report
+from afaray.sweep.trial import EVALUATION, CellTrial, Envelope, Job, Report, tail
 from afaray.sweep.watcher import Watcher
 
 _DIED = "The worker process died: it exited, crashed or ran out of memory."
@@ -34,12 +36,15 @@ class Engine:
         watcher: Watcher,
         shards_for: Callable[[Cell], int],
         checkpoint: Callable[[], None],
+        scratch: Path,
     ) -> None:
         self._board, self._store, self._watcher = board, store, watcher
         self._shards_for, self._checkpoint = shards_for, checkpoint
+        self._scratch = scratch
+        self._fault: InputError | None = None
         self._running: dict[str, tuple[Job, Envelope]] = {}
 
-    def run(self, datasets: Mapping[str, Dataset], slots: int, scratch: Path) -> None:
+    def run(self, datasets: Mapping[str, Dataset], slots: int) -> None:
         references = {key: ray.put(dataset) for key, dataset in datasets.items()}
         logger = logging.getLogger("ray")
         level = logger.level
@@ -56,7 +61,7 @@ class Engine:
                 resources_per_trial={"cpu": 1},
                 reuse_actors=True,
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                storage_path=str(scratch / "tune"),
+                storage_path=str(self._scratch / "tune"),
                 raise_on_failed_trial=False,
                 verbose=0,
             )
@@ -73,14 +78,18 @@ class Engine:
         cell, to_train = offer
         stored = {stage.id for stage in cell.stages()} - {stage.id for stage in to_train}
         blobs = {stage_id: stage_path(self._store.folder, stage_id).read_bytes() for stage_id in stored}
-        job = Job(cell, to_train, blobs, self._shards_for(cell))
+        job = Job(cell, to_train, blobs, self._shards_for(cell), self._scratch / f"{trial_id}.output")
         self._running[trial_id] = job, Envelope(job)
         self._watcher.cell_started(cell)
         return {"job": self._running[trial_id][1]}
 
     def receive(self, trial_id: str, report: Report) -> None:
         if report.stage_id and report.blob is not None:
-            self._store.add_stage(report.stage_id, report.blob)
+            try:
+                self._store.add_stage(report.stage_id, report.blob)
+            except InputError as error:
+                self._fault = error  # raised here, Tune would wrap it in an error of its own
+                return
             self._board.stage_stored(report.stage_id)
             self._running[trial_id][0].to_train.pop(0)
             return
@@ -93,19 +102,27 @@ class Engine:
             self._watcher.cell_done(cell)
 
     def lose(self, trial_id: str, details: str) -> None:
-        if trial_id in self._running:
-            job = self._finish(trial_id)
-            self._board.cell_failed(job.cell)
-            self._record_failure(
-                job.cell, Failure(job.to_train[0].name if job.to_train else EVALUATION, _DIED, details)
-            )
+        if trial_id not in self._running:
+            return
+        job, output = self._running[trial_id][0], ""
+        with contextlib.suppress(OSError), job.output.open("rb") as file:
+            output = tail(file)
+        self._finish(trial_id)
+        self._board.cell_failed(job.cell)
+        self._record_failure(
+            job.cell, Failure(job.to_train[0].name if job.to_train else EVALUATION, _DIED, details, output)
+        )
 
     def tick(self) -> None:
+        if self._fault:
+            raise self._fault
         self._store.flush_if_due()
         self._checkpoint()
 
     def _finish(self, trial_id: str) -> Job:
-        return self._running.pop(trial_id)[1].open()
+        job = self._running.pop(trial_id)[1].open()
+        job.output.unlink(missing_ok=True)
+        return job
 
     def _record_failure(self, cell: Cell, failure: Failure) -> None:
         self._store.add({"failures": from_rows("failures", [cell.coordinates | asdict(failure)])})

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from afaray.data.builtin import BUILT_IN
 from afaray.data.dataset import Dataset, Recipe
-from afaray.data.options import Options
+from afaray.data.options import Options, expand_groups
 from afaray.data.table import read_table
 from afaray.errors import InputError, Place, unknown
 from afaray.methods.registry import built_in_methods
-from afaray.sweep.cells import MethodChoice, digest
+from afaray.sweep.cells import MethodChoice, digest, plain_settings
 from afaray.sweep.document import Document
 from afaray.sweep.plugins import find_plug_in, installed_plug_ins
 from afaray.sweep.spec import DatasetEntry, Entry, MethodEntry, Spec, validated, validated_params
@@ -28,7 +28,7 @@ class PlannedData:
     label: str
     place: Place
     entry: DatasetEntry
-    """With its label, an absolute path and every parameter."""
+    """With its label and every parameter."""
     dataset: Dataset
     key: str
 
@@ -38,7 +38,7 @@ class PlannedMethod:
     label: str
     place: Place
     entry: MethodEntry
-    """With its label, an absolute reference and every setting."""
+    """With its label, and for a built-in method every setting."""
     choice: MethodChoice
 
 
@@ -56,11 +56,12 @@ def resolve_datasets(spec: Spec, document: Document) -> list[PlannedData]:
 
 
 def open_dataset(entry: DatasetEntry, folder: Path) -> tuple[Dataset, DatasetEntry]:
-    """The data set, and its entry with an absolute path or every parameter."""
+    """The data set, and its entry with every parameter."""
     if entry.path is not None and entry.target is not None:
         path = folder / Path(entry.path).expanduser()
-        recipe = Recipe(read_table(path, entry.target, entry.drop, entry.categorical))
-        return Dataset(recipe, entry), entry.model_copy(update={"path": str(path)})
+        table = read_table(path, entry.target, expand_groups(entry.drop, entry.groups), entry.categorical)
+        recipe = Recipe(table)
+        return Dataset(recipe, entry), entry
     if entry.name not in BUILT_IN:
         hint = " For a table of your own, write {path: FILE, target: COLUMN}." if "." in str(entry.name) else ""
         raise InputError(unknown("data set", entry.name, BUILT_IN) + hint, ("name",))
@@ -79,11 +80,17 @@ def resolve_methods(spec: Spec, document: Document) -> list[PlannedMethod]:
         name = kind.name if ":" in entry.name else entry.name
         with document.at("methods", index):
             for suffix, variant in _variants(entry, ()):
-                params = _params(kind.Settings, variant).model_dump(mode="json")
+                params = plain_settings(_params(kind.Settings, variant))
                 label = (entry.label or name) + suffix
-                choice = MethodChoice(name, json.dumps(params, sort_keys=True), kind.family, kind.sharding, plug_in)
-                located = plug_in.reference if plug_in and ":" in entry.name else entry.name
-                resolved = variant.model_copy(update={"name": located, "label": label, "params": params})
+                choice = MethodChoice(
+                    name,
+                    json.dumps(params, sort_keys=True),
+                    json.dumps(variant.params),
+                    kind.family,
+                    kind.sharding,
+                    plug_in,
+                )
+                resolved = variant.model_copy(update={"label": label, "params": variant.params if plug_in else params})
                 planned.append(PlannedMethod(label, ("methods", index), resolved, choice))
     _check_labels(planned, document)
     return planned

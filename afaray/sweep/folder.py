@@ -1,6 +1,7 @@
 """Sets a plan against a results folder."""
 
 import json
+import os
 import platform
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -54,7 +55,8 @@ def assess(plan: Plan, folder: Path) -> Standing:
 def prepare(plan: Plan, folder: Path, standing: Standing, to_run: list[Cell]) -> Store:
     """Make the folder mirror the plan, and clear the failures of the cells that are about to be tried again."""
     versions = {"python": platform.python_version()} | {name: version(name) for name in _RECORDED_PACKAGES}
-    facts = {"n_cells": len(plan.cells), "versions": versions}
+    spec_folders = [str(plan.folder), os.path.relpath(plan.folder.resolve(), folder.resolve())]
+    facts = {"n_cells": len(plan.cells), "spec_folders": spec_folders, "versions": versions}
     if not (folder / MANIFEST).exists():
         write_manifest(folder, facts)
     store = Store(folder)
@@ -69,6 +71,7 @@ def prepare(plan: Plan, folder: Path, standing: Standing, to_run: list[Cell]) ->
     store.keep_rows("failures", "cell_id", {cell.id for cell in standing.to_do} - {cell.id for cell in to_run})
     store.replace_rows("datasets", [_dataset_row(data) for data in sorted(plan.datasets, key=lambda data: data.label)])
     with whole_file(folder / RESOLVED_SPEC) as file:
+        file.write(f"# Relative paths start from {str(plan.folder)!a}.\n".encode())
         YAML().dump(plan.resolved_spec(), file)
     write_manifest(folder, facts)
     return store

@@ -3,8 +3,9 @@
 import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from afaray.errors import InputError, Place
@@ -15,6 +16,7 @@ from afaray.problem.missingness import Missingness, check_supported
 from afaray.sweep.cells import Cell, Stage, View, digest
 from afaray.sweep.document import Document, open_document
 from afaray.sweep.entries import PlannedData, PlannedMethod, resolve_datasets, resolve_methods
+from afaray.sweep.plugins import borrowing_modules
 from afaray.sweep.spec import MOST_CELLS, Spec, resolve_amount, validated
 from afaray.sweep.staging import MethodStages, code_identity, default_alphas, judge_stage
 
@@ -31,6 +33,8 @@ class _Spend:
 @dataclass(frozen=True, eq=False)
 class Plan:
     spec: Spec
+    folder: Path
+    """What the spec's relative paths start from."""
     datasets: list[PlannedData]
     methods: list[PlannedMethod]
     cells: list[Cell]
@@ -39,22 +43,25 @@ class Plan:
         return {stage.id: stage for cell in self.cells for stage in cell.stages()}
 
     def resolved_spec(self) -> dict[str, Any]:
-        """A spec that gives the same cells from any folder, with every label and setting spelt out."""
+        """A spec that gives the same cells, with every label and setting spelt out."""
         content = self.spec.model_dump(exclude_unset=True) | {"seeds": sorted(set(self.spec.seeds))}
         for key, items in (("datasets", self.datasets), ("methods", self.methods)):
             content[key] = [item.entry.model_dump(exclude_unset=True, exclude={"vary"}) for item in items]
         return content
 
 
-def make_plan(source: SpecSource) -> Plan:
+def make_plan(source: SpecSource, folder: Path | None = None) -> Plan:
+    """Relative paths start from `folder`; by default from the spec's own."""
     document = open_document(source)
+    document = replace(document, folder=folder or document.folder)
     with document.at():
         if not isinstance(document.content, dict):
             raise InputError("a spec is a mapping with at least the keys 'datasets' and 'methods'.")
         spec = validated(Spec, document.content)
-    methods = resolve_methods(spec, document)
-    datasets = resolve_datasets(spec, document)
-    return Plan(spec, datasets, methods, _Planner(spec, document).cells(datasets, methods))
+    with borrowing_modules():
+        methods = resolve_methods(spec, document)
+        datasets = resolve_datasets(spec, document)
+        return Plan(spec, document.folder, datasets, methods, _Planner(spec, document).cells(datasets, methods))
 
 
 class _Planner:
@@ -139,8 +146,19 @@ class _Planner:
         for given, _ in listed("alphas"):
             for alpha in default_alphas(method, problem) if given == "default" else [given]:
                 spends.append(_Spend(Budget(None, alpha), Budget(None, alpha)))
-        for amount, _ in listed("target_costs"):
-            spends.append(_Spend(Budget(), Budget(), resolve_amount(amount, problem.prices.total)))
+        for amount, at in listed("target_costs"):
+            target = resolve_amount(amount, problem.prices.total)
+            if not within(target, most := min(problem.horizon, problem.prices.total)):
+                raise self._document.error(
+                    f"a soft-budget episode on {data.label} ends at a cost of {most:g}, "
+                    f"so it cannot spend {target:g}. Lower the target, or raise the data set's 'horizon'.",
+                    at,
+                )
+            spends.append(_Spend(Budget(), Budget(), target))
+        if not spends and any(owner.budgets == [] for owner in (planned.entry, data.entry, self._spec)):
+            raise self._document.error(
+                f"{planned.label} on {data.label} has no budget, alpha or target cost left. Give it one.", planned.place
+            )
         if not spends:
             defaults = [resolve_amount(amount, problem.prices.total) for amount in data.dataset.recipe.budgets]
             limits = [amount for amount in defaults if within(cheapest, amount)] or [problem.prices.total]

@@ -5,39 +5,28 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
-import linecache
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.abc import Loader, MetaPathFinder
-from importlib.machinery import ModuleSpec
 from importlib.metadata import entry_points
 from pathlib import Path
-from types import ModuleType
 
 from afaray.errors import InputError, unknown
 from afaray.methods.contract import Method
+from afaray.sweep.source_finder import FINDER, Source
 
 ENTRY_POINT_GROUP = "afaray.methods"
 
 
-@dataclass(frozen=True)
-class _Source:
-    path: str
-    text: str
-    is_package: bool
-
-
 @dataclass(frozen=True, eq=False)
 class PlugIn:
-    reference: str
-    """How a spec in any folder can name it."""
     module: str
     attribute: str
-    sources: dict[str, _Source]
+    sources: dict[str, Source]
     """Its module and every local one that it imports, directly or not."""
 
     @cached_property
@@ -46,42 +35,8 @@ class PlugIn:
         return hashlib.sha256(repr((self.module, self.attribute, texts)).encode()).hexdigest()
 
     def load(self) -> type[Method]:
-        _FINDER.serve(self.sources)
+        FINDER.serve(self.sources)
         return getattr(importlib.import_module(self.module), self.attribute)
-
-
-class _Finder(MetaPathFinder, Loader):
-    """Imports the modules of one plug-in at a time from memory. Two plug-ins may each have their own `helpers`."""
-
-    def __init__(self) -> None:
-        self._sources: dict[str, _Source] = {}
-
-    def serve(self, sources: dict[str, _Source]) -> None:
-        if sources == self._sources:
-            return
-        for name in (*self._sources, *sources):
-            sys.modules.pop(name, None)
-        self._sources = sources
-        if self not in sys.meta_path:
-            sys.meta_path.insert(0, self)
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in self._sources:
-            return None
-        source = self._sources[name]
-        spec = ModuleSpec(name, self, origin=source.path)
-        spec.submodule_search_locations = [str(Path(source.path).parent)] if source.is_package else None
-        spec.has_location = True
-        return spec
-
-    def exec_module(self, module: ModuleType) -> None:
-        source = self._sources[module.__name__]
-        # Tracebacks and the debugger then show the lines on any machine.
-        linecache.cache[source.path] = (len(source.text), None, source.text.splitlines(True), source.path)
-        exec(compile(source.text, source.path, "exec", dont_inherit=True), module.__dict__)
-
-
-_FINDER = _Finder()
 
 
 def installed_plug_ins() -> dict[str, str]:
@@ -101,14 +56,22 @@ def find_plug_in(reference: str, folder: Path) -> PlugIn:
             root, module = root.parent, f"{root.name}.{module}"
         if "." in file.stem or _taken(module.partition(".")[0], root):
             raise InputError(f"{file} cannot be imported as {module!r}: that name is taken or not valid. Rename it.")
-        reference = f"{file}:{attribute}"
     else:
         root, module = _root_of(where, folder), where
-        if not _installed(root):
-            reference = f"{_file_of(root, module)}:{attribute}"
-    plug_in = PlugIn(reference, module, attribute, _gather(root, module))
-    _check(plug_in)
-    return plug_in
+    _check(PlugIn(module, attribute, _gather(root, module)))
+    # Importing it may have put more local folders on the path.
+    return PlugIn(module, attribute, _gather(root, module))
+
+
+@contextmanager
+def borrowing_modules() -> Iterator[None]:
+    """Afterwards the caller's own imports of a plug-in's modules are as they were, and follow the files again."""
+    if FINDER.importing:
+        raise InputError('it starts a sweep as it is imported. Put that under `if __name__ == "__main__":`.')
+    try:
+        yield
+    finally:
+        FINDER.serve({})
 
 
 def _installed(root: Path) -> bool:
@@ -123,7 +86,7 @@ def _file_of(root: Path, module: str) -> Path | None:
 
 def _found_root(top: str) -> Path | None:
     """The folder from which Python itself would import the top-level module `top`."""
-    _FINDER.serve({})
+    FINDER.serve({})
     try:
         spec = importlib.util.find_spec(top)
     except (ImportError, ValueError):
@@ -140,6 +103,16 @@ def _taken(top: str, root: Path) -> bool:
     return top == "afaray" or top in sys.stdlib_module_names or (found not in (None, root) and _installed(found))
 
 
+def _local_root(top: str, beside: Path) -> Path | None:
+    """The folder that holds the user's own module `top`: the plug-in's, or one on the path. None for a library."""
+    if _taken(top, beside):
+        return None
+    if not _installed(beside) and (_file_of(beside, top) or (beside / top).is_dir()):
+        return beside
+    found = _found_root(top)
+    return found if found and not _installed(found) else None
+
+
 def _root_of(module: str, folder: Path) -> Path:
     top = module.partition(".")[0]
     if all(part.isidentifier() for part in module.split(".")) and top != "afaray":
@@ -149,18 +122,19 @@ def _root_of(module: str, folder: Path) -> Path:
     raise InputError(f"there is no module {module!r}. Install it, put it beside the spec, or give 'file.py:Class'.")
 
 
-def _gather(root: Path, first: str) -> dict[str, _Source]:
-    """Follow import statements, those inside functions too, as far as they stay under `root`."""
-    sources: dict[str, _Source] = {}
-    own_package, installed = first.partition(".")[0], _installed(root)
+def _gather(root: Path, first: str) -> dict[str, Source]:
+    """Follow import statements, those inside functions too, through every module that is not an installed library."""
+    sources: dict[str, Source] = {}
+    roots: dict[str, Path | None] = {first.partition(".")[0]: root}
     waiting = [first]
     while waiting:
         name = waiting.pop()
-        top, file = name.partition(".")[0], _file_of(root, name)
-        if name in sources or file is None or (top != own_package and (installed or _taken(top, root))):
+        top = name.partition(".")[0]
+        home = roots[top] = roots[top] if top in roots else _local_root(top, root)
+        if name in sources or home is None or (file := _file_of(home, name)) is None:
             continue
         try:
-            source = _Source(str(file), importlib.util.decode_source(file.read_bytes()), file.name == "__init__.py")
+            source = Source(str(file), importlib.util.decode_source(file.read_bytes()), file.name == "__init__.py")
             tree = ast.parse(source.text, source.path)
         except SyntaxError as error:
             raise InputError(f"{file}, line {error.lineno}: the plug-in cannot be imported: {error.msg}.") from None
@@ -171,8 +145,8 @@ def _gather(root: Path, first: str) -> dict[str, _Source]:
         parent = name
         while parent := parent.rpartition(".")[0]:
             waiting.append(parent)
-            if _file_of(root, parent) is None:  # a folder without __init__.py
-                sources[parent] = _Source(str(root.joinpath(*parent.split("."), "__init__.py")), "", True)
+            if _file_of(home, parent) is None:  # a folder without __init__.py
+                sources[parent] = Source(str(home.joinpath(*parent.split("."), "__init__.py")), "", True)
     return sources
 
 
@@ -190,7 +164,7 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
 
 
 def _check(plug_in: PlugIn) -> None:
-    _FINDER.serve(plug_in.sources)
+    FINDER.serve(plug_in.sources)
     try:
         module = importlib.import_module(plug_in.module)
     except (Exception, SystemExit) as error:
@@ -205,5 +179,8 @@ def _check(plug_in: PlugIn) -> None:
         if hasattr(module, plug_in.attribute):
             raise InputError(f"{plug_in.attribute} is not a method. Make it a subclass of afaray.Method.")
         raise InputError(unknown("class", plug_in.attribute, [name for name in methods if methods[name] is not Method]))
+    settings: object = methods[plug_in.attribute].Settings
+    if not (isinstance(settings, type) and issubclass(settings, Method.Settings)):
+        raise InputError(f"{plug_in.attribute}.Settings has to be a subclass of afaray.Method.Settings.")
     if missing := sorted(methods[plug_in.attribute].__abstractmethods__):
         raise InputError(f"{plug_in.attribute} has to define {missing[0]}(self, context).")

@@ -30,7 +30,6 @@ _DRIVER_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
 }
 _WORKER_SETTINGS = {
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",
     **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
 }
 
@@ -63,8 +62,12 @@ def ray_session(cpus: int | None = None, address: str | None = None) -> Iterator
             yield Session(min(cpus or available, available), scratch, owned)
 
 
-def _quiet() -> dict[str, Any]:
-    return {"log_to_driver": False, "logging_level": logging.CRITICAL}
+def _init_quietly(address: str, **options: Any) -> None:
+    import ray
+
+    # This thread would print a worker's death to standard output. The failures table says it better.
+    with mock.patch.object(ray._private.worker, "listen_error_messages", lambda *_: None):
+        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
 
 
 @contextlib.contextmanager
@@ -72,7 +75,7 @@ def _connection(address: str) -> Iterator[None]:
     import ray
 
     try:
-        ray.init(address=address, runtime_env={"env_vars": _WORKER_SETTINGS}, **_quiet())
+        _init_quietly(address, runtime_env={"env_vars": _WORKER_SETTINGS})
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise InputError(f"Cannot connect to Ray at {address!r}: {str(error).strip().splitlines()[0]}") from None
     try:
@@ -97,7 +100,7 @@ def _private_ray(cpus: int | None, scratch: Path, entrust: Callable[[psutil.Proc
 
     settings = _WORKER_SETTINGS | {
         ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
-        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "TMPDIR": str(scratch),
     }
     with (
@@ -107,17 +110,17 @@ def _private_ray(cpus: int | None, scratch: Path, entrust: Callable[[psutil.Proc
         # Even without the dashboard this server starts, and it makes the metadata queries. There is no public switch.
         mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None),
     ):
+        # Ray remembers the first token that it reads; ours must neither meet an earlier one nor outlast the sweep.
+        tokens = ray._raylet.AuthenticationTokenLoader.instance()
+        tokens.reset_cache()
         try:
-            ray.init("local", num_cpus=cpus, include_dashboard=False, _temp_dir=str(scratch), **_quiet())
+            _init_quietly("local", num_cpus=cpus, include_dashboard=False, _temp_dir=str(scratch))
             entrust_ray()
             yield
         finally:
             entrust_ray()
             ray.shutdown()
-
-
-# Ray keeps the first token that a process uses, so later sweeps in this process need the same one.
-_TOKEN = secrets.token_hex(32)
+            tokens.reset_cache()
 
 
 def _scratch_folder() -> Path:

@@ -38,7 +38,7 @@ def run(
     *,
     cpus: int | None = None,
     address: str | None = None,
-    only: Mapping[str, Any] | None = None,
+    only: Mapping[str, Any] | str | None = None,
     fail_fast: bool = False,
     quiet: bool = False,
 ) -> Results:
@@ -55,7 +55,7 @@ def run_sweep(
     out: str | PathLike[str] | None,
     cpus: int | None,
     address: str | None,
-    only: Mapping[str, Any] | None,
+    only: Mapping[str, Any] | str | None,
     fail_fast: bool,
     quiet: bool,
 ) -> tuple[Results, int]:
@@ -63,9 +63,9 @@ def run_sweep(
     if cpus is not None and (type(cpus) is not int or cpus < 1):
         raise InputError(f"cpus must be a whole number from 1 up, not {cpus!r}.")
     spec = QUICKSTART if spec is None else spec
-    folder = default_folder(spec) if out is None else Path(out)
+    folder = default_folder(spec) if out is None else Path(out).expanduser()
     plan = make_plan(spec)
-    chosen = {cell.id for cell in select(plan.cells, only or {})}
+    chosen = {cell.id for cell in select(plan, only or {})}
     check_usable(folder)
     with locked(folder):
         standing = assess(plan, folder)
@@ -111,7 +111,7 @@ def _execute(
 
         watcher.slots = session.slots
         with contextlib.suppress(_EndEarly, _EndAtOnce):
-            Engine(board, store, watcher, shards_for, checkpoint).run(datasets, session.slots, session.scratch)
+            Engine(board, store, watcher, shards_for, checkpoint, session.scratch).run(datasets, session.slots)
     if interrupted.is_set():
         raise KeyboardInterrupt
 

@@ -1,14 +1,18 @@
 """`--only`: running a part of a sweep."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from afaray.errors import InputError, unknown
 from afaray.results.schema import COORDINATES
 from afaray.sweep.cells import Cell
+from afaray.sweep.entries import PlannedData
+from afaray.sweep.planning import Plan
+from afaray.sweep.spec import checked_amount, resolve_amount
 
 
-def parse_only(text: str) -> dict[str, list[str]]:
+def _parse(text: str) -> dict[str, list[str]]:
     """`method=dime,seed=0,seed=1`. Commas inside the brackets of a varied label do not split."""
     conditions: dict[str, list[str]] = {}
     depth, parts = 0, [""]
@@ -26,20 +30,32 @@ def parse_only(text: str) -> dict[str, list[str]]:
     return conditions
 
 
-def select(cells: list[Cell], only: Mapping[str, Any]) -> list[Cell]:
-    """The cells that have, for each coordinate in `only`, its value or one of its list of values."""
-    chosen = cells
-    for key, given in only.items():
+def select(plan: Plan, only: Mapping[str, Any] | str) -> list[Cell]:
+    """The cells that have, for each coordinate in `only`, its value or one of its values."""
+    chosen = plan.cells
+    for key, given in (_parse(only) if isinstance(only, str) else only).items():
         if key not in COORDINATES:
             raise InputError(f"--only: {unknown('key', key, COORDINATES)}")
-        wanted = {_text(value, key) for value in (given if isinstance(given, list | tuple | range) else [given])}
-        present = dict.fromkeys(name for cell in cells for name in _names(cell, key))
-        for value in sorted(wanted - set(present)):
-            raise InputError(f"--only: {unknown(key, value, present)}")
-        chosen = [cell for cell in chosen if wanted.intersection(_names(cell, key))]
+        matching: set[Cell] = set()
+        for value in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+            wanted = {data.label: _text(_amount(value, key, data), key) for data in plan.datasets}
+            found = {cell for cell in plan.cells if wanted[cell.coordinates["dataset"]] in _names(cell, key)}
+            if not found:
+                present = dict.fromkeys(name for cell in plan.cells for name in _names(cell, key))
+                raise InputError(f"--only: {unknown(key, value, present)}")
+            matching |= found
+        chosen = [cell for cell in chosen if cell in matching]
     if not chosen:
         raise InputError("--only: no cell meets all of these conditions at once. Leave one out.")
     return chosen
+
+
+def _amount(value: Any, key: str, data: PlannedData) -> Any:
+    """`all` and shares in cost units, as in a spec."""
+    if key in ("budget", "train_budget", "target_cost") and isinstance(value, str):
+        with contextlib.suppress(InputError):
+            return resolve_amount(checked_amount(value), data.dataset.problem.prices.total)
+    return value
 
 
 def _names(cell: Cell, key: str) -> list[str]:
@@ -51,8 +67,6 @@ def _text(value: Any, key: str) -> str:
     if value is None:
         return "null"
     if COORDINATES[key] == "double":
-        try:
+        with contextlib.suppress(ValueError, TypeError):
             return f"{float(value):.12g}"
-        except ValueError:
-            pass
     return str(value)

@@ -22,7 +22,7 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def _amount(value: Any) -> float | str:
+def checked_amount(value: Any) -> float | str:
     if _is_number(value) and value > 0:
         return float(value)
     if isinstance(value, str):
@@ -68,7 +68,7 @@ def _seeds(value: Any) -> Any:
     return list(range(value))
 
 
-Amount = Annotated[float | str, BeforeValidator(_amount)]
+Amount = Annotated[float | str, BeforeValidator(checked_amount)]
 Alpha = Annotated[float, Field(ge=0)]
 Alphas = Annotated[list[Annotated[float | str, BeforeValidator(_alpha)]], OneOrMore]
 Label = Annotated[Name, Field(min_length=1)]

@@ -6,7 +6,7 @@ from typing import Any
 from afaray.methods.contexts import PlanContext
 from afaray.methods.contract import Method, SharedClassifier, Trainer
 from afaray.problem import Budget, Problem
-from afaray.sweep.cells import ENGINE_VERSION, MethodChoice, Stage, View, digest
+from afaray.sweep.cells import ENGINE_VERSION, MethodChoice, Stage, View, digest, plain_settings
 
 
 def code_identity(trainer: Trainer, choice: MethodChoice | None) -> list[Any]:
@@ -15,7 +15,7 @@ def code_identity(trainer: Trainer, choice: MethodChoice | None) -> list[Any]:
     source = choice.plug_in.digest if choice and choice.plug_in and not ours else None
     # A subclass changes when its base does.
     versions = [kind.__dict__["version"] for kind in type(trainer).__mro__ if "version" in kind.__dict__]
-    return [ENGINE_VERSION, trainer.name, versions, source, trainer.settings.model_dump(mode="json")]
+    return [ENGINE_VERSION, trainer.name, versions, source, plain_settings(trainer.settings)]
 
 
 def _stage(trainer: Trainer, choice: MethodChoice | None, route: tuple[str, ...], view: View, budget: Budget) -> Stage:

@@ -1,5 +1,6 @@
 """The Tune trial. Each of its steps trains one stage and hands it to the driver; the last one evaluates the cell."""
 
+import io
 import os
 import sys
 import tempfile
@@ -7,11 +8,13 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 import ray
 from ray import tune
+from threadpoolctl import threadpool_limits
 
 from afaray.shards import Shards
 from afaray.shards.pool import ActorPool
@@ -29,6 +32,8 @@ class Job:
     to_train: list[Stage]
     blobs: dict[str, bytes]
     shards: int
+    output: Path
+    """Where its output goes if the worker sees the driver's temporary folder. It outlasts a crash there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +64,12 @@ class Envelope:
 
 
 class CellTrial(tune.Trainable):
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        # A plug-in's relative paths should mean what they mean to the user, also on a Ray that we did not start.
+        os.environ["RAY_CHDIR_TO_TRIAL_DIR"] = "0"
+        threadpool_limits(1)
+        super().__init__(*arguments, **keywords)
+
     def setup(self, config: dict[str, Any], datasets: dict[str, Any] | None = None) -> None:
         references = datasets or {}
         self._worker = Worker(lambda key: ray.get(references[key]))
@@ -70,9 +81,10 @@ class CellTrial(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        job, shards = self._job, Shards(self._job.shards, self._pool)
+        job = self._job
+        shards = Shards(job.shards, self._pool, job.cell.method.build)
         stage = job.to_train.pop(0) if job.to_train else None
-        with tempfile.TemporaryFile() as output:
+        with job.output.open("w+b") if job.output.parent.is_dir() else tempfile.TemporaryFile() as output:
             try:
                 with _captured(output):
                     if stage:
@@ -83,7 +95,7 @@ class CellTrial(tune.Trainable):
             # Returned as data: an exception would cost the actor and its imports.
             except (Exception, SystemExit) as error:
                 message = f"{type(error).__name__}: {error}"
-                failure = Failure(stage.name if stage else EVALUATION, message, traceback.format_exc(), _tail(output))
+                failure = Failure(stage.name if stage else EVALUATION, message, traceback.format_exc(), tail(output))
                 report = Report(stage.id if stage else None, failure=failure)
         return {"report": Envelope(report), "done": report.blob is None}
 
@@ -97,6 +109,8 @@ def _captured(output: IO[bytes]) -> Iterator[None]:
             stream.flush()
             os.dup2(target, descriptor)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)  # a crash would take a buffer with it
     originals = [os.dup(1), os.dup(2)]
     point([output.fileno()] * 2)
     try:
@@ -107,6 +121,6 @@ def _captured(output: IO[bytes]) -> Iterator[None]:
             os.close(descriptor)
 
 
-def _tail(output: IO[bytes]) -> str:
+def tail(output: IO[bytes]) -> str:
     output.seek(max(0, output.seek(0, os.SEEK_END) - _OUTPUT_BYTES_KEPT))
     return output.read().decode(errors="replace")

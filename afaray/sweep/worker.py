@@ -79,8 +79,8 @@ class Worker:
         started = time.perf_counter()
         masked, problem = self._split(cell.view), self._dataset_of(cell.view.data).problem
         validation, test = masked.split.validation, masked.split.test
+        method = cell.method.build()
         with _blaming(cell.coordinates["method"]), isolated(cell.view.seed, "evaluation"):
-            method = cell.method.build()
             pretrained = {name: blobs[stage.id] for name, stage in cell.pretrained.items()}
             choices = {
                 alpha: Fitted(method, problem, cell.view.seed, pretrained, blobs[stage.id] if stage else None)

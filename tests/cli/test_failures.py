@@ -27,6 +27,7 @@ class Raises(afaray.Method):
 
 class Exits(afaray.Method):
     def policy(self, context):
+        print("last words")
         return os._exit(3) if broken() else RandomPolicy()
 
 class BuysTwice(afaray.Method):
@@ -35,6 +36,20 @@ class BuysTwice(afaray.Method):
 
     def policy(self, context):
         return self if broken() else RandomPolicy()
+"""
+SHARDED = """
+import os
+import afaray
+
+class Pids(afaray.Method):
+    sharding = "rollouts"
+
+    def act(self, observation):
+        open(f"played-by-{os.getpid()}", "w").close()
+        return observation.best(observation.prices)
+
+    def policy(self, context):
+        return self
 """
 SPEC = """
 datasets: [{name: cube, params: {train_rows: 100}}]
@@ -58,6 +73,7 @@ def test_failed_cells_stop_no_others_can_be_debugged_and_are_retried(run, tmp_pa
     assert re.search(r"2 +random +0\.\d{3} +2\.00 +1", first.stdout)
     failures = afaray.load(out).failures.set_index("method")
     assert failures.stage.to_dict() == {"Raises": "Raises", "Exits": "evaluation", "BuysTwice": "evaluation"}
+    assert "last words" in failures.output.Exits and "raylet" not in first.stdout + first.stderr
     assert "process died" in failures.error.Exits and "'BuysTwice' broke the protocol" in failures.error.BuysTwice
 
     status = run("status", out)
@@ -80,6 +96,16 @@ def test_failed_cells_stop_no_others_can_be_debugged_and_are_retried(run, tmp_pa
     results = afaray.load(out)
     assert list(results.failures.method) == ["BuysTwice"] and len(results.cells) == 3
     assert str(results.cells.set_index("method").log_loss.Raises) in debugged.stdout
+
+
+def test_a_plug_in_reaches_shards_that_cannot_see_its_file(run, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "pids.py").write_text(SHARDED)
+    spec = SPEC.replace("mine.py:Raises, mine.py:Exits, mine.py:BuysTwice, random", "pids.py:Pids")
+    (tmp_path / "elsewhere" / "spec.yaml").write_text(spec.replace("100", "100, test_rows: 600") + "shards: 2")
+    done = run("run", "elsewhere/spec.yaml", "--cpus", 1)
+    assert done.returncode == 0, done.stderr
+    assert len(list(tmp_path.glob("played-by-*"))) == 2
 
 
 def test_fail_fast_stops_at_the_first_failure(run):

@@ -73,6 +73,13 @@ def test_cube_nm_context_costs_one_and_selects_the_informative_block():
     assert torch.equal(informative, rows.values[:, :3] == 1) and (informative.sum(1) == 1).all()
 
 
+def test_groups_and_costs_add_to_a_built_in_sets_own_and_a_group_may_be_known():
+    problem = built_in("cube_nm", {"groups": {"g": ["b0_x0", "b0_x1"]}, "costs": {"b0_x2": 3}}).problem
+    assert (problem.actions[:3], problem.prices.full[:3].tolist()) == (("context", "g", "b0_x2"), [1, 2, 3])
+    problem = built_in("cube_nm", {"known": ["context"]}).problem
+    assert (problem.n_actions, len(problem.columns)) == (50, 55)
+
+
 def test_more_training_rows_leave_the_test_rows_as_they_were():
     few, many = (built_in("cube", train_rows=n_rows).split(3).test for n_rows in (100, 900))
     assert torch.equal(few.values, many.values)

@@ -59,6 +59,8 @@ def test_numeric_classes_are_named_and_ordered_as_numbers(tmp_path):
         ("Ward 7,,\n" + CLEAN, "line 1: .*If this line is a title"),
         (CLEAN + "1,f,Yes\n" * 3, "line 11, column 'y': 'Yes' is spelt in another letter case"),
         (CLEAN + "pending,f,no\n" * 9, "line 11, column 'age': 'pending' is not a plain number"),
+        (CLEAN + '1,f,"no\n' + "1,f,no\n", "line 11: .*Check its quotes"),
+        ("dose,y\n" + "".join(f"{row} mg,{row % 2}\n" for row in range(20)), "line 2, column 'dose': '0 mg' is not"),
         (CLEAN + "1,f\n", "line 11: 2 cells"),
         (CLEAN + "1,f,no,9\n", "line 11: 4 cells"),
         (CLEAN + "1,f,\n", "line 11, column 'y': the cell gives no class"),
@@ -74,6 +76,20 @@ def test_numeric_classes_are_named_and_ordered_as_numbers(tmp_path):
 def test_what_cannot_be_read_with_certainty_is_refused_with_its_place(tmp_path, content, message):
     with pytest.raises(InputError, match=f"clinic.csv.*{message}"):
         read(tmp_path, content)
+
+
+def test_codes_that_are_equal_as_numbers_stay_apart(tmp_path):
+    table = read(tmp_path, "icd,y\n" + "250.1,a\n250.10,b\n042,a\n42,b\n,a\n" * 2, categorical=["icd"])
+    assert table.header.categories == (("042", "42", "250.1", "250.10"),)
+    np.testing.assert_array_equal(table.values[:5, 0], [2, 3, 0, 1, np.nan])
+
+
+def test_a_header_of_many_thousand_columns_is_read(tmp_path):
+    header = ",".join(f"{'gene' * 100}{column}" for column in range(400))
+    assert read(tmp_path, f"{header},y\n" + "".join("1," * 400 + f"{row % 2}\n" for row in range(6))).values.shape == (
+        6,
+        400,
+    )
 
 
 def test_a_dropped_column_need_not_be_readable(tmp_path):

@@ -106,13 +106,14 @@ def test_a_kill_at_any_point_of_a_move_loses_and_doubles_nothing(folder, monkeyp
     assert n_operations > 10
 
 
-def test_a_damaged_batch_is_named_when_read_and_dropped_by_the_next_run(folder):
+def test_a_damaged_batch_is_named_when_read_and_set_aside_by_the_next_run(folder):
     path = Shelf(folder).path("steps", 2)
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(afaray.InputError, match=f"{path} is missing or damaged"):
         afaray.load(folder).steps()
     Store(folder).mirror_cells(wanted(a="A", b="B", c="C"))
     assert contents(folder) == [("a", "A"), ("b", "B")]
+    assert list(pd.read_parquet(folder / "damaged" / "cells").cell_id) == ["c"]
 
 
 def test_a_newer_format_and_a_foreign_folder_get_plain_messages(folder):

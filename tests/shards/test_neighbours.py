@@ -9,7 +9,7 @@ from afaray.shards.neighbours import NeighbourSearch
 class InProcess:
     """Stands in for the actors, so that any number of shards is quick to try. Sweep tests use the real ones."""
 
-    def team(self, builders):
+    def team(self, builders, prepare):
         return Shards().team(builders)
 
 

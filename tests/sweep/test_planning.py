@@ -4,7 +4,7 @@ import pytest
 
 from afaray.errors import InputError
 from afaray.sweep.planning import make_plan
-from afaray.sweep.selection import parse_only, select
+from afaray.sweep.selection import select
 
 BASE = {"datasets": ["cube"], "methods": ["random"], "seeds": 1}
 
@@ -145,8 +145,14 @@ def test_vary_makes_one_labelled_entry_for_each_combination():
         ("cube_nm[contexts=2,known_at_random=1]", 21, 1),
     ]
     assert identities(make_plan(planned.resolved_spec())) == identities(planned)
-    only = parse_only("dataset=cube_nm[contexts=2,known_at_random=1],method=aaco,budget=3.0,budget=5")
-    assert len(select(planned.cells, only)) == 4
+    only = "dataset=cube_nm[contexts=2,known_at_random=1],method=aaco,budget=3.0,budget=5"
+    assert len(select(planned, only)) == 4
+
+
+def test_a_selection_takes_amounts_as_a_spec_does():
+    planned = plan(budgets=[3, 5, "all"])
+    for only in ("budget=25%,budget=all", {"budget": {5, 20.0}}):
+        assert [cell.budget.limit for cell in select(planned, only)] == [5, 20]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +161,7 @@ def test_vary_makes_one_labelled_entry_for_each_combination():
 )
 def test_a_bad_selection_is_refused(only, message):
     with pytest.raises(InputError, match=message):
-        select(plan().cells, parse_only(only))
+        select(plan(), only)
 
 
 HEAD = "datasets: [cube]\nmethods: [random]\n"
@@ -177,6 +183,9 @@ TABLE = "methods: [random]\ndatasets:\n  - path: clinic.csv\n    target: y\n"
         (HEAD + "budgets: [true]", "line 3.*not an amount"),
         (HEAD + "budgets: [0.5]", "line 3.*buys nothing on cube"),
         (HEAD + "budgets: [{train_budget: 3}]", "line 3.*give a 'budget', an 'alpha' or both"),
+        (HEAD + "budgets: []", "line 2.*no budget, alpha or target cost left"),
+        (HEAD + "target_costs: [500]", "line 3.*cannot spend 500"),
+        (TABLE + "    drop: [y]", "line 5.*is the target"),
         (HEAD + "alphas: [-0.1]", "line 3.*not an alpha"),
         (HEAD + "seeds: 0", "line 3.*not a number of seeds"),
         (HEAD + "seeds: [0, -1]", "line 3.*not -1"),

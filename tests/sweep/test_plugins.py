@@ -1,7 +1,10 @@
+import importlib
 import pickle
 import shutil
+import sys
 
 import pytest
+import torch
 
 from afaray.errors import InputError
 from afaray.sweep.planning import make_plan
@@ -68,6 +71,33 @@ def test_a_plug_in_travels_with_its_local_imports_and_an_edit_makes_it_stale(tmp
     assert [pickle.loads(pickle.dumps(one)).method.build().policy(None) for one in (before, after, before)] == [1, 2, 1]
 
 
+def test_a_local_module_elsewhere_on_the_path_counts_too(tmp_path, monkeypatch):
+    write(tmp_path, {"methods/mine.py": METHOD.format(helpers="common"), "common.py": "ANSWER = 1"})
+    monkeypatch.syspath_prepend(tmp_path)
+    assert set(cell(tmp_path, "methods/mine.py:Mine").method.plug_in.sources) == {"mine", "common"}
+
+
+def test_planning_leaves_the_callers_own_import_and_torch_modes_alone(tmp_path, monkeypatch):
+    write(tmp_path, {"notebook.py": METHOD.format(helpers="none")})
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    module = importlib.import_module("notebook")
+    modes = "import torch; torch.set_grad_enabled(False); torch.set_default_dtype(torch.float64)"
+    write(tmp_path, {"notebook.py": METHOD.format(helpers="none") + modes})
+    cell(tmp_path, "notebook.py:Mine")
+    assert torch.is_grad_enabled() and torch.get_default_dtype() == torch.float32
+    write(tmp_path, {"notebook.py": "EDITED = True"})
+    assert importlib.reload(module).EDITED
+    del sys.modules["notebook"]
+
+
+def test_sets_and_unchecked_defaults_are_settings_like_any_other(tmp_path):
+    fields = "letters: set[str] = set('dcbaefg'); depth: int = None; most: float = float('inf')"
+    write(tmp_path, {"mine.py": METHOD.format(helpers="none").replace("widths: tuple[int, ...] = (1,)", fields)})
+    found = cell(tmp_path, "mine.py:Mine")
+    assert '["a", "b", "c", "d", "e", "f", "g"]' in found.method.params and found.method.build().settings.depth is None
+
+
 def test_an_entry_point_gives_a_plug_in_a_plain_name(tmp_path, monkeypatch):
     write(tmp_path / "site", LAYOUTS["lab.mine:Mine"])
     write(
@@ -93,6 +123,8 @@ def test_an_entry_point_gives_a_plug_in_a_plain_name(tmp_path, monkeypatch):
         ("mine.py:Mine", "class Mine: pass", "subclass of afaray.Method"),
         ("mine.py:Mine", "import afaray\nclass Mine(afaray.Method): pass", "has to define policy"),
         ("mine.py:Mine", METHOD.format(helpers="a") + "    def needs(self): 1 / 0", "cannot be planned: ZeroDivision"),
+        ("mine.py:Mine", METHOD.format(helpers="a").replace("(afaray.Method.Settings)", ""), "Settings has to be"),
+        ("mine.py:Mine", "import afaray; afaray.run()", "__main__"),
         ("random.py:Mine", METHOD, "that name is taken"),
     ],
 )
