@@ -10,6 +10,8 @@ import pandas as pd
 import psutil
 
 import afaray
+from afaray.shards import Shards
+from afaray.sweep.worker import Worker
 
 COMMAND = [sys.executable, "-m", "afaray"]
 ROOT = Path(__file__).parent.parent
@@ -39,6 +41,15 @@ def start(*arguments, **environment):
         text=True,
         start_new_session=True,
     )
+
+
+def computed(dataset, cell):
+    """A cell's row and steps, computed in this process."""
+    worker, blobs = Worker(lambda _: dataset), {}
+    for stage in cell.stages():
+        blobs[stage.id] = worker.train(stage, blobs, Shards())
+    tables = worker.evaluate(cell, blobs, Shards())
+    return tables["cells"].to_pylist()[0], tables["steps"].to_pandas()
 
 
 def wait_until(condition, what, seconds=TIMEOUT):

@@ -35,7 +35,7 @@ class Dataset:
     def __init__(self, recipe: Recipe, options: Options | None = None) -> None:
         self.recipe = recipe
         self.options = options.over(recipe.options) if options else recipe.options
-        self.problem = build_problem(recipe.source.header, self.options)
+        self.problem = build_problem(recipe.source, self.options)
 
     def identity(self) -> Any:
         """JSON of all that the problem and its splits depend on: contents, never a path or the order of a list."""
@@ -55,7 +55,14 @@ class Dataset:
 
     def split(self, seed: int) -> Split:
         parts = self.recipe.source.draw(seed)
-        return Split(*(self._rows(part, stream(seed, "initializer", number)) for number, part in enumerate(parts)))
+        return self.initialised(Split(*map(self._rows, parts)), seed)
+
+    def initialised(self, split: Split, seed: int) -> Split:
+        """`split` with its free actions drawn from those that are available now."""
+        count, parts = self.options.known_at_random, (split.train, split.validation, split.test)
+        if not count:
+            return split
+        return Split(*(give_at_random(rows, count, stream(seed, "initializer", n)) for n, rows in enumerate(parts)))
 
     def training_blocks(self, seed: int) -> list[Tensor] | None:
         """The actions that the data set's own rule blocks in its training and validation rows, if it has one."""
@@ -73,13 +80,12 @@ class Dataset:
         place_of = {column: place for place, column in enumerate(self.recipe.source.header.columns)}
         return torch.from_numpy(cells)[:, [place_of[column] for column in self.problem.columns]]
 
-    def _rows(self, part: Part, generator: torch.Generator) -> Rows:
+    def _rows(self, part: Part) -> Rows:
         values = self._kept(part.values)
         if self.options.empty == "block":
             available = self.problem.unmasker.count(~values.isnan()) > 0
         else:
             available = torch.ones(len(values), self.problem.n_actions, dtype=torch.bool)
-        rows = Rows(
+        return Rows(
             values, torch.tensor(part.labels), available, torch.zeros_like(available), torch.tensor(part.positions)
         )
-        return give_at_random(rows, self.options.known_at_random, generator) if self.options.known_at_random else rows

@@ -1,5 +1,6 @@
 """What the synthetic data sets share."""
 
+import math
 from abc import abstractmethod
 from typing import Any
 
@@ -40,6 +41,9 @@ class Generator(Params):
 
     def identity(self) -> Any:
         return [type(self).__name__, self.model_dump()]
+
+    def class_entropy(self) -> float:
+        return math.log(len(self.header.classes))
 
     def sizes(self) -> tuple[int, int]:
         return self.train_rows, self.test_rows

@@ -6,13 +6,14 @@ from collections.abc import Collection
 import torch
 
 from afaray.data.options import BinaryErrorCosts, Options, expand_groups
-from afaray.data.source import Header
+from afaray.data.source import Header, Source
 from afaray.errors import InputError, Place, unknown
 from afaray.problem import Prices, Problem, Unmasker
 from afaray.problem.problem import default_horizon
 
 
-def build_problem(header: Header, options: Options) -> Problem:
+def build_problem(source: Source, options: Options) -> Problem:
+    header = source.header
     # A whole group may be known or dropped. Its name and price then play no part.
     settled = {*options.known, *options.drop} & set(options.groups)
     options = options.model_copy(
@@ -43,6 +44,7 @@ def build_problem(header: Header, options: Options) -> Problem:
         unmasker=Unmasker(list(actions.values()), len(columns)),
         prices=prices,
         horizon=options.horizon or default_horizon(prices),
+        class_entropy=source.class_entropy(),
         positive=positive,
         error_costs=_error_costs(len(header.classes), positive, options),
     )

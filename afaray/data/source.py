@@ -37,6 +37,8 @@ class Source(Protocol):
         """JSON that changes whenever the rows do."""
         ...
 
+    def class_entropy(self) -> float: ...
+
     def sizes(self) -> tuple[int, int]:
         """About how many training and test rows a seed gives."""
         ...
@@ -58,6 +60,10 @@ class Table:
         digest = hashlib.sha256(np.ascontiguousarray(self.values).data)
         digest.update(np.ascontiguousarray(self.labels).data)
         return digest.hexdigest()
+
+    def class_entropy(self) -> float:
+        shares = np.unique(self.labels, return_counts=True)[1] / len(self.labels)
+        return float(-shares @ np.log(shares))
 
     def sizes(self) -> tuple[int, int]:
         held_out = round(HELD_OUT_SHARE * len(self.labels))

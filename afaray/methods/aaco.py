@@ -45,9 +45,19 @@ class Oracle:
         present = None if self.available.all() else encoder.spread(self.available)
         share_of_column = 1 / encoder.column_of_score.bincount()[encoder.column_of_score]
         self._search = NeighbourSearch(self.scores, present, context.shards, share_of_column)
-        self._candidates = Candidates(problem.n_actions, settings.subsets, stream(context.seed, "subsets"))
-        self._limit = problem.limit(context.budget)
-        self._opening: tuple[Tensor, bool] | None = None
+        # All rows are equally near an empty state, so first purchases are weighed once, on many of them.
+        neighbours = torch.arange(min(len(self.labels), _OPENING_ROWS))[None]
+        nothing = torch.zeros(1, problem.n_actions, dtype=torch.bool)
+        prices, money = (
+            problem.prices.given(nothing),
+            torch.tensor([problem.limit(context.budget)], dtype=torch.float64),
+        )
+        self._merits = self._rates(neighbours, nothing, ~nothing, prices)[1][0]
+        self._candidates = Candidates(self._merits, settings.subsets, stream(context.seed, "subsets"))
+        # With every single action among them, a row finds an opening whatever it lacks.
+        subsets = self._subsets(within(prices, money), prices, money)
+        subsets = torch.cat([subsets, singles(~nothing)[1]], 1)
+        self._openings, self._opening_objective = subsets[0], self._objective(neighbours, nothing, subsets, prices)
 
     def usable(self, available: Tensor) -> Tensor:
         """The actions that each training row counts as having."""
@@ -65,14 +75,16 @@ class Oracle:
         actions = torch.empty(len(observation), dtype=torch.int64)
         informed = observation.mask.any(1)
         if not informed.all():
-            preference, stops = self._opening = self._opening or self._open()
-            actions[:] = STOP if stops else observation.best(preference.expand_as(observation.legal))
+            out_of_reach = (~observation.legal).float() @ self._openings.float().T > 0
+            subset = self._openings[self._opening_objective.where(~out_of_reach, torch.inf).argmin(1)]
+            actions = self._merits.where(subset, -torch.inf).argmax(1).where(subset.any(1), STOP)
         if informed.any():
             bought, legal = observation.bought[informed], observation.legal[informed]
             own = None if themselves is None else themselves[informed]
             neighbours = self._neighbours(observation.values[informed], bought, own)
             prices = observation.prices[informed]
-            subset = self._best_subset(neighbours, bought, legal, prices, observation.money_left[informed])
+            subsets = self._subsets(legal, prices, observation.money_left[informed])
+            subset = subsets[torch.arange(len(subsets)), self._objective(neighbours, bought, subsets, prices).argmin(1)]
             choices, rates = self._rates(neighbours, bought, subset, prices)
             actions[informed] = choices.gather(1, rates.argmax(1, keepdim=True))[:, 0].where(subset.any(1), STOP)
         return actions
@@ -85,31 +97,16 @@ class Oracle:
         others_first = (found == themselves[:, None]).byte().argsort(dim=1, stable=True)
         return found.gather(1, others_first[:, :-1])
 
-    def _open(self) -> tuple[Tensor, bool]:
-        """The preference over first actions, and whether to buy nothing. All rows are equally near an empty state."""
-        neighbours = torch.arange(min(len(self.labels), _OPENING_ROWS))[None]
-        nothing = torch.zeros(1, self.problem.n_actions, dtype=torch.bool)
-        prices = self.problem.prices.given(nothing)
-        money = torch.tensor([self._limit], dtype=torch.float64)
-        legal = within(prices, self._limit)
-        subset = self._best_subset(neighbours, nothing, legal, prices, money)
-        _, rates = self._rates(neighbours, nothing, ~nothing, prices)
-        # Members of the best subset come first; a row that lacks them all takes the best of the rest.
-        order = rates[0].argsort(descending=True, stable=True)
-        order = order[subset[0, order].byte().argsort(descending=True, stable=True)]
-        return -order.argsort().float(), not bool(subset.any())
-
-    def _best_subset(self, neighbours: Tensor, bought: Tensor, legal: Tensor, prices: Tensor, money: Tensor) -> Tensor:
+    def _subsets(self, legal: Tensor, prices: Tensor, money: Tensor) -> Tensor:
         if self.settings.search == "single":
-            subsets = torch.cat([torch.zeros_like(legal)[:, None], singles(legal)[1]], 1)
-        else:
-            subsets = self._candidates.of(legal, prices, money)
-        objective = self.losses(neighbours, bought[:, None] | subsets)
+            return torch.cat([torch.zeros_like(legal)[:, None], singles(legal)[1]], 1)
+        return self._candidates.of(legal, prices, money)
+
+    def _objective(self, neighbours: Tensor, bought: Tensor, subsets: Tensor, prices: Tensor) -> Tensor:
+        losses = self.losses(neighbours, bought[:, None] | subsets)
         if self.alpha is None:
-            objective.masked_fill_(~subsets.any(2), torch.inf)
-        else:
-            objective += self.alpha * (subsets * relative_prices(self.problem, prices)[:, None]).sum(2)
-        return subsets[torch.arange(len(subsets)), objective.argmin(1)]
+            return losses.masked_fill_(~subsets.any(2), torch.inf)
+        return losses + self.alpha * (subsets * relative_prices(self.problem, prices)[:, None]).sum(2)
 
     def _rates(self, neighbours: Tensor, bought: Tensor, subset: Tensor, prices: Tensor) -> tuple[Tensor, Tensor]:
         """The subset's actions, and the fall in loss per unit of cost that each brings alone."""
@@ -121,7 +118,7 @@ class Oracle:
         """[rows, sets]: the loss expected from holding each of `sets` [rows, sets, actions]."""
         parts = []
         rows_per_pass = max(1, _INPUTS_PER_PASS // (neighbours.shape[1] * sets.shape[1]))
-        sets_per_pass = max(1, 8 * _INPUTS_PER_PASS // neighbours.shape[1])
+        sets_per_pass = max(1, _INPUTS_PER_PASS // neighbours.shape[1])
         for near, held in zip(neighbours.split(rows_per_pass), sets.split(rows_per_pass), strict=True):
             parts.append(torch.cat([self._losses(near, some) for some in held.split(sets_per_pass, 1)], 1))
         return torch.cat(parts)
@@ -146,8 +143,9 @@ class Aaco(Method):
 
     From the best subset it buys the action that lowers that loss most per unit of cost, and plans again; it stops when
     the empty subset is best. Neighbours are scored on their own values, as in thesis 4.4.2. Deviations from the paper:
-    only subsets that fit the budget are candidates, so a hard budget needs no alpha; the first action is chosen on
-    1,024 training rows, since all are equally near an empty state; the default is 20 neighbours, not 5.
+    only subsets that fit the budget are candidates, so a hard budget needs no alpha; half of them favour the actions
+    that are best alone; the first action is chosen on 1,024 training rows, since all are equally near an empty state;
+    the default is 20 neighbours, not 5.
     """
 
     name = "aaco"

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from pydantic import Field
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from afaray.methods.aaco import Aaco, AacoSettings, Oracle
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method
+from afaray.methods.parts.familiar import familiar_first, note_familiar
 from afaray.models.classifier import MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for
@@ -74,7 +75,7 @@ class AacoNn(Method):
         """The most training rows that AACO plays."""
         steps: int | None = Field(None, ge=1)
         """Gradient steps. By default 600 for up to 600 episodes, growing with their root."""
-        hidden: list[int] = Field([128, 128], min_length=1)
+        hidden: list[PositiveInt] = Field([128, 128], min_length=1)
         """Widths of the network."""
         learning_rate: float = Field(3e-3, gt=0)
         """Peak rate."""
@@ -85,7 +86,11 @@ class AacoNn(Method):
         settings, problem, generator = self.settings, context.problem, context.generator
         network = _network(context, settings.hidden)
         imitator = Imitator(problem, context.classifier, network, problem.limit(context.budget))
-        state = {"network": network.state_dict(), "limit": imitator.limit, "stops": context.budget.soft}
+        state = {
+            "network": network.state_dict(),
+            "limit": imitator.limit,
+            "stops": context.budget.soft,
+        } | note_familiar(context)
         n_episodes = min(len(context.train), settings.episodes)
         lessons = self._watch_oracle(context, n_episodes)
         if lessons is None:
@@ -136,7 +141,7 @@ class AacoNn(Method):
         if not context.state["stops"]:
             # Under a hard budget STOP was never an option, so its output means nothing.
             network.get_parameter(f"{len(network) - 1}.bias")[-1] = -torch.inf
-        return Imitator(context.problem, context.classifier, network, context.state["limit"])
+        return familiar_first(context, Imitator(context.problem, context.classifier, network, context.state["limit"]))
 
 
 def _network(context: TrainingContext | PolicyContext, hidden: Sequence[int]) -> nn.Sequential:

@@ -71,7 +71,9 @@ class Method(Trainer, ABC):
     sharding: ClassVar[Literal["rollouts", "search"] | None] = None
     """What shards split: the rows that are played, or the work that the policy hands to `context.shards`."""
     alphas: ClassVar[Sequence[float]] = (0.003, 0.01, 0.03, 0.1, 0.3)
-    """`alphas: default`, for actions whose mean price is 1. The sweep divides them by the real mean price."""
+    """`alphas: default` on CUBE. For other data the sweep divides them by the mean price."""
+    alphas_follow_entropy: ClassVar[bool] = True
+    """Whether it also scales them by the class entropy, which bounds what a purchase can gain."""
 
     def needs(self) -> Sequence[Pretraining]:
         return (SharedClassifier(),)

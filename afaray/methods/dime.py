@@ -1,11 +1,12 @@
 """DIME: Gadgil, Covert and Lee, "Estimating Conditional Mutual Information for Dynamic Feature Selection" (2024)."""
 
 import torch
-from pydantic import Field
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.parts.familiar import familiar_first, note_familiar
 from afaray.methods.parts.myopic import (
     GreedyPolicy,
     Myopic,
@@ -34,7 +35,7 @@ class DimeModel(nn.Module):
 
     def estimate(self, inputs: Tensor, logits: Tensor) -> Tensor:
         # Information lies between 0 and the entropy of the prediction. The shift starts it near the low end.
-        shares = torch.sigmoid(self.value(torch.cat([inputs, 4 * logits.softmax(-1)], -1)) - 3)
+        shares = torch.sigmoid(self.value(torch.cat([inputs, 4 * logits.softmax(-1)], -1)) - 4)
         return shares * entropy(logits)[:, None]
 
     def information(self, evidence: Evidence) -> Tensor:
@@ -64,7 +65,7 @@ class Dime(Myopic):
         """Actions tried in each state: the policy's own, and the rest at random."""
         exploration: float = Field(0.2, ge=0, le=1)
         """Chance that the policy's own action is a random one during training."""
-        hidden: list[int] = Field([128, 128], min_length=1)
+        hidden: list[PositiveInt] = Field([128, 128], min_length=1)
         """Widths of the value network."""
         learning_rate: float = Field(3e-3, gt=0)
         """Peak rate of the value network."""
@@ -97,7 +98,7 @@ class Dime(Myopic):
                 # Good choices come long before good estimates, and stopping needs the estimates.
                 keep_from=0.8,
             )
-        return model.state_dict()
+        return {"model": model.state_dict()} | note_familiar(context)
 
     def value_loss(self, errors: Tensor, actions: Tensor, legal: Tensor) -> Tensor:
         """From the squared `errors` of the tried `actions` [states, tries] in states with these `legal` actions."""
@@ -131,10 +132,12 @@ class Dime(Myopic):
         return actions
 
     def _model(self, context: PolicyContext) -> DimeModel:
-        return loaded(DimeModel(context.problem, self.settings.hidden), context.state)
+        return loaded(DimeModel(context.problem, self.settings.hidden), context.state["model"])
 
     def policy(self, context: PolicyContext) -> Policy:
-        return GreedyPolicy(context.problem, self._model(context).information, context.budget.alpha)
+        return familiar_first(
+            context, GreedyPolicy(context.problem, self._model(context).information, context.budget.alpha)
+        )
 
     def classifier(self, context: PolicyContext) -> Classifier:
         return self._model(context).predictor

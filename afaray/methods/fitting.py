@@ -1,46 +1,17 @@
 """Runs a method's calls so that their results depend on their inputs alone."""
 
 import copy
-import random
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
-
-import numpy as np
-import torch
 
 from afaray.errors import ProtocolError
 from afaray.methods.contexts import Notes, PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Trainer
 from afaray.methods.state import pack, unpack
-from afaray.problem import Budget, Classifier, Policy, Problem, Rows, Trajectories, play, stream, stream_seed
+from afaray.problem import Budget, Classifier, Policy, Problem, Rows, Trajectories, stream
+from afaray.problem.streams import isolated
 from afaray.shards import Shards
 from afaray.shards.rollouts import roll_out
-
-
-@contextmanager
-def isolated(seed: int, purpose: str) -> Iterator[None]:
-    """One thread, and the global generators seeded: weight initialisation, dropout and plug-ins draw from those.
-
-    Torch's global modes are set too, and put back afterwards, so that one method's changes cannot reach the next.
-    """
-    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
-    torch_state, numpy_state, python_state = torch.get_rng_state(), np.random.get_state(), random.getstate()
-    number = stream_seed(seed, purpose, 1)
-    torch.set_num_threads(1)
-    torch.set_default_dtype(torch.float32)
-    torch.default_generator.manual_seed(number)
-    np.random.seed(number % 2**32)
-    random.seed(number)
-    try:
-        with torch.enable_grad():
-            yield
-    finally:
-        torch.set_num_threads(threads)
-        torch.set_default_dtype(dtype)
-        torch.set_rng_state(torch_state)
-        np.random.set_state(numpy_state)
-        random.setstate(python_state)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +58,7 @@ class Fitted:
 
     def context(self, budget: Budget, shards: Shards | None = None) -> PolicyContext:
         return PolicyContext(
-            problem=self.problem.with_own_prices(),
+            problem=self.problem.copy(),
             budget=budget,
             seed=self.seed,
             pretrained={name: unpack(blob) for name, blob in self.pretrained.items()},
@@ -106,10 +77,9 @@ class Fitted:
             return self.method.classifier(self.context(budget))
 
     def play(self, rows: Rows, budget: Budget, shards: Shards | None = None) -> Trajectories:
-        with isolated(self.seed, "episodes"):
-            if shards and shards.count > 1 and self.method.sharding == "rollouts":
-                return roll_out(lambda: self.policy(budget), self.problem, rows, budget, self.seed, shards)
-            return play(self.policy(budget, shards), self.problem, rows, budget, self.seed)
+        if self.method.sharding == "rollouts":
+            return roll_out(lambda: self.policy(budget), self.problem, rows, budget, self.seed, shards or Shards())
+        return roll_out(lambda: self.policy(budget, shards), self.problem, rows, budget, self.seed, Shards())
 
 
 def fit_method(

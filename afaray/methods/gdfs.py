@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import torch
-from pydantic import Field
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.parts.concrete import concrete, cooled
+from afaray.methods.parts.familiar import familiar_first, note_familiar
 from afaray.methods.parts.myopic import Myopic, States, Visits, entropy, path_loss, relative_prices
 from afaray.models.classifier import MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
@@ -33,7 +34,7 @@ class GdfsModel(nn.Module):
 
 @dataclass(frozen=True, eq=False)
 class GdfsPolicy:
-    """Buys the selector's favourite, and stops once the prediction's entropy is below alpha times the mean price."""
+    """Buys the selector's favourite, and stops once the prediction's entropy is below alpha times its price."""
 
     problem: Problem
     model: GdfsModel
@@ -46,7 +47,7 @@ class GdfsPolicy:
         actions = observation.best(self.model.preferences(inputs, logits, prices))
         if self.alpha is None:
             return actions
-        return actions.where(entropy(logits) >= self.alpha * self.problem.prices.mean, STOP)
+        return actions.where(entropy(logits) >= self.alpha * observation.prices.gather(1, actions[:, None])[:, 0], STOP)
 
 
 class Gdfs(Myopic):
@@ -73,7 +74,7 @@ class Gdfs(Myopic):
         """And at the last."""
         exploration: float = Field(0.1, ge=0, le=1)
         """Chance that a step on the way to a training state is a random one."""
-        hidden: list[int] = Field([128, 128], min_length=1)
+        hidden: list[PositiveInt] = Field([128, 128], min_length=1)
         """Widths of the selector."""
         learning_rate: float = Field(3e-3, gt=0)
         """Peak rate of the selector."""
@@ -110,7 +111,7 @@ class Gdfs(Myopic):
                 rate_shares={model.predictor: settings.predictor_rate},
                 checks=5,
             )
-        return model.state_dict()
+        return {"model": model.state_dict()} | note_familiar(context)
 
     def _loss(
         self, context: TrainingContext, model: GdfsModel, scores: Tensor, states: States, temperature: float
@@ -130,10 +131,10 @@ class Gdfs(Myopic):
         return ((after - before) / (choice * prices).sum(1)).mean()
 
     def _model(self, context: PolicyContext) -> GdfsModel:
-        return loaded(GdfsModel(context.problem, self.settings.hidden), context.state)
+        return loaded(GdfsModel(context.problem, self.settings.hidden), context.state["model"])
 
     def policy(self, context: PolicyContext) -> Policy:
-        return GdfsPolicy(context.problem, self._model(context), context.budget.alpha)
+        return familiar_first(context, GdfsPolicy(context.problem, self._model(context), context.budget.alpha))
 
     def classifier(self, context: PolicyContext) -> Classifier:
         return self._model(context).predictor

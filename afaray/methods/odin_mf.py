@@ -78,6 +78,8 @@ class OdinAgent(ActorCritic):
 class OdinMf(Reinforced):
     """PPO on the training rows. Each purchase earns the shared classifier's probability of the true class.
 
+    So the return grows with the number of purchases, and with unequal prices many cheap ones can beat a good dear one.
+
     Deviations from the paper: the policy is a network on the masked input and the shared classifier's probabilities,
     not on a partial VAE's latent mean, and that classifier gives the reward; the critic also knows the class, which
     lowers the variance of the advantages and never reaches the policy; STOP earns nothing and has a logit apart from
@@ -87,6 +89,7 @@ class OdinMf(Reinforced):
 
     name = "odin_mf"
     alphas = (0.04, 0.07, 0.1, 0.14, 0.2)
+    alphas_follow_entropy = False  # its reward is a probability, which rare classes do not shrink
 
     class Settings(Reinforced.Settings):
         steps: int | None = Field(None, ge=1)

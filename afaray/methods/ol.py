@@ -102,8 +102,9 @@ class Ol(QLearning):
     Deviations from the paper: under a soft budget each purchase pays alpha out of its reward, and STOP earns nothing;
     confidence is the mean of a few thinned networks, the same before and after a purchase; the classifier is
     pretrained on random subsets, then learns without dropout at a fraction of the Q network's rate; the Q network has
-    the classifier's widths and also reads its probabilities; training inputs get a little noise; the trained policy
-    and classifier use no dropout.
+    the classifier's widths and also reads its probabilities; training inputs get a little noise; the weights
+    that are kept are those of least validation loss plus alpha times cost; the trained policy and classifier use no
+    dropout.
     """
 
     name = "ol"

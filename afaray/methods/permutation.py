@@ -5,13 +5,15 @@ from collections.abc import Sequence
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn import functional
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Pretraining, SharedClassifier
 from afaray.methods.parts.fixed_order import FixedOrder, Ranked
 from afaray.models.classifier import validation_states
+from afaray.models.one_more import OneMore
 from afaray.problem import Policy
+
+_STATES_PER_PASS = 512
 
 
 class _Settings(Pretraining.Settings):
@@ -41,21 +43,26 @@ class PermutationRanking(Pretraining):
 
 def _rises_in_loss(context: TrainingContext) -> Tensor:
     """[actions]: how much the loss grows when the action shows another row's values. -inf if no row has it."""
-    model = context.classifier
+    model, one_more = context.classifier, OneMore.of(context.classifier)
+    encoder = model.encoder
     rows, subsets = validation_states(context.validation, context.generator)
-    scores = model.encoder.scores(rows.values)
-    rises = torch.full((context.problem.n_actions,), -torch.inf)
-    for action in range(context.problem.n_actions):
-        having = rows.available[:, action].nonzero()[:, 0]
-        if not len(having):
-            continue
-        true, bought, labels = scores[having], subsets[having], rows.labels[having]
-        bought[:, action] = True
-        donors = true[torch.randperm(len(having), generator=context.generator)]
-        permuted = donors.where(model.encoder.action_of_score == action, true)
-        before, after = (functional.cross_entropy(model.logits(shown, bought), labels) for shown in (true, permuted))
-        rises[action] = after - before
-    return rises
+    scores, exists = encoder.scores(rows.values), rows.available.any(0)
+    odds = rows.available.T.float() + ~exists[:, None]
+    # Each action's values come from a row that has them; the last column serves the known ones, which stay.
+    donors = torch.multinomial(odds, len(rows), replacement=True, generator=context.generator).T
+    donors = torch.cat([donors, torch.arange(len(rows))[:, None]], 1)
+    both = torch.stack([scores, scores.gather(0, donors[:, encoder.action_of_score])], 1)
+    weighed, totals = rows.available & ~subsets, torch.zeros(len(exists))
+    for index in torch.arange(len(rows)).split(_STATES_PER_PASS):
+        held, offered = (
+            encoder.masked(scores[index], subsets[index]),
+            encoder.masked(both[index], torch.ones_like(exists)),
+        )
+        for actions, logits in one_more.logits(held, offered, exists):
+            truth = rows.labels[index].view(1, -1, 1, 1).expand(len(actions), -1, 2, 1)
+            true, permuted = logits.log_softmax(3).gather(3, truth)[..., 0].unbind(2)
+            totals[actions] += ((true - permuted) * weighed[index][:, actions].T).sum(1)
+    return (totals / weighed.sum(0)).where(weighed.any(0), -torch.inf)
 
 
 class Permutation(FixedOrder):

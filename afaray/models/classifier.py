@@ -135,7 +135,7 @@ def _train(
 
 @torch.no_grad()
 def _calibrate(model: MaskedClassifier, sample: Rows, subsets: Tensor) -> None:
-    """Temperature scaling of the evidence alone, so that with none the prediction stays the class frequencies."""
+    """Temperature scaling of the network's output alone, so that it pulls towards the class frequencies."""
     evidence = model.network(model.encoder.masked(model.encoder.scores(sample.values), subsets))
     grid = 2 ** torch.linspace(-2, 1, 31)
     losses = [functional.cross_entropy(model.log_prior + sharpness * evidence, sample.labels) for sharpness in grid]

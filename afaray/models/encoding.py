@@ -17,7 +17,7 @@ class Encoder(nn.Module):
     """Numbers become z-scores and categories one-hot codes; whatever is unseen or empty becomes 0, the mean.
 
     Means and deviations ignore the outer 0.2 % of each tail and scores end at 6, so that a few impossible values
-    cannot flatten a column. A category that no training row has is coded as unseen.
+    cannot flatten a column. A category that no training row has reads as none of the others.
     """
 
     centre: Tensor

@@ -46,7 +46,7 @@ class Observation(Evidence):
     def best(self, scores: Tensor) -> Tensor:
         """Each row's legal action of highest score; ties go to the lowest index. `scores` is [rows, actions]."""
         if bool((scores.isnan() & self.legal).any()):
-            raise ValueError("The score of a legal action is NaN.")
+            raise ValueError("The score of a legal action is NaN. If a network gave it, lower its learning rate.")
         lowest = torch.finfo(scores.dtype).min
         return scores.clamp(min=lowest).where(self.legal, -torch.inf).argmax(1)
 

@@ -1,6 +1,8 @@
 """All that a method may know about a data set before it sees a row."""
 
+import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 from torch import Tensor
 
@@ -22,6 +24,8 @@ class Problem:
     prices: Prices
     horizon: float
     """The cost at which soft-budget episodes end, and up to which one training serves every budget."""
+    class_entropy: float
+    """In nats: the most that any purchases can lower the loss."""
     positive: int | None = None
     """The class that sensitivity, specificity and average precision are about."""
     error_costs: Tensor | None = None
@@ -35,9 +39,10 @@ class Problem:
     def n_classes(self) -> int:
         return len(self.classes)
 
-    def with_own_prices(self) -> "Problem":
-        """A copy whose prices can be written into without harm."""
-        return replace(self, prices=replace(self.prices, full=self.prices.full.clone()))
+    def copy(self) -> "Problem":
+        """A copy whose tensors can be written into without harm. A deep copy would take ten times as long."""
+        twin = _with_own_tensors(self)
+        return replace(twin, unmasker=_with_own_tensors(self.unmasker), prices=_with_own_tensors(self.prices))
 
     def limit(self, budget: Budget) -> float:
         """The most that one row may spend."""
@@ -53,6 +58,12 @@ class Problem:
         if self.error_costs is None:
             return probabilities.argmax(-1)
         return (probabilities.double() @ self.error_costs).argmin(-1)
+
+
+def _with_own_tensors(original: Any) -> Any:
+    twin = copy.copy(original)
+    vars(twin).update({name: value.clone() for name, value in vars(original).items() if isinstance(value, Tensor)})
+    return twin
 
 
 def default_horizon(prices: Prices) -> float:

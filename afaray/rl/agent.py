@@ -152,13 +152,8 @@ class AgentPolicy:
     problem: Problem
     agent: Agent
     learnt_to_stop: bool = False
-    length: int | None = None
-    """The number of purchases after which it stops, for an agent that has not learnt when to."""
 
     def act(self, observation: Observation) -> Tensor:
         states = self.agent.states(self.agent.encoder(observation), in_mean_prices(self.problem, observation.spent))
         legal = legal_choices(observation, self.learnt_to_stop and observation.can_stop)
-        request = as_request(self.agent.greedy(states, legal), self.problem)
-        if self.length is None or not observation.can_stop:
-            return request
-        return request.where(observation.steps < self.length, STOP)
+        return as_request(self.agent.greedy(states, legal), self.problem)

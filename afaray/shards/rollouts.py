@@ -5,6 +5,7 @@ from functools import partial
 
 from afaray.problem import Budget, Policy, Problem, Rows, Trajectories, play_chunk
 from afaray.problem.episode import chunk_stream, chunks
+from afaray.problem.streams import isolated
 from afaray.shards.pool import Shards
 
 
@@ -14,7 +15,12 @@ class _Player:
         self._seed = seed
 
     def __call__(self, numbered: dict[int, Rows]) -> list[Trajectories]:
-        return [self._play(rows, generator=chunk_stream(self._seed, number)) for number, rows in numbered.items()]
+        played = []
+        for number, rows in numbered.items():
+            # A plug-in may draw from the global generators, and must get the same numbers on any shard.
+            with isolated(self._seed, "global in episodes", number):
+                played.append(self._play(rows, generator=chunk_stream(self._seed, number)))
+        return played
 
 
 def roll_out(

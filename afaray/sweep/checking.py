@@ -13,10 +13,11 @@ from afaray.data.options import Options
 from afaray.data.source import Header, Table
 from afaray.errors import InputError, ProtocolError
 from afaray.methods.contract import Method
-from afaray.methods.fitting import Fitted, Material, fit_method, isolated
-from afaray.problem import Budget, Observation, Policy, Rows, Trajectories, play
+from afaray.methods.fitting import Fitted, Material, fit_method
+from afaray.problem import Budget, Episodes, Observation, Policy, Rows, Trajectories, play
 from afaray.problem.budget import within
 from afaray.problem.predictions import probabilities_at, step_grid
+from afaray.problem.streams import isolated, stream
 
 _N_ROWS = 240
 _LIMIT = 4.0
@@ -126,10 +127,27 @@ def _ignores_labels(case: _Case) -> None:
     _same(case, _Case(case.fitted, case.budget, replace(case.rows, labels=labels)), "the true classes change")
 
 
+@torch.no_grad()
+def _keeps_rows_apart(case: _Case) -> None:
+    episodes = Episodes(case.fitted.problem, case.rows, case.budget, torch.Generator())
+    while (observation := episodes.observe()) is not None:
+        altered = observation.values.clone()
+        altered[1::2] *= torch.tensor([1.0 if levels else -3.0 for levels in case.fitted.problem.categories])
+        answers = []
+        for values in (observation.values, altered):
+            with isolated(0, "check"):
+                shown = replace(observation, values=values, generator=stream(0, "check"))
+                answers.append(torch.as_tensor(case.policy.act(shown)))
+        if not torch.equal(*(answer.reshape(len(observation), -1)[::2, 0] for answer in answers)):
+            raise ProtocolError("a row's action changes with the values of other rows in the batch")
+        episodes.step(answers[0])
+
+
 _RULES: dict[str, Callable[[_Case], None]] = {
     "stays in the budget": _stays_in_budget,
     "repeats under one seed": _repeats,
     "keeps nothing between calls": _keeps_no_memory,
     "ignores unbought values": _ignores_unbought,
     "ignores the true class": _ignores_labels,
+    "keeps rows apart": _keeps_rows_apart,
 }

@@ -49,7 +49,12 @@ def assess(plan: Plan, folder: Path) -> Standing:
     stored = {stage_id for stage_id in on_disk if stage_row(folder, stage_id)}
     damaged = [f"{stage_path(folder, stage_id)} is damaged; it counts as not done." for stage_id in on_disk - stored]
     done = moves.done
-    return Standing(moves, [cell for cell in plan.cells if cell.id not in done], stored, inventory.damage + damaged)
+    return Standing(
+        moves,
+        [cell for cell in plan.cells if cell.id not in done],
+        stored,
+        inventory.damage + damaged + plan.cautions(),
+    )
 
 
 def prepare(plan: Plan, folder: Path, standing: Standing, to_run: list[Cell]) -> Store:

@@ -42,6 +42,14 @@ class Plan:
     def stages(self) -> dict[str, Stage]:
         return {stage.id: stage for cell in self.cells for stage in cell.stages()}
 
+    def cautions(self) -> list[str]:
+        if any(cell.target_cost and cell.coordinates["missing_at"] in ("train", "test") for cell in self.cells):
+            return [
+                "target costs are met on validation rows, which this missingness masks unlike the test rows. "
+                "Test spend can be far from the target: read mean_cost, or use 'at: both'."
+            ]
+        return []
+
     def resolved_spec(self) -> dict[str, Any]:
         """A spec that gives the same cells, with every label and setting spelt out."""
         content = self.spec.model_dump(exclude_unset=True) | {"seeds": sorted(set(self.spec.seeds))}

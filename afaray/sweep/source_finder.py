@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 
-from afaray.methods.fitting import isolated
+from afaray.problem.streams import isolated
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Works out the stages that a method's cells need."""
 
+import math
 from dataclasses import astuple
 from typing import Any
 
@@ -7,6 +8,8 @@ from afaray.methods.contexts import PlanContext
 from afaray.methods.contract import Method, SharedClassifier, Trainer
 from afaray.problem import Budget, Problem
 from afaray.sweep.cells import ENGINE_VERSION, MethodChoice, Stage, View, digest, plain_settings
+
+_CUBE_ENTROPY = math.log(8)
 
 
 def code_identity(trainer: Trainer, choice: MethodChoice | None) -> list[Any]:
@@ -59,4 +62,5 @@ class MethodStages:
 
 
 def default_alphas(method: Method, problem: Problem) -> list[float]:
-    return [float(f"{alpha / problem.prices.mean:.12g}") for alpha in method.alphas]
+    share = float(f"{problem.class_entropy / _CUBE_ENTROPY:.3g}") if method.alphas_follow_entropy else 1.0
+    return [float(f"{alpha * share / problem.prices.mean:.12g}") for alpha in method.alphas]

@@ -30,4 +30,4 @@ def masked_split(dataset: Dataset, view: View) -> MaskedSplit:
     for part, blocked in blocks.items():
         parts[part] = parts[part].block(blocked, dataset.problem.unmasker)
     after = sum(int(parts[part].available.sum()) for part in blocks)
-    return MaskedSplit(Split(*parts), (before - after) / max(1, before))
+    return MaskedSplit(dataset.initialised(Split(*parts), view.seed), (before - after) / max(1, before))

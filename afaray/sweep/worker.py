@@ -14,12 +14,13 @@ import torch
 
 from afaray.data.dataset import Dataset
 from afaray.errors import ProtocolError
-from afaray.methods.fitting import Fitted, Material, isolated, train_stage
+from afaray.methods.fitting import Fitted, Material, train_stage
 from afaray.methods.state import pack, read_facts, unpack
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.networks import loaded
 from afaray.problem import Budget, Rows, Trajectories
 from afaray.problem.predictions import step_grid
+from afaray.problem.streams import isolated
 from afaray.results.files import from_rows
 from afaray.results.inventory import STAGE_ROW
 from afaray.shards import Shards

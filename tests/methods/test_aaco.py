@@ -58,6 +58,14 @@ def test_it_stops_when_nothing_more_is_worth_its_price(complete):
     assert sets_bought(fitted.play(split.test, Budget(alpha=1.0))) == {frozenset()}
 
 
+def test_among_far_more_actions_than_subsets_it_finds_the_few_that_matter():
+    labels, signal = np.arange(600) % 2, np.zeros(150)
+    signal[[17, 88, 140]] = 2
+    dataset = table(np.random.default_rng(0).normal(labels[:, None] * signal, 1), labels)
+    played = fit_method(Aaco(subsets=16), material(dataset), Budget(3)).play(dataset.split(0).test, Budget(3))
+    assert torch.isin(played.actions, torch.tensor([17, 88, 140])).float().mean() > 0.85
+
+
 def plain_decision(model, train, values, held, alpha, k):
     """Thesis 4.1.2 and Def. 4.7, one row and one subset at a time."""
     scores, query = model.encoder.scores(train.values), model.encoder.scores(values)
@@ -114,6 +122,7 @@ def test_a_blocked_value_is_an_observed_zero_to_zero_fill_and_hidden_from_mask_a
 def test_the_direct_plus_ipw_score_by_hand(incomplete, max_weight, weight):
     oracle = replace(incomplete[0], method=AacoDr(max_weight=max_weight)).policy(Budget(2))
     oracle.available = torch.tensor([[1, 1, 1, 1], [1, 0, 1, 1], [0, 0, 1, 1], [0, 0, 1, 0]]).bool()
+    del oracle._observed_rates
     # The set {x0, x1} has the chance 1/2 * 1/4, and only the first of three neighbours has all of it.
     sets, losses = torch.tensor([[[True, True, False, False]]]), torch.tensor([[[0.3], [0.6], [0.9]]])
     score = oracle.expected(losses, sets, oracle.available[None, :3])
@@ -125,7 +134,7 @@ def test_candidates_are_legal_affordable_and_never_all_empty(seed, n_actions, mo
     generator = torch.Generator().manual_seed(seed)
     prices = torch.rand(5, n_actions, generator=generator, dtype=torch.float64) + 0.2
     legal = (torch.rand(5, n_actions, generator=generator) < 0.7) & (prices <= money)
-    subsets = Candidates(n_actions, 16, generator).of(legal, prices, torch.full((5,), money, dtype=torch.float64))
+    subsets = Candidates(prices[0], 16, generator).of(legal, prices, torch.full((5,), money, dtype=torch.float64))
     assert not subsets[:, 0].any() and not (subsets & ~legal[:, None]).any()
     assert (subsets * prices[:, None]).sum(2).max() <= money * (1 + 1e-9)
     assert torch.equal(subsets.any(2).any(1), legal.any(1))

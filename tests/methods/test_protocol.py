@@ -13,11 +13,14 @@ import afaray
 from afaray.methods.fitting import Material, fit_method
 from afaray.methods.registry import built_in_methods
 from afaray.models import classifier
-from afaray.problem import Budget, Episodes, stream
-from afaray.problem.missingness import Missingness, draw_blocks
+from afaray.problem import Budget, Episodes
 from afaray.problem.predictions import probabilities_at, step_grid
+from afaray.shards import Shards
+from afaray.sweep.planning import make_plan
 from afaray.sweep.staging import default_alphas
+from afaray.sweep.views import masked_split
 from tests.problems import final_accuracy, material, table
+from tests.sweeps import computed
 
 METHODS = built_in_methods()
 every_method = pytest.mark.parametrize("name", METHODS)
@@ -58,19 +61,74 @@ def test_it_passes_check_method(name):
 
 
 @every_method
-def test_blocked_values_reach_no_method(name):
+def test_only_the_judge_ever_sees_a_blocked_value(name, monkeypatch):
+    """Garbage in every blocked training value spoils the judge, and changes nothing that the method does."""
+    data = {"name": "cube", "params": {"train_rows": 96, "validation_rows": 48, "test_rows": 48}, "horizon": 3}
+    spec = {"datasets": [data], "methods": [{"name": name, "params": quick(name)}], "budgets": [3], "seeds": 1}
+    plan = make_plan(spec | {"missingness": {"rates": [0.4]}})
+    dataset, cell = plan.datasets[0].dataset, plan.cells[0]
+    masked, complete = masked_split(dataset, cell.view).split, dataset.split
+
+    def with_garbage(seed):
+        split = complete(seed)
+        for rows, left in ((split.train, masked.train), (split.validation, masked.validation)):
+            rows.values.copy_(rows.values.where(left.available, 1e4 * rows.labels[:, None]))
+        return split
+
+    _, honest = computed(dataset, cell)
+    monkeypatch.setattr(dataset, "split", with_garbage)
+    _, spoiled = computed(dataset, cell)
+    columns = ["row", "action", "own_prediction"]
+    assert honest[columns].equals(spoiled[columns]) and not honest.prediction.equals(spoiled.prediction)
+
+
+@pytest.mark.parametrize("name", ["dime", "gdfs", "aaco_nn", "odin_mf", "jafa", "ol"])
+def test_a_network_leaves_an_action_that_no_training_row_had_for_last(name):
     problem, split = small().problem, small().split(0)
-    blocks = draw_blocks(Missingness("mnar_self_masking", 0.4), problem, split, 0)
-    outcomes = []
-    for garbage in (False, True):
-        parts = []
-        for rows, blocked in zip((split.train, split.validation), blocks, strict=False):
-            noise = 1e6 * torch.randn(rows.values.shape, generator=stream(1, "garbage"))
-            values = noise.where(blocked, rows.values) if garbage else rows.values
-            parts.append(replace(rows, values=values).block(blocked, problem.unmasker))
-        fitted = fit_method(METHODS[name](**quick(name)), Material(problem, *parts, 0), Budget(4))
-        outcomes.append(behaviour(fitted, split.test, Budget(4)))
-    assert outcomes[0] == outcomes[1]
+    never = torch.tensor([False, True, True, False, False])
+    parts = [rows.block(never.expand(len(rows), -1), problem.unmasker) for rows in (split.train, split.validation)]
+    fitted = fit_method(METHODS[name](**quick(name)), Material(problem, *parts, 0), Budget(8))
+    assert never[fitted.play(split.test, Budget(8)).actions].unique(dim=0).tolist() == [[False] * 3 + [True] * 2]
+
+
+@pytest.mark.parametrize("name", ["permutation", "aaco", "dime"])
+def test_a_row_that_lacks_the_good_action_does_not_pay_dearly_for_noise(name):
+    labels = np.arange(600) % 2
+    dataset = table(
+        np.random.default_rng(0).normal(labels[:, None] * [3, 0, 0], 1), labels, costs={"x0": 1}, default_cost=20
+    )
+    rows, budget = dataset.split(0).test, Budget(alpha=0.1)
+    lacking = rows.block(
+        (torch.arange(len(rows)) % 2 == 0)[:, None] & torch.tensor([True, False, False]), dataset.problem.unmasker
+    )
+    method = METHODS[name](**dict.fromkeys(quick(name), 150))
+    spent = fit_method(method, material(dataset), budget).play(lacking, budget).total_costs[:, -1]
+    assert spent.tolist() == [0, 1] * (len(rows) // 2)
+
+
+def test_default_alphas_shrink_with_the_class_entropy_but_odins():
+    rare = table(np.zeros((400, 2)), np.arange(400) < 12, default_cost=2).problem
+    assert default_alphas(METHODS["gdfs"](), rare)[-1] == pytest.approx(1.2 * 0.1347 / np.log(8) / 2, rel=0.01)
+    assert default_alphas(METHODS["odin_mf"](), rare) == [alpha / 2 for alpha in METHODS["odin_mf"].alphas]
+
+
+def test_a_policy_that_draws_from_the_global_generators_plays_alike_on_any_shards():
+    method = method_that(lambda self, observation: observation.best(torch.rand(observation.legal.shape)))
+    method.sharding = "rollouts"
+    fitted, rows = (
+        fit_method(method(), material(small()), Budget(3)),
+        small().split(0).train.take(torch.arange(600) % 100),
+    )
+
+    class Backwards:
+        def team(self, builders, prepare):
+            return lambda arguments: [
+                build()(*own) for build, own in zip(builders[::-1], arguments[::-1], strict=True)
+            ][::-1]
+
+    assert torch.equal(
+        fitted.play(rows, Budget(3)).actions, fitted.play(rows, Budget(3), Shards(3, Backwards())).actions
+    )
 
 
 @every_method
@@ -162,6 +220,10 @@ def remember(self, observation):
     return observation.best(torch.arange(6.0).expand(observation.legal.shape) * (1 if self.calls == 1 else -1))
 
 
+def follow_the_crowd(self, observation):
+    return observation.best((observation.values.nansum() * torch.arange(6)).sin().expand(observation.legal.shape))
+
+
 def grant_itself_money(self, observation):
     observation.money_left.add_(10)
     return first_legal(self, observation)
@@ -179,6 +241,7 @@ def test_an_honest_plug_in_passes():
         (read_the_class, "ignores the true class"),
         (roll_own_dice, "repeats under one seed"),
         (remember, "keeps nothing between calls"),
+        (follow_the_crowd, "keeps rows apart"),
         (grant_itself_money, "wrote into observation.money_left"),
         (lambda self, observation: torch.full((len(observation),), 1), "only for legal actions"),
         (lambda self, observation: torch.full((len(observation),), afaray.STOP), "STOP under a hard budget"),

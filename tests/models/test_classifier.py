@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from afaray.data.cube import Cube
-from afaray.methods.fitting import isolated
 from afaray.models.classifier import train_classifier
 from afaray.models.encoding import Encoder
 from afaray.problem import stream
 from afaray.problem.predictions import evidence
+from afaray.problem.streams import isolated
 from tests.problems import built_in, table
 
 

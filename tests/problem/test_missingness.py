@@ -92,6 +92,13 @@ def test_blocked_values_are_erased_where_missingness_applies(at, touched):
     assert masked.realised_rate == pytest.approx(0.3, abs=0.01)
 
 
+def test_the_free_actions_are_drawn_from_those_that_missingness_leaves():
+    rows = masked_split(built_in("cube", {"known_at_random": 4}), View("", 0, Missingness("mcar", 0.5))).split.train
+    assert (
+        torch.equal(rows.given.sum(1), rows.available.sum(1).clamp(max=4)) and not (rows.given & ~rows.available).any()
+    )
+
+
 @pytest.mark.parametrize(
     ("mechanism", "values", "categories", "need"),
     [

@@ -11,11 +11,9 @@ from sklearn import metrics
 
 import afaray
 from afaray.results.schema import SCHEMAS
-from afaray.shards import Shards
 from afaray.sweep import views
 from afaray.sweep.planning import make_plan
-from afaray.sweep.worker import Worker
-from tests.sweeps import assert_same_rows, command
+from tests.sweeps import assert_same_rows, command, computed
 
 N_ROWS = 1400  # more than one chunk of test rows, and of training rows
 
@@ -154,17 +152,6 @@ def test_editing_the_spec_back_and_forth_recomputes_nothing(home, results, tmp_p
     assert_same_rows(out, results.folder)
 
 
-def computed(spec, name):
-    """One cell's stages and steps, in this process."""
-    plan = make_plan(spec)
-    cell = next(cell for cell in plan.cells if cell.method.name == name)
-    worker, blobs = Worker(lambda _: plan.datasets[0].dataset), {}
-    for stage in cell.stages():
-        blobs[stage.id] = worker.train(stage, blobs, Shards())
-    tables = worker.evaluate(cell, blobs, Shards())
-    return tables["cells"].to_pylist()[0], tables["steps"].to_pandas()
-
-
 def test_test_rows_only_score(home, results, monkeypatch):
     def spoiled(dataset, view, honest=views.masked_split):
         masked = honest(dataset, view)
@@ -174,29 +161,8 @@ def test_test_rows_only_score(home, results, monkeypatch):
 
     monkeypatch.setattr("afaray.sweep.worker.masked_split", spoiled)
     methods = [spec_for(home)["methods"][2]]
-    cell, _ = computed(spec_for(home, methods=methods, budgets=[], alphas=[], seeds=1), "dime")
+    plan = make_plan(spec_for(home, methods=methods, budgets=[], alphas=[], seeds=1))
+    cell, _ = computed(plan.datasets[0].dataset, plan.cells[0])
     honest = results.cells.set_index("cell_id").loc[cell["cell_id"]]
     assert cell["accuracy"] != honest.accuracy
     assert all(cell[key] == honest[key] for key in ("alpha", "val_log_loss", "val_own_log_loss", "val_mean_cost"))
-
-
-def test_only_the_judge_ever_sees_a_blocked_value(home, monkeypatch):
-    """Garbage in every blocked training value spoils the judge, and changes nothing that the method does."""
-    spec = spec_for(
-        home, methods=[spec_for(home)["methods"][2]], budgets=[], alphas=[], seeds=1, missingness={"rates": [0.4]}
-    )
-    _, honest = computed(spec, "dime")
-    plan = make_plan(spec)
-    dataset, view = plan.datasets[0].dataset, plan.cells[0].view
-    masked, complete = views.masked_split(dataset, view).split, type(dataset).split
-
-    def with_garbage(self, seed):
-        split = complete(self, seed)
-        for rows, left in ((split.train, masked.train), (split.validation, masked.validation)):
-            rows.values[rows.available & ~left.available] = 0.0
-        return split
-
-    monkeypatch.setattr(type(dataset), "split", with_garbage)
-    _, spoiled = computed(spec, "dime")
-    columns = ["row", "action", "own_prediction"]
-    assert honest[columns].equals(spoiled[columns]) and not honest.prediction.equals(spoiled.prediction)

@@ -8,9 +8,11 @@ from torch import Tensor
 
 from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method
-from afaray.problem import STOP, Budget, Observation, Policy, play
+from afaray.problem import STOP, Budget, Classifier, Observation, Policy, play
 from afaray.problem.budget import within
 from afaray.problem.predictions import losses_at, step_grid
+
+_MOST_ROWS = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,18 +29,25 @@ class Ranked:
 class _StopAfter:
     policy: Policy
     length: int
+    most_spent: float
 
     def act(self, observation: Observation) -> Tensor:
-        return self.policy.act(observation).where(observation.steps < self.length, STOP)
+        actions = self.policy.act(observation)
+        # A row that lacks the usual purchases must not make up the length with dearer ones than were ever weighed.
+        totals = observation.spent + observation.prices.gather(1, actions.clamp(min=0)[:, None])[:, 0]
+        return actions.where((observation.steps < self.length) & within(totals, self.most_spent), STOP)
 
 
-def measure_lengths(context: TrainingContext, policy: Policy, budget: Budget) -> State:
-    """The shared classifier's validation loss, and the mean cost, after each number of purchases within `budget`."""
-    problem, rows = context.problem, context.validation
+def measure_lengths(
+    context: TrainingContext, policy: Policy, budget: Budget, classifier: Classifier | None = None
+) -> State:
+    """The validation loss, by default the shared classifier's, and the cost after each number of purchases."""
+    problem, rows = context.problem, context.validation.take(torch.arange(min(len(context.validation), _MOST_ROWS)))
     played = play(policy, problem, rows, budget, context.seed)
     lengths = step_grid(played.actions.shape[1])
-    losses = losses_at(context.classifier, problem, rows, played, lengths)
-    return {"lengths": lengths, "losses": losses, "costs": played.total_costs[:, lengths].mean(0)}
+    losses = losses_at(classifier or context.classifier, problem, rows, played, lengths)
+    costs = played.total_costs[:, lengths]
+    return {"lengths": lengths, "losses": losses, "costs": costs.mean(0), "most_spent": costs.amax(0)}
 
 
 def with_best_length(context: PolicyContext, policy: Policy) -> Policy:
@@ -49,7 +58,7 @@ def with_best_length(context: PolicyContext, policy: Policy) -> Policy:
     # Training may have measured lengths that this budget cannot reach.
     reachable = within(costs, context.problem.limit(context.budget))
     best = (context.state["losses"] + context.budget.alpha * costs).where(reachable, torch.inf).argmin()
-    return _StopAfter(policy, int(context.state["lengths"][best]))
+    return _StopAfter(policy, int(context.state["lengths"][best]), float(context.state["most_spent"][best]))
 
 
 class FixedOrder(Method):

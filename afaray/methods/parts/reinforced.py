@@ -3,22 +3,20 @@
 from abc import abstractmethod
 from typing import TYPE_CHECKING
 
-import torch
 from pydantic import Field
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method
+from afaray.methods.parts.familiar import familiar_first, note_familiar
+from afaray.methods.parts.fixed_order import measure_lengths, with_best_length
 from afaray.models.networks import loaded
-from afaray.problem import Policy, Problem, play
-from afaray.problem.predictions import losses_at, step_grid
-from afaray.rl.agent import Agent, AgentPolicy, in_mean_prices
-from afaray.rl.environment import Environment, relative_alpha
+from afaray.problem import Policy, Problem
+from afaray.rl.agent import Agent, AgentPolicy
+from afaray.rl.environment import Environment
 from afaray.rl.plan import Plan
 
 if TYPE_CHECKING:
     from afaray.rl.algorithm import LocalAlgorithm
-
-_ROWS_TO_CHOOSE_LENGTH = 1024
 
 
 class Reinforced(Method):
@@ -90,29 +88,15 @@ class Reinforced(Method):
             )
             validation = Environment(context.problem, context.validation, context.budget, agent, context.generator)
             context.notes.curves.update(self.algorithm(environment, plan).learn(validation))
+        state = {"agent": agent.state_dict(), "stops": context.budget.soft} | note_familiar(context)
         if context.budget.soft:
-            return {"agent": agent.state_dict()}
-        return {"agent": agent.state_dict(), "by_length": _by_length(context, agent)}
+            return state
+        return state | measure_lengths(context, AgentPolicy(context.problem, agent), context.budget, agent)
 
     def trained_agent(self, context: PolicyContext) -> Agent:
         return loaded(self.agent(context.problem), context.state["agent"])
 
     def policy(self, context: PolicyContext) -> Policy:
-        problem, agent, table = context.problem, self.trained_agent(context), context.state.get("by_length")
-        if table is None or not context.budget.soft:
-            return AgentPolicy(problem, agent, learnt_to_stop=table is None)
-        best = torch.argmin(table["losses"] + relative_alpha(problem, context.budget) * table["costs"])
-        return AgentPolicy(problem, agent, length=int(table["lengths"][best]))
-
-
-def _by_length(context: TrainingContext, agent: Agent) -> State:
-    """The validation loss, and the cost in mean prices, after each number of purchases."""
-    problem = context.problem
-    rows = context.validation.take(torch.arange(min(len(context.validation), _ROWS_TO_CHOOSE_LENGTH)))
-    played = play(AgentPolicy(problem, agent), problem, rows, context.budget, context.seed)
-    lengths = step_grid(played.actions.shape[1])
-    return {
-        "lengths": lengths,
-        "losses": losses_at(agent, problem, rows, played, lengths),
-        "costs": in_mean_prices(problem, played.total_costs[:, lengths].mean(0)),
-    }
+        stops = context.state["stops"]
+        policy = familiar_first(context, AgentPolicy(context.problem, self.trained_agent(context), stops))
+        return policy if stops else with_best_length(context, policy)

@@ -5,23 +5,29 @@ from torch import Tensor
 
 from afaray.problem.budget import within
 
+_EQUAL_FAVOURITES = 8
+
 
 class Candidates:
     """Subsets of the legal actions that fit the money left. The first is always the empty one.
 
     With few actions these are all subsets. Otherwise each is a random order of the actions, drawn once, cut off at a
     random share of what the row could still spend; some are cut off after one action, so that small gains are seen.
+    `merits` [actions] says what each action is worth alone. The best lead the orders, and half of the orders favour
+    them throughout: among hundreds of actions, uniform orders alone would never reach the few that matter.
     """
 
-    def __init__(self, n_actions: int, count: int, generator: torch.Generator) -> None:
+    def __init__(self, merits: Tensor, count: int, generator: torch.Generator) -> None:
+        n_actions = len(merits)
         self._all: Tensor | None = None
         if n_actions < count.bit_length():
             self._all = (torch.arange(2**n_actions)[:, None] >> torch.arange(n_actions)) & 1 > 0
             return
-        priorities = torch.rand(count, n_actions, generator=generator)
-        # Each action leads an order in turn, so that none is left out by chance.
-        leaders = torch.randperm(n_actions, generator=generator)[torch.arange(count) % n_actions]
-        priorities[torch.arange(count), leaders] = -1
+        by_merit = merits.argsort(descending=True, stable=True)
+        priorities = torch.empty(count, n_actions).exponential_(generator=generator)
+        # Sorting these draws without replacement, with odds that fall with an action's rank.
+        priorities[1::2] *= (by_merit.argsort() + _EQUAL_FAVOURITES) ** 2
+        priorities[torch.arange(count), by_merit[torch.arange(count) % n_actions]] = -1
         self._orders = priorities.argsort(dim=1, stable=True)
         self._shares = torch.rand(count, 1, generator=generator, dtype=torch.float64)
         self._shares[: min(n_actions, count // 2)] = 0
