@@ -151,7 +151,7 @@ class Aaco(Method):
     name = "aaco"
     family = "planning"
     sharding = "search"
-    alphas = (0.003, 0.01, 0.03, 0.1, 0.2)
+    alphas = (0.003, 0.015, 0.07, 0.25, 0.45)
     oracle: ClassVar[type[Oracle]] = Oracle
 
     class Settings(AacoSettings):

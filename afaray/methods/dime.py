@@ -54,7 +54,7 @@ class Dime(Myopic):
     """
 
     name = "dime"
-    alphas = (0.001, 0.005, 0.02, 0.06, 0.15)
+    alphas = (0.001, 0.01, 0.05, 0.2, 0.33)
 
     class Settings(Myopic.Settings):
         steps: int | None = Field(None, ge=1)

@@ -89,7 +89,7 @@ class Eddi(Myopic):
     """
 
     name = "eddi"
-    alphas = (0.001, 0.005, 0.02, 0.08, 0.25)
+    alphas = (0.001, 0.008, 0.05, 0.22, 0.35)
 
     class Settings(Myopic.Settings):
         classifier: Literal["shared", "own"] = "shared"

@@ -61,7 +61,7 @@ class Gdfs(Myopic):
     """
 
     name = "gdfs"
-    alphas = (0.05, 0.15, 0.35, 0.6, 1.2)
+    alphas = (0.05, 0.2, 0.5, 1.0, 1.5)
 
     class Settings(Myopic.Settings):
         steps: int | None = Field(None, ge=1)

@@ -73,7 +73,7 @@ class Jafa(QLearning):
     """
 
     name = "jafa"
-    alphas = (0.002, 0.007, 0.025, 0.08, 0.2)
+    alphas = (0.002, 0.015, 0.07, 0.24, 0.34)
 
     class Settings(QLearning.Settings):
         width: int = Field(32, ge=1)

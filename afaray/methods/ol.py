@@ -108,7 +108,7 @@ class Ol(QLearning):
     """
 
     name = "ol"
-    alphas = (0.015, 0.04, 0.08, 0.17, 0.35)
+    alphas = (0.015, 0.07, 0.2, 0.42, 0.52)
     sees_mask: ClassVar[bool] = False
 
     class Settings(QLearning.Settings):

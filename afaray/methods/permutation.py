@@ -75,6 +75,7 @@ class Permutation(FixedOrder):
 
     name = "permutation"
     family = "static"
+    alphas = (0.002, 0.06, 0.12, 0.2, 0.3)
 
     class Settings(_Settings):
         pass

@@ -18,7 +18,7 @@ class Random(FixedOrder):
 
     name = "random"
     family = "baseline"
-    alphas = (0.002, 0.01, 0.03, 0.07, 0.15)
+    alphas = (0.005, 0.06, 0.085, 0.11, 0.2)
 
     def order(self, context: TrainingContext | PolicyContext) -> Policy:
         return RandomPolicy()

@@ -85,7 +85,7 @@ class SupervisedCae(Method):
 
     name = "supervised_cae"
     family = "static"
-    alphas = (0.002, 0.01, 0.03, 0.08, 0.2)
+    alphas = (0.002, 0.06, 0.12, 0.2, 0.3)
 
     class Settings(Method.Settings):
         steps: int | None = Field(None, ge=1)

@@ -108,7 +108,7 @@ def test_a_row_that_lacks_the_good_action_does_not_pay_dearly_for_noise(name):
 
 def test_default_alphas_shrink_with_the_class_entropy_but_odins():
     rare = table(np.zeros((400, 2)), np.arange(400) < 12, default_cost=2).problem
-    assert default_alphas(METHODS["gdfs"](), rare)[-1] == pytest.approx(1.2 * 0.1347 / np.log(8) / 2, rel=0.01)
+    assert default_alphas(METHODS["gdfs"](), rare)[-1] == pytest.approx(1.5 * 0.1347 / np.log(8) / 2, rel=0.01)
     assert default_alphas(METHODS["odin_mf"](), rare) == [alpha / 2 for alpha in METHODS["odin_mf"].alphas]
 
 
