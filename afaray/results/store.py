@@ -48,7 +48,7 @@ class Store:
     def add(self, tables: Tables) -> None:
         for table, rows in tables.items():
             self._waiting[table].append(rows)
-            self._waiting_bytes += rows.nbytes
+            self._waiting_bytes += rows.get_total_buffer_size()
 
     def add_stage(self, stage_id: str, blob: bytes) -> None:
         with whole_file(stage_path(self.folder, stage_id)) as file:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import ray
 from ray import tune
 from ray.tune.experiment import Trial
@@ -98,7 +99,7 @@ class Engine:
             self._board.cell_failed(cell, (report.stage_id, report.failure) if report.stage_id else None)
             self._record_failure(cell, report.failure)
         elif report.tables:
-            self._store.add(report.tables)
+            self._store.add({name: pa.ipc.open_stream(rows).read_all() for name, rows in report.tables.items()})
             self._watcher.cell_done(cell)
 
     def lose(self, trial_id: str, details: str) -> None:

@@ -42,7 +42,8 @@ class Report:
 
     stage_id: str | None
     blob: bytes | None = None
-    tables: dict[str, pa.Table] | None = None
+    tables: dict[str, bytes] | None = None
+    """In Arrow's stream format: Ray would take a table apart column by column, slowly."""
     failure: Failure | None = None
 
 
@@ -91,13 +92,21 @@ class CellTrial(tune.Trainable):
                         job.blobs[stage.id] = self._worker.train(stage, job.blobs, shards)
                         report = Report(stage.id, blob=job.blobs[stage.id])
                     else:
-                        report = Report(None, tables=self._worker.evaluate(job.cell, job.blobs, shards))
+                        tables = self._worker.evaluate(job.cell, job.blobs, shards)
+                        report = Report(None, tables={name: _as_stream(rows) for name, rows in tables.items()})
             # Returned as data: an exception would cost the actor and its imports.
             except (Exception, SystemExit) as error:
                 message = f"{type(error).__name__}: {error}"
                 failure = Failure(stage.name if stage else EVALUATION, message, traceback.format_exc(), tail(output))
                 report = Report(stage.id if stage else None, failure=failure)
         return {"report": Envelope(report), "done": report.blob is None}
+
+
+def _as_stream(rows: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as writer:
+        writer.write_table(rows)
+    return sink.getvalue().to_pybytes()
 
 
 @contextmanager
