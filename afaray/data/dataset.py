@@ -39,19 +39,22 @@ class Dataset:
 
     def identity(self) -> Any:
         """JSON of all that the problem and its splits depend on: contents, never a path or the order of a list."""
-        problem = self.problem
-        return {
+        problem, prices = self.problem, self.problem.prices
+        identity = {
             "version": VERSION,
             "rows": self.recipe.source.identity(),
             "names": [problem.columns, problem.categories, problem.actions, problem.classes],
             "action_of_column": problem.unmasker.action_of_column.tolist(),
-            "prices": problem.prices.full.tolist(),
+            "prices": prices.full.tolist(),
             "horizon": problem.horizon,
             "positive": problem.positive,
             "error_costs": None if problem.error_costs is None else problem.error_costs.tolist(),
             "empty": self.options.empty,
             "known_at_random": self.options.known_at_random,
         }
+        if prices.discounted is not None and prices.discount_groups is not None:
+            identity["discounts"] = [prices.discounted.tolist(), prices.discount_groups.tolist()]
+        return identity
 
     def split(self, seed: int) -> Split:
         parts = self.recipe.source.draw(seed)

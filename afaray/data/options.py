@@ -52,15 +52,16 @@ class Options(Keys):
     group_cost: Literal["sum", "mean"] = "sum"
     costs: dict[Name, Price] = {}
     default_cost: Price | None = None
+    discounts: dict[Name, dict[Name, Price]] = {}
     empty: Literal["block", "impute"] = "block"
     horizon: Price | None = None
     positive: Name | None = None
     error_costs: BinaryErrorCosts | list[list[ErrorCost]] | None = None
 
     def over(self, defaults: "Options") -> "Options":
-        """`defaults` with the keys that are set here. Groups and costs add to those there; an empty mapping clears."""
+        """`defaults` with the keys that are set here. Mappings add to those there, and an empty one clears."""
         chosen = {key: getattr(self, key) for key in self.model_fields_set & set(Options.model_fields)}
-        for key in ("groups", "costs"):
+        for key in ("groups", "costs", "discounts"):
             if chosen.get(key):
                 chosen[key] = getattr(defaults, key) | chosen[key]
         return defaults.model_copy(update=chosen)

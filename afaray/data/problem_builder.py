@@ -34,7 +34,7 @@ def build_problem(source: Source, options: Options) -> Problem:
             f"that leaves nothing to buy: there are {len(actions)} actions. Give a smaller number.",
             ("known_at_random",),
         )
-    prices = Prices(torch.tensor(_prices(columns, actions, options), dtype=torch.float64))
+    prices = _discounted(dict(zip(actions, _prices(columns, actions, options), strict=True)), options, settled)
     positive = _positive(header.classes, options)
     return Problem(
         columns=columns,
@@ -108,6 +108,25 @@ def _prices(columns: tuple[str, ...], actions: dict[str, list[int]], options: Op
         return math.fsum(parts) / (len(parts) if options.group_cost == "mean" else 1)
 
     return [price(action, places) for action, places in actions.items()]
+
+
+def _discounted(full: dict[str, float], options: Options, settled: set[str]) -> Prices:
+    lowered, group_of = dict(full), dict[str, str]()
+    not_for_sale = {*options.drop, *options.known, *settled}
+    for group, members in options.discounts.items():
+        for name in (name for name in members if name not in not_for_sale):
+            place = ("discounts", group, name)
+            _require("action", name, full, place)
+            if group_of.setdefault(name, group) != group:
+                raise InputError(f"{name!r} has a discount in both {group_of[name]!r} and {group!r}. Keep one.", place)
+            if members[name] > full[name]:
+                raise InputError(f"{name!r} costs {full[name]:g} in full. Give a price of at most that.", place)
+            lowered[name] = members[name]
+    prices = torch.tensor([list(full.values()), list(lowered.values())], dtype=torch.float64)
+    if lowered == full:
+        return Prices(prices[0])
+    groups = sorted({tuple(group_of.get(name) == group for name in full) for group in group_of.values()}, reverse=True)
+    return Prices(prices[0], prices[1], torch.tensor(groups))
 
 
 def _positive(classes: tuple[str, ...], options: Options) -> int | None:

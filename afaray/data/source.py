@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from afaray.data.splits import HELD_OUT_SHARE, stratified_split
+from afaray.data.splits import HELD_OUT_SHARE, constrained_split, stratified_split
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,19 @@ class Table:
     """[rows, columns] float32, NaN where empty."""
     labels: np.ndarray
     """[rows] int64"""
+    units: np.ndarray | None = None
+    """[rows] int64 from 0: rows of one unit, such as a patient, stay on one side of a split."""
+    parts: np.ndarray | None = None
+    """[rows] int8: a fixed split into TRAIN, TEST and perhaps VALIDATION."""
+    positions: np.ndarray | None = None
+    """[rows] int64: each row's position in the source, if some of its rows were left out."""
 
     def identity(self) -> Any:
         digest = hashlib.sha256(np.ascontiguousarray(self.values).data)
         digest.update(np.ascontiguousarray(self.labels).data)
+        for name in ("units", "parts", "positions"):
+            if (array := getattr(self, name)) is not None:
+                digest.update(name.encode() + array.astype(np.int64).tobytes())
         return digest.hexdigest()
 
     def class_entropy(self) -> float:
@@ -66,8 +75,19 @@ class Table:
         return float(-shares @ np.log(shares))
 
     def sizes(self) -> tuple[int, int]:
+        if self.units is not None or self.parts is not None:
+            train, _, test = self._split(0)
+            return len(train), len(test)
         held_out = round(HELD_OUT_SHARE * len(self.labels))
         return len(self.labels) - 2 * held_out, held_out
 
     def draw(self, seed: int) -> list[Part]:
-        return [Part(self.values[index], self.labels[index], index) for index in stratified_split(self.labels, seed)]
+        return [
+            Part(self.values[index], self.labels[index], index if self.positions is None else self.positions[index])
+            for index in self._split(seed)
+        ]
+
+    def _split(self, seed: int) -> list[np.ndarray]:
+        if self.units is None and self.parts is None:
+            return stratified_split(self.labels, seed)
+        return constrained_split(self.labels, self.units, self.parts, seed)

@@ -1,4 +1,4 @@
-"""The stratified 60/20/20 split."""
+"""The stratified 60/20/20 split, by row or by unit."""
 
 import numpy as np
 
@@ -6,6 +6,8 @@ from afaray.problem import stream_seed
 
 HELD_OUT_SHARE = 0.2
 FEWEST_ROWS_PER_CLASS = 3
+TRAIN, VALIDATION, TEST = range(3)
+_UNPLACED = -1
 
 
 def stratified_split(labels: np.ndarray, seed: int) -> list[np.ndarray]:
@@ -20,6 +22,43 @@ def stratified_split(labels: np.ndarray, seed: int) -> list[np.ndarray]:
         rows_so_far += len(members)
         held_out = max(1, round(rows_so_far * HELD_OUT_SHARE) - held_out_so_far)
         held_out_so_far += held_out
-        part[members[:held_out]] = 2
-        part[members[held_out : 2 * held_out]] = 1
+        part[members[:held_out]] = TEST
+        part[members[held_out : 2 * held_out]] = VALIDATION
     return [order[part == number] for number in range(3)]
+
+
+def constrained_split(
+    labels: np.ndarray, units: np.ndarray | None, parts: np.ndarray | None, seed: int
+) -> list[np.ndarray]:
+    """Like `stratified_split`, but a unit's rows stay together, and `parts` fixes each row's side.
+
+    If `parts` names no validation rows, each seed takes a quarter of the training rows for them.
+    """
+    random = np.random.default_rng(stream_seed(seed, "split"))
+    units = np.arange(len(labels)) if units is None else units
+    if parts is None:
+        parts = deal(labels, units, {TEST: HELD_OUT_SHARE, VALIDATION: HELD_OUT_SHARE}, random)
+    elif not (parts == VALIDATION).any():
+        parts, free = parts.copy(), parts == TRAIN
+        parts[free] = deal(labels[free], units[free], {VALIDATION: HELD_OUT_SHARE / (1 - HELD_OUT_SHARE)}, random)
+    order = random.permutation(len(labels))
+    return [order[parts[order] == number] for number in range(3)]
+
+
+def deal(labels: np.ndarray, units: np.ndarray, shares: dict[int, float], random: np.random.Generator) -> np.ndarray:
+    """Each row's part, such that about these `shares` of every class leave TRAIN and no unit is divided."""
+    part_of_unit = np.full(units.max() + 1, _UNPLACED, np.int8)
+    classes = [np.unique(units[labels == label], return_counts=True) for label in np.unique(labels)]
+    # A unit may hold several classes. The class with the fewest units has the least choice, so it chooses first.
+    for members, sizes in sorted(classes, key=lambda holders: len(holders[0])):
+        waiting = random.permutation(np.flatnonzero(part_of_unit[members] == _UNPLACED))
+        for served, (part, share) in enumerate(shares.items(), 1):
+            placed = part_of_unit[members]
+            held = sizes[placed == part].sum()
+            middles = held + sizes[waiting].cumsum() - sizes[waiting] / 2
+            wanted = max(int((middles < share * sizes.sum()).sum()), int(held == 0))
+            reserved = sum(not (placed == other).any() for other in [*list(shares)[served:], TRAIN])
+            taken, waiting = np.split(waiting, [max(0, min(wanted, len(waiting) - reserved))])
+            part_of_unit[members[taken]] = part
+        part_of_unit[members[waiting]] = TRAIN
+    return part_of_unit[units]
