@@ -1,42 +1,27 @@
 """Parquet tables as folders of numbered files, each written whole and never changed."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from afaray.errors import InputError
+from afaray.results.location import Location, Remote, for_each, sizes_in, whole_file
 from afaray.results.schema import SCHEMAS
 
 # Batch 0 has no rows. It gives pandas and DuckDB a table's columns while nothing else is in it.
 EMPTY_BATCH = 0
 DAMAGED = "damaged"
-UNFINISHED = ".*.unfinished"
 _BATCH_NAME = re.compile(r"\d{8}\.parquet")
+_ROWS_PER_GROUP = 1 << 18
+_ROWS_PER_SCAN = 1 << 16
 
 
-@contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """A file that appears complete or not at all. Parquet readers pass over its hidden temporary name."""
-    temporary = path.with_name(UNFINISHED.replace("*", path.name))
-    try:
-        with temporary.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    except OSError as error:
-        raise InputError(
-            f"{path} cannot be written: {error.strerror or error}. Finished cells are kept: "
-            "make room or grant access, then run the same command again."
-        ) from None
-    finally:
-        temporary.unlink(missing_ok=True)
+class DamagedFile(InputError):
+    """A file is gone or unreadable in itself. A network or permission error is not this: it must cost no results."""
 
 
 def from_rows(table: str, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
@@ -46,39 +31,89 @@ def from_rows(table: str, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
 class Shelf:
     """A folder of tables: a results folder, or its `superseded`. Files of one number form one batch."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Location) -> None:
         self.root = root
 
-    def path(self, table: str, batch: int) -> Path:
+    def path(self, table: str, batch: int) -> Location:
         return self.root / table / f"{batch:08d}.parquet"
 
-    def batches(self, table: str) -> list[int]:
-        names = os.listdir(self.root / table) if (self.root / table).is_dir() else []
-        return sorted({int(name[:8]) for name in names if _BATCH_NAME.fullmatch(name)} - {EMPTY_BATCH})
+    def sizes(self, table: str) -> dict[int, int]:
+        """The bytes of each file of `table`, in the order of their numbers."""
+        found = sorted(sizes_in(self.root / table).items())
+        return {int(name[:8]): size for name, size in found if _BATCH_NAME.fullmatch(name)}
 
-    def read(self, table: str, batch: int, columns: Sequence[str] | None = None) -> pa.Table:
+    def batches(self, table: str) -> list[int]:
+        return [batch for batch in self.sizes(table) if batch != EMPTY_BATCH]
+
+    @contextmanager
+    def opened(self, table: str, batch: int) -> Iterator[pq.ParquetFile]:
+        path = self.path(table, batch)
         try:
-            with pq.ParquetFile(self.path(table, batch)) as file:
-                return file.read(columns, use_threads=False)
-        except (OSError, pa.ArrowException):
-            raise InputError(
-                f"{self.path(table, batch)} is missing or damaged. Delete it if it is there, and run the sweep "
-                "again to recompute what it held."
+            with path.open("rb") if isinstance(path, Remote) else pa.OSFile(str(path)) as source:
+                yield pq.ParquetFile(source)
+        except (OSError, pa.ArrowException) as error:
+            if _is_lack_of_access(error):
+                raise InputError(f"{path} cannot be read: {error}. Check its access, and try again.") from None
+            raise DamagedFile(
+                f"{path} is missing or damaged. Delete it if it is there, and run the sweep again to recompute what "
+                "it held."
             ) from None
 
+    def read(self, table: str, batch: int, columns: Sequence[str] | None = None) -> pa.Table:
+        """Columns that the file's format did not have yet are null."""
+        with self.opened(table, batch) as file:
+            return _conformed(file.read(_present(file, columns), use_threads=False), table, columns)
+
+    def scan(self, table: str, batch: int, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """What `read` gives, in pieces of bounded size."""
+        with self.opened(table, batch) as file:
+            for group in range(file.num_row_groups):
+                for piece in file.iter_batches(_ROWS_PER_SCAN, [group], _present(file, columns), use_threads=False):
+                    yield _conformed(pa.Table.from_batches([piece]), table, columns)
+
+    def read_batches(self, table: str, columns: Sequence[str] | None = None) -> dict[int, pa.Table]:
+        batches = self.batches(table)
+        return dict(zip(batches, for_each(self.root, lambda n: self.read(table, n, columns), batches), strict=True))
+
     def read_all(self, table: str) -> pa.Table:
-        return pa.concat_tables([from_rows(table, []), *(self.read(table, batch) for batch in self.batches(table))])
+        return pa.concat_tables([from_rows(table, []), *self.read_batches(table).values()])
 
     def write(self, table: str, batch: int, rows: pa.Table) -> None:
-        (self.root / table).mkdir(parents=True, exist_ok=True)
         with whole_file(self.path(table, batch)) as file:
-            pq.write_table(rows.cast(SCHEMAS[table]), file, compression="zstd")
+            pq.write_table(rows.cast(SCHEMAS[table]), file, compression="zstd", row_group_size=_ROWS_PER_GROUP)
 
     def set_aside(self, table: str, batch: int) -> None:
         """Move a file of a damaged batch out of its table, for the user to look at or delete."""
         if self.path(table, batch).exists():
-            (self.root / DAMAGED / table).mkdir(parents=True, exist_ok=True)
-            self.path(table, batch).replace(Shelf(self.root / DAMAGED).path(table, batch))
+            with whole_file(Shelf(self.root / DAMAGED).path(table, batch)) as file:
+                file.write(self.path(table, batch).read_bytes())
+            self.remove(table, batch)
 
     def remove(self, table: str, batch: int) -> None:
-        self.path(table, batch).unlink(missing_ok=True)
+        try:
+            self.path(table, batch).unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(f"{self.path(table, batch)} cannot be removed: {error}. Grant access.") from None
+
+
+def _is_lack_of_access(error: Exception) -> bool:
+    """pyarrow raises a plain OSError for bad Parquet and for a server that does not answer; only its text differs."""
+    if not isinstance(error, OSError) or isinstance(error, FileNotFoundError):
+        return isinstance(error, MemoryError)
+    return error.errno is not None or bool(re.search("AWS Error|google::cloud|Azure Error|HDFS", str(error)))
+
+
+def _present(file: pq.ParquetFile, columns: Sequence[str] | None) -> list[str] | None:
+    if columns is None:
+        return None
+    # A column that the file does have says how many nulls the others need.
+    names = file.schema_arrow.names
+    return [column for column in columns if column in names] or names[:1]
+
+
+def _conformed(rows: pa.Table, table: str, columns: Sequence[str] | None) -> pa.Table:
+    schema, present = SCHEMAS[table], set(rows.column_names)
+    if columns is not None:
+        schema = pa.schema([schema.field(column) for column in columns], schema.metadata)
+    arrays = [rows[field.name] if field.name in present else pa.nulls(len(rows), field.type) for field in schema]
+    return pa.Table.from_arrays(arrays, schema=schema)

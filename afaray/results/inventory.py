@@ -1,13 +1,14 @@
 """What a results folder holds, and what has to move for it to mirror a spec. Nothing here writes."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from afaray.errors import InputError
 from afaray.results.files import Shelf
+from afaray.results.location import Location
 from afaray.results.manifest import SUPERSEDED, TRAINED
 from afaray.results.schema import CELL_TABLES
 
@@ -32,11 +33,11 @@ class Inventory:
     damage: list[str] = field(default_factory=list)
 
 
-def shelf_of(folder: Path, superseded: bool) -> Shelf:
+def shelf_of(folder: Location, superseded: bool) -> Shelf:
     return Shelf(folder / SUPERSEDED if superseded else folder)
 
 
-def take_inventory(folder: Path) -> Inventory:
+def take_inventory(folder: Location) -> Inventory:
     inventory = Inventory()
     for superseded in (False, True):
         shelf = shelf_of(folder, superseded)
@@ -81,16 +82,17 @@ def plan_moves(inventory: Inventory, wanted: Mapping[str, str]) -> Moves:
     )
 
 
-def stage_path(folder: Path, stage_id: str) -> Path:
+def stage_path(folder: Location, stage_id: str) -> Location:
     return folder / TRAINED / f"{stage_id}.safetensors"
 
 
-def stage_row(folder: Path, stage_id: str) -> dict[str, Any] | None:
+def stage_row(folder: Location, stage_id: str) -> dict[str, Any] | None:
     """A stage's row of the `stages` table, from its file's header. None if the file is missing or cut short."""
     path = stage_path(folder, stage_id)
     try:
-        size = path.stat().st_size
         with path.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(0)
             header_size = int.from_bytes(file.read(8), "little")
             header = json.loads(file.read(min(header_size, size)))
         row = json.loads(header.pop("__metadata__")[STAGE_ROW])

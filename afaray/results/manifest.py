@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from afaray.errors import InputError
-from afaray.results.files import whole_file
+from afaray.results.location import Location, whole_file
 from afaray.results.schema import FORMAT_VERSION, SCHEMAS
 
 MANIFEST = "afaray.json"
@@ -19,7 +19,7 @@ SUPERSEDED = "superseded"
 _LOCK = ".lock"
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(folder: Location) -> dict[str, Any]:
     path = folder / MANIFEST
     if not path.is_file():
         problem = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"
@@ -36,12 +36,12 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def write_manifest(folder: Path, facts: dict[str, Any]) -> None:
+def write_manifest(folder: Location, facts: dict[str, Any]) -> None:
     with whole_file(folder / MANIFEST) as file:
         file.write(json.dumps({"format_version": FORMAT_VERSION, **facts}, indent=2).encode())
 
 
-def check_usable(folder: Path) -> None:
+def check_usable(folder: Location) -> None:
     """Refuse a place where a run would misread results, or write over what is not its own."""
     if (folder / MANIFEST).exists():
         read_manifest(folder)

@@ -1,9 +1,8 @@
 """Opens a results folder. It needs neither torch nor Ray, and unpickles nothing."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,7 +11,9 @@ import pyarrow.compute as pc
 
 from afaray.errors import InputError, unknown
 from afaray.results.files import Shelf, from_rows
-from afaray.results.manifest import read_manifest
+from afaray.results.inventory import stage_path, stage_row
+from afaray.results.location import Location, Remote, locate
+from afaray.results.manifest import RESOLVED_SPEC, read_manifest
 from afaray.results.schema import ALL_SCORES, COORDINATES, SCHEMAS
 from afaray.results.statistics import interval
 
@@ -23,11 +24,11 @@ _SETTING += ["target_cost", "alpha", "budget", "train_alpha", "train_budget", "m
 class Results:
     """The cells that were finished when the folder was opened. Tables are pandas frames in a fixed order."""
 
-    def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder).expanduser()
-        read_manifest(self.folder)
+    def __init__(self, folder: str | PathLike[str] | Remote) -> None:
+        self.folder: Location = locate(folder)
+        self.manifest = read_manifest(self.folder)
         self._shelf = Shelf(self.folder.absolute())
-        batches = {batch: self._shelf.read("cells", batch) for batch in self._shelf.batches("cells")}
+        batches = self._shelf.read_batches("cells")
         # A kill while cells were being moved can leave one in two batches.
         self._batch_of = {cell_id: batch for batch, rows in batches.items() for cell_id in rows["cell_id"].to_pylist()}
         cells = pa.concat_tables([from_rows("cells", []), *batches.values()]).to_pandas()
@@ -42,13 +43,37 @@ class Results:
 
     def steps(self, columns: Sequence[str] | None = None, **where: Any) -> pd.DataFrame:
         """The steps of the cells that match: `steps(method="dime", budget=5, seed=[0, 1])`. None matches null."""
-        for column in columns or ():
-            if column not in SCHEMAS["steps"].names:
-                raise InputError(unknown("column of steps", column, SCHEMAS["steps"].names))
+        _check_step_columns(columns)
         order = ["cell_id", "row", "step"]
         needed = list(dict.fromkeys([*order, *columns])) if columns else None
         steps = _ordered(self._rows_of("steps", self._matching(where), needed), order)
         return steps[list(columns)] if columns else steps
+
+    def scan_steps(
+        self, columns: Sequence[str] | None = None, cell_ids: Iterable[str] | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """The steps of these cells (default: all) as Arrow batches of bounded size, for tables too large to hold.
+
+        A cell's steps are consecutive, by row and step. A batch may hold several cells, or a part of one.
+        """
+        _check_step_columns(columns)
+        chosen = self._batch_of if cell_ids is None else self._matching({"cell_id": list(cell_ids)})
+        names = list(dict.fromkeys(columns or SCHEMAS["steps"].names))
+        pieces = self._scan("steps", chosen, list(dict.fromkeys(["cell_id", *names])))
+        return (batch for piece in pieces for batch in piece.select(names).to_batches() if batch.num_rows)
+
+    def stage_bytes(self, stage_id: str) -> bytes:
+        """A trained stage, in the safetensors format."""
+        path = stage_path(self._shelf.root, stage_id)
+        if stage_row(self._shelf.root, stage_id) is None:
+            raise InputError(f"{path} is missing or damaged. Run the sweep again to recompute it.")
+        return path.read_bytes()
+
+    @cached_property
+    def spec_text(self) -> str:
+        """The YAML of the latest run's spec, with every label and setting spelt out. Empty if the folder has none."""
+        path = self._shelf.root / RESOLVED_SPEC
+        return path.read_bytes().decode(errors="replace") if path.is_file() else ""
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -87,24 +112,33 @@ class Results:
         return list(cells["cell_id"])
 
     def _rows_of(self, table: str, cell_ids: Collection[str], columns: list[str] | None) -> pd.DataFrame:
+        empty = from_rows(table, []).select(columns or SCHEMAS[table].names)
+        return pa.concat_tables([empty, *self._scan(table, cell_ids, columns)]).to_pandas()
+
+    def _scan(self, table: str, cell_ids: Collection[str], columns: list[str] | None) -> Iterator[pa.Table]:
         by_batch: dict[int, list[str]] = {}
         for cell_id in cell_ids:
             by_batch.setdefault(self._batch_of[cell_id], []).append(cell_id)
-        parts = [from_rows(table, []).select(columns or SCHEMAS[table].names)]
-        for batch, members in by_batch.items():
+        for batch, members in sorted(by_batch.items()):
             if not self._shelf.path("cells", batch).exists():
                 raise InputError(f"A later run has changed {self.folder}. Open it again with afaray.load.")
-            parts.append(self._shelf.read(table, batch, columns).filter(pc.field("cell_id").isin(members)))
-        return pa.concat_tables(parts).to_pandas()
+            for piece in self._shelf.scan(table, batch, columns):
+                yield piece.filter(pc.is_in(piece["cell_id"], pa.array(members)))
 
     def _latest(self, table: str, key: str) -> pd.DataFrame:
         return self._shelf.read_all(table).to_pandas().drop_duplicates(key, keep="last")
+
+
+def _check_step_columns(columns: Sequence[str] | None) -> None:
+    for column in columns or ():
+        if column not in SCHEMAS["steps"].names:
+            raise InputError(unknown("column of steps", column, SCHEMAS["steps"].names))
 
 
 def _ordered(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     return frame.sort_values(columns, ignore_index=True, na_position="first")
 
 
-def load(folder: str | PathLike[str]) -> Results:
-    """Open the results in `folder`, also while a sweep is writing to it."""
+def load(folder: str | PathLike[str] | Remote) -> Results:
+    """Open the results in `folder`, a path or a URI, also while a sweep is writing to it."""
     return Results(folder)

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from afaray.errors import InputError
-from afaray.results.files import DAMAGED, EMPTY_BATCH, UNFINISHED, Shelf, from_rows, whole_file
+from afaray.results.files import DAMAGED, EMPTY_BATCH, Shelf, from_rows
 from afaray.results.inventory import StoredCell, plan_moves, shelf_of, stage_path, stage_row, take_inventory
+from afaray.results.location import UNFINISHED, whole_file
 from afaray.results.manifest import TRAINED
 from afaray.results.schema import CELL_TABLES, SCHEMAS
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from afaray.results.files import whole_file
 from afaray.results.inventory import Moves, plan_moves, stage_path, stage_row, take_inventory
+from afaray.results.location import whole_file
 from afaray.results.manifest import MANIFEST, RESOLVED_SPEC, check_usable, write_manifest
 from afaray.results.store import Store
 from afaray.sweep.cells import Cell

@@ -1,0 +1,181 @@
+"""Where a results folder is: a `Path`, or a `Remote` behind a URI such as `s3://bucket/sweep`."""
+
+import io
+import os
+import posixpath
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, TypeVar
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+from pyarrow import fs
+
+from afaray.errors import InputError
+
+UNFINISHED = ".*.unfinished"
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_SECRETS = re.compile(r"(?<=://)[^/@]*:[^@]*@|(?<=[?&])sig=[^&]*&?")
+# These show an object only once its upload is complete, and have no folders to make.
+_OBJECT_STORES = ("s3", "gcs", "abfs")
+_REQUESTS_AT_ONCE = 16
+
+_Item, _Answer = TypeVar("_Item"), TypeVar("_Answer")
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A place in one of pyarrow's file systems. Its methods mean what those of `Path` mean."""
+
+    system: Any = field(compare=False, repr=False)
+    path: str
+    uri: str
+    """Without credentials, so that it can be shown."""
+
+    def __str__(self) -> str:
+        return self.uri
+
+    def __truediv__(self, name: str) -> "Remote":
+        base, mark, query = self.uri.partition("?")
+        return replace(self, path=f"{self.path}/{name}", uri=f"{base.rstrip('/')}/{name}{mark}{query}")
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    def absolute(self) -> "Remote":
+        return self
+
+    def exists(self) -> bool:
+        return self._kind() != fs.FileType.NotFound
+
+    def is_file(self) -> bool:
+        return self._kind() == fs.FileType.File
+
+    def is_dir(self) -> bool:
+        return self._kind() == fs.FileType.Directory
+
+    def open(self, mode: Literal["rb"]) -> BinaryIO:
+        return self.system.open_input_file(self.path)
+
+    def read_bytes(self) -> bytes:
+        with self.open("rb") as file:
+            return file.read()
+
+    def unlink(self, missing_ok: bool = False) -> None:
+        try:
+            self.system.delete_file(self.path)
+        except FileNotFoundError:
+            if not missing_ok:
+                raise
+
+    def _kind(self) -> Any:
+        with _reaching(self):
+            return self.system.get_file_info(self.path).type
+
+
+Location = Path | Remote
+
+
+def locate(place: str | PathLike[str] | Remote) -> Location:
+    """A `Path` for a local path or a `file://` URI, and otherwise a `Remote`."""
+    if isinstance(place, Remote):
+        return place
+    if not isinstance(place, str) or not _URI.match(place):
+        return Path(place).expanduser()
+    shown = _SECRETS.sub("", place)
+    try:
+        system, path = fs.FileSystem.from_uri(place)
+    except (OSError, ValueError, ImportError, pa.ArrowException) as error:
+        reason = _SECRETS.sub("", str(error)).splitlines()[0].rstrip(".")
+        raise InputError(
+            f"{shown} cannot be opened: {reason}. Give a folder, or a URI like s3://BUCKET/NAME."
+        ) from None
+    return Path(path) if urlsplit(place).scheme == "file" else Remote(system, path.rstrip("/"), shown)
+
+
+def sizes_in(folder: Location) -> dict[str, int]:
+    """The bytes of each file directly in `folder`, by name. A folder that does not exist has none."""
+    if isinstance(folder, Remote):
+        with _reaching(folder):
+            found = folder.system.get_file_info(fs.FileSelector(folder.path, allow_not_found=True))
+        return {info.base_name: info.size for info in found if info.is_file}
+    sizes = {}
+    with _reaching(folder), suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):  # a run is at work there
+                if entry.is_file():
+                    sizes[entry.name] = entry.stat().st_size
+    return sizes
+
+
+def for_each(folder: Location, read: Callable[[_Item], _Answer], items: Iterable[_Item]) -> list[_Answer]:
+    """`map`, with several requests under way at once if `folder` is remote."""
+    if isinstance(folder, Path):
+        return list(map(read, items))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(read, items))
+
+
+@contextmanager
+def whole_file(place: Location) -> Iterator[BinaryIO]:
+    """A file that appears complete or not at all, in a folder that is made if need be."""
+    try:
+        with _local_file(place) if isinstance(place, Path) else _remote_file(place) as file:
+            yield file
+    except OSError as error:
+        raise InputError(
+            f"{place} cannot be written: {error.strerror or error}. Finished cells are kept: "
+            "make room or grant access, then run the same command again."
+        ) from None
+
+
+def put_tree(source: Path, target: Location) -> None:
+    """Copy every file under the local folder `source` to the same place under `target`, each one whole."""
+    for path in sorted(source.rglob("*")):
+        if path.is_file():
+            with path.open("rb") as original, whole_file(target / path.relative_to(source).as_posix()) as copy:
+                shutil.copyfileobj(original, copy)
+
+
+@contextmanager
+def _local_file(path: Path) -> Iterator[BinaryIO]:
+    # Parquet readers pass over the hidden name.
+    temporary = path.with_name(UNFINISHED.replace("*", path.name))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with temporary.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def _remote_file(place: Remote) -> Iterator[BinaryIO]:
+    # Closing a stream publishes it, so none is opened before the content is complete.
+    content, first = io.BytesIO(), place.path
+    yield content
+    if place.system.type_name not in _OBJECT_STORES:
+        first = posixpath.join(posixpath.dirname(place.path), UNFINISHED.replace("*", place.name))
+        place.system.create_dir(posixpath.dirname(place.path))
+    with place.system.open_output_stream(first, compression=None) as stream:
+        stream.write(content.getbuffer())
+    if first != place.path:
+        place.system.move(first, place.path)
+
+
+@contextmanager
+def _reaching(place: Location) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{place} cannot be read: {str(error).rstrip('.')}. Check its address and access.") from None
