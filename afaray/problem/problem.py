@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from afaray.problem.budget import Budget, within
+from afaray.problem.image import Image
 from afaray.problem.prices import Prices
 from afaray.problem.unmasker import Unmasker
 
@@ -30,6 +31,13 @@ class Problem:
     """The class that sensitivity, specificity and average precision are about."""
     error_costs: Tensor | None = None
     """[true class, predicted class]"""
+    image: Image | None = None
+    """How the columns and actions lie in a picture, if they do."""
+
+    @property
+    def needs_backbone(self) -> bool:
+        """Whether rows are photographs: bytes, which a classifier reads through a pretrained network."""
+        return self.image is not None and self.image.backbone is not None
 
     @property
     def n_actions(self) -> int:

@@ -10,7 +10,9 @@ from afaray.problem.unmasker import Unmasker
 @dataclass(frozen=True, eq=False)
 class Rows:
     values: Tensor
-    """[rows, columns] float32 in the source's units; NaN where a cell is empty or blocked."""
+    """[rows, columns] float32 in the source's units; NaN where a cell is empty or blocked.
+
+    Photographs (`Problem.needs_backbone`) are uint8 instead, and 0 where blocked."""
     labels: Tensor
     """[rows] int64"""
     available: Tensor
@@ -32,9 +34,9 @@ class Rows:
     def block(self, blocked: Tensor, unmasker: Unmasker) -> "Rows":
         """These rows without the `blocked` [rows, actions]. Their values are erased, so nothing can leak them."""
         available = self.available & ~blocked
-        return replace(
-            self, values=unmasker.reveal(self.values, available), available=available, given=self.given & available
-        )
+        erased = float("nan") if self.values.is_floating_point() else 0
+        values = self.values.where(unmasker.columns(available), erased)
+        return replace(self, values=values, available=available, given=self.given & available)
 
 
 @dataclass(frozen=True, eq=False)
