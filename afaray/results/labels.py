@@ -1,0 +1,33 @@
+"""A cell's coordinates in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+# The columns that tell apart the data that a cell saw, and the terms on which it bought.
+CONDITION = ["missing_rate", "mechanism", "missing_at", "missing_unit"]
+SPEND = ["target_cost", "alpha", "budget", "train_alpha", "train_budget"]
+
+
+def present(value: Any) -> bool:
+    """False for null, which pandas may spell None or NaN."""
+    return value is not None and value == value
+
+
+def describe_spend(cell: Mapping[str, Any]) -> str:
+    if present(cell["target_cost"]):
+        return f"target {cell['target_cost']:g}"
+
+    def words(budget: Any, alpha: Any) -> str:
+        return ", ".join([f"{budget:g}"] * present(budget) + [f"alpha {alpha:g}"] * present(alpha)) or "no budget"
+
+    nan = float("nan")
+    values = [cell[key] if present(cell[key]) else nan for key in ("budget", "alpha", "train_budget", "train_alpha")]
+    evaluated, trained = words(*values[:2]), words(*values[2:])
+    return evaluated if trained == evaluated else f"{evaluated} (trained: {trained})"
+
+
+def describe_data(cell: Mapping[str, Any]) -> str:
+    if not cell["missing_rate"]:
+        return cell["dataset"]
+    unit = " per column" if cell["missing_unit"] == "column" else ""
+    return f"{cell['dataset']}, {cell['mechanism']} {cell['missing_rate']:g}{unit} at {cell['missing_at']}"

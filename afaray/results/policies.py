@@ -1,0 +1,66 @@
+"""Groups cells into policies: a method on a data set under one budget or alpha, over all its seeds."""
+
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from afaray.errors import InputError, unknown
+from afaray.metrics import SCORES
+from afaray.results.labels import CONDITION, SPEND
+
+CLASSIFIERS = {"judge": "", "own": "own_"}
+_LOWER_IS_BETTER = ("log_loss", "error_cost")
+_TOLERANCE = 1e-9
+
+Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item", bound=Hashable)
+
+
+def sign(metric: str) -> int:
+    """What turns a difference in `metric` into a gain."""
+    return -1 if metric in _LOWER_IS_BETTER else 1
+
+
+def score_column(metric: str, classifier: str) -> str:
+    if metric not in SCORES:
+        raise InputError(unknown("metric", metric, SCORES))
+    if classifier not in CLASSIFIERS:
+        raise InputError(unknown("classifier", classifier, CLASSIFIERS))
+    return CLASSIFIERS[classifier] + metric
+
+
+def with_policies(cells: pd.DataFrame, datasets: pd.DataFrame) -> pd.DataFrame:
+    """`cells` with a number for each `policy`, and whether its budget is `hard` and buys `everything`."""
+    cells = cells.copy()
+    # Under a target cost each seed finds its own alpha.
+    cells.loc[cells["target_cost"].notna(), ["alpha", "train_alpha"]] = np.nan
+    whole_price = cells["dataset"].map(dict(zip(datasets["dataset"], datasets["prices"].map(np.sum), strict=True)))
+    hard = cells["budget"].notna() & cells["alpha"].isna() & cells["target_cost"].isna()
+    return cells.assign(
+        policy=cells.groupby(["dataset", *CONDITION, *SPEND, "method"], dropna=False).ngroup(),
+        hard=hard,
+        everything=hard & (cells["budget"] >= whole_price.astype(float) * (1 - _TOLERANCE)),
+    )
+
+
+def mildest(cells: pd.DataFrame) -> pd.DataFrame:
+    """For each data set, its cells without injected missingness, or else those of the lowest rate's first mechanism."""
+    condition = cells.groupby(CONDITION, dropna=False).ngroup()
+    return cells[condition == condition.groupby(cells["dataset"]).transform("min")]
+
+
+def largest_block(
+    held: Mapping[Key, Collection[Item]], choices: Iterable[Collection[Item]] = ()
+) -> tuple[list[Key], set[Item]]:
+    """Keys and items such that each key holds each item, with as many such pairs as can be; then the most keys.
+
+    The sets of items tried are `choices`, or else what each key holds and what all of them hold.
+    """
+    sets = {key: frozenset(items) for key, items in held.items() if items}
+    if not sets:
+        return [], set()
+    tried = [frozenset(items) for items in choices] or [*sets.values(), frozenset.intersection(*sets.values())]
+    blocks = [([key for key in sets if items <= sets[key]], set(items)) for items in dict.fromkeys(tried)]
+    return max(blocks, key=lambda block: (len(block[0]) * len(block[1]), len(block[0])))

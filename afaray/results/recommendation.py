@@ -1,0 +1,130 @@
+"""The cheapest policy that is nearly as good as buying everything. Test scores play no part in it."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import pandas as pd
+
+from afaray.errors import InputError, unknown
+from afaray.results.labels import describe_spend
+from afaray.results.policies import largest_block, mildest, score_column, sign, with_policies
+from afaray.results.reading import Results
+
+DEFAULT_MARGIN = 0.01
+# Losses have no fixed scale, so their default margin is a share of the reference's loss.
+DEFAULT_SHARE_OF_LOSS = 0.05
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A policy, with its means on validation rows over the seeds that were compared."""
+
+    method: str
+    spend: str
+    """Its budget, alpha or target cost in words."""
+    cell_ids: tuple[str, ...]
+    """One for each seed, the lowest seed first."""
+    score: float
+    cost: float
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    dataset: str
+    metric: str
+    margin: float
+    seeds: tuple[int, ...]
+    policy: Candidate
+    reference: Candidate
+    """What the margin is measured from."""
+    reference_buys_everything: bool
+    n_compared: int
+    n_left_out: int
+    """Policies that lack one of `seeds`, or the score."""
+
+
+def recommend(
+    results: Results,
+    dataset: str | None = None,
+    *,
+    margin: float | None = None,
+    metric: str | None = None,
+    classifier: str = "judge",
+    methods: Collection[str] | None = None,
+) -> Recommendation:
+    """The policy of least mean validation cost whose mean validation score is within `margin` of the reference's.
+
+    The reference is the best policy that buys everything or, where the sweep has none, the best of all. `margin` is in
+    the metric's units: by default 0.01, or for a loss 5 % of the reference's. Only cells without injected missingness
+    count, or else those of the lowest rate. `dataset` may be left out when there is only one.
+    """
+    cells = results.cells
+    if cells.empty:
+        raise InputError(f"{results.folder} has no finished cell yet. See `afaray status`.")
+    labels = list(cells["dataset"].unique())
+    if dataset is None and len(labels) > 1:
+        raise InputError(f"{results.folder} holds several data sets. Name one of: {', '.join(labels)}.")
+    dataset = labels[0] if dataset is None else dataset
+    if dataset not in labels:
+        raise InputError(unknown("data set", dataset, labels))
+    cells = cells[cells["dataset"] == dataset]
+    for method in sorted(set(methods or ()) - set(cells["method"])):
+        raise InputError(unknown("method", method, cells["method"].unique()))
+    metric = metric or results.datasets.set_index("dataset").at[dataset, "metric"]
+    return choose(mildest(with_policies(cells, results.datasets)), metric, classifier, margin, methods)
+
+
+def choose(
+    cells: pd.DataFrame, metric: str, classifier: str, margin: float | None, methods: Collection[str] | None = None
+) -> Recommendation:
+    """`recommend` on the cells of one data set and one missingness, as `with_policies` returns them."""
+    check_margin(margin)
+    column, dataset = "val_" + score_column(metric, classifier), cells["dataset"].iloc[0]
+    n_policies, scored = cells["policy"].nunique(), cells[cells[column].notna()]
+    seeds_of = scored.groupby("policy")["seed"].agg(frozenset)
+    full = seeds_of[scored.loc[scored["everything"], "policy"].unique()]
+    shared = [seeds & others for seeds in set(full) for others in set(seeds_of) if seeds & others]
+    policies, seeds = largest_block(seeds_of.to_dict(), sorted(shared, key=sorted))
+    scored = scored[scored["policy"].isin(policies) & scored["seed"].isin(seeds)].sort_values("seed")
+    means = scored.groupby("policy").agg(
+        score=(column, "mean"),
+        cost=("val_mean_cost", "mean"),
+        everything=("everything", "first"),
+        method=("method", "first"),
+    )
+    means["gain"] = sign(metric) * means["score"]
+    allowed = means if methods is None else means[means["method"].isin(methods)]
+    if allowed.empty:
+        raise InputError(f"No policy on {dataset} has a {column}. Choose another metric, classifier or method.")
+    references = means[means["everything"]] if means["everything"].any() else means
+    reference = references.sort_values(["gain", "cost"], ascending=[False, True], kind="stable").iloc[0]
+    if margin is None:
+        margin = DEFAULT_MARGIN if sign(metric) > 0 else DEFAULT_SHARE_OF_LOSS * reference["score"]
+    # Among chosen methods none may come within the margin: then their best is the answer.
+    lowest = min(reference["gain"] - margin, allowed["gain"].max())
+    near = allowed[allowed["gain"] >= lowest - _ROUNDING].round({"cost": 9})
+    chosen = near.sort_values(["cost", "gain"], ascending=[True, False], kind="stable").iloc[0]
+
+    def candidate(policy: pd.Series) -> Candidate:
+        own = scored[scored["policy"] == policy.name]
+        spend = describe_spend(own.iloc[0])
+        return Candidate(policy["method"], spend, tuple(own["cell_id"]), float(policy["score"]), float(policy["cost"]))
+
+    return Recommendation(
+        dataset,
+        metric,
+        float(margin),
+        tuple(sorted(map(int, seeds))),
+        candidate(chosen),
+        candidate(reference),
+        bool(reference["everything"]),
+        len(means),
+        n_policies - len(means),
+    )
+
+
+def check_margin(margin: float | None) -> None:
+    if margin is not None and not 0 <= margin < math.inf:
+        raise InputError(f"margin must be 0 or more, in the metric's units, not {margin!r}. For one point give 0.01.")
