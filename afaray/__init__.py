@@ -5,6 +5,7 @@ from typing import Any
 
 # Imported on first use, so that reading results loads neither torch nor Ray.
 _HOMES = {
+    "AcquisitionClassifier": "afaray.deploy.estimator",
     "InputError": "afaray.errors",
     "Method": "afaray.methods.contract",
     "Observation": "afaray.problem",
@@ -15,6 +16,7 @@ _HOMES = {
     "check_method": "afaray.sweep.checking",
     "interval": "afaray.results.statistics",
     "load": "afaray.results.reading",
+    "load_policy": "afaray.deploy.exported",
     "make_env": "afaray.sweep.environment",
     "run": "afaray.sweep.running",
 }

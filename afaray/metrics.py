@@ -13,6 +13,7 @@ SCORES = (
     "log_loss",
     "error_cost",
 )
+LOWER_IS_BETTER = ("log_loss", "error_cost")
 SMALLEST_PROBABILITY = 1e-15
 _RATINGS_PER_PASS = 1 << 20
 

@@ -45,8 +45,8 @@ def test_the_environment_example_spends_its_budget(capsys):
 
 
 def test_every_method_has_a_section_with_the_same_headings():
-    sections = re.split(r"^## ", (ROOT / "docs" / "methods.md").read_text(), flags=re.MULTILINE)
+    sections = [part for page in (ROOT / "docs").glob("*.md") for part in re.split(r"(?m)^## ", page.read_text())]
     for name in built_in_methods():
-        (section,) = [text for text in sections if f"`{name}`" in text.partition("\n")[0]]
+        (section,) = [text for text in sections if f"`{name}`" in text.partition("\n")[0] and "### Paper" in text]
         headings = re.findall(r"^### (.*)", section, re.MULTILINE)
         assert headings == ["Paper", "How it works", "Soft budget", "Differences from the paper"], name

@@ -2,10 +2,12 @@
 
 import io
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 
 import typer
 
-from afaray.cli import debug, listing, plan, run, status
+from afaray.cli import listing
 from afaray.errors import InputError
 
 BAD_INPUT = 2
@@ -17,10 +19,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command("run")(run.run)
-app.command("plan")(plan.plan)
-app.command("status")(status.status)
-app.command("debug")(debug.debug)
+for name in ("init", "data", "plan", "run", "status", "debug", "report", "export", "ask", "evaluate"):
+    if find_spec(f"{__name__}.{name}"):
+        app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
 app.command("list")(listing.listing)
 
 

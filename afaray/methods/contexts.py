@@ -18,6 +18,7 @@ State = dict[str, Any]
 """What a training leaves: nested dicts of tensors, NumPy arrays and JSON values. Anything else is pickled."""
 
 SHARED_CLASSIFIER = "classifier"
+COMPLETION = "completion"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,8 @@ class Notes:
 
     curves: dict[str, Curve] = field(default_factory=dict)
     ranking: list[str] | None = None
+    core: list[str] | None = None
+    """The actions that the method holds to be needed for every row."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,14 @@
 """What a method is. Built-in methods and plug-ins subclass `Method` alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from afaray.methods.contexts import SHARED_CLASSIFIER, PlanContext, PolicyContext, State, TrainingContext
 from afaray.models.classifier import train_classifier
-from afaray.problem import Budget, Classifier, Policy
+from afaray.problem import Budget, Classifier, Policy, Problem
 
 
 class Trainer:
@@ -74,6 +74,14 @@ class Method(Trainer, ABC):
     """`alphas: default` on CUBE. For other data the sweep divides them by the mean price."""
     alphas_follow_entropy: ClassVar[bool] = True
     """Whether it also scales them by the class entropy, which bounds what a purchase can gain."""
+    grids: ClassVar[Mapping[str, Mapping[str, Sequence[Any]]]] = {"default": {}}
+    """What `tune: NAME` tries: for each name, the values of each setting."""
+    carries_rows: ClassVar[bool] = False
+    """Whether its trained state holds training rows, which an exported policy then passes on."""
+
+    def refusal(self, problem: Problem) -> str | None:
+        """Why it cannot run on `problem`, and what to do instead; None if it can."""
+        return None
 
     def needs(self) -> Sequence[Pretraining]:
         return (SharedClassifier(),)

@@ -8,6 +8,8 @@ from afaray.errors import ProtocolError
 from afaray.methods.contexts import Notes, PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Trainer
 from afaray.methods.state import pack, unpack
+from afaray.models.classifier import MaskedClassifier
+from afaray.models.networks import loaded
 from afaray.problem import Budget, Classifier, Policy, Problem, Rows, Trajectories, stream
 from afaray.problem.streams import isolated
 from afaray.shards import Shards
@@ -44,6 +46,11 @@ def train_stage(
     if not isinstance(state, dict):
         raise ProtocolError(f"its train() returned a {type(state).__name__}, not a dict")
     return state, context.notes
+
+
+def stored_classifier(problem: Problem, blob: bytes) -> MaskedClassifier:
+    """The judge or a shared classifier, from its stage."""
+    return loaded(MaskedClassifier(problem), unpack(blob))
 
 
 @dataclass(frozen=True, eq=False)

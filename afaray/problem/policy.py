@@ -64,6 +64,8 @@ class Policy(Protocol):
 
 
 class Classifier(Protocol):
+    """One that is too slow to score every step sets `final_only = True`, and is asked about final states alone."""
+
     def probabilities(self, evidence: Evidence) -> Tensor:
         """[rows, classes], each row summing to 1."""
         ...

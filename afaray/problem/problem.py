@@ -31,6 +31,10 @@ class Problem:
     """The class that sensitivity, specificity and average precision are about."""
     error_costs: Tensor | None = None
     """[true class, predicted class]"""
+    class_shares: Tensor | None = None
+    """[classes]; None if all are equally common."""
+    metric: str = "accuracy"
+    """The headline score, by which settings are chosen. With error costs it is `error_cost`."""
     image: Image | None = None
     """How the columns and actions lie in a picture, if they do."""
 

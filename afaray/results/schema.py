@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from afaray.metrics import SCORES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 
@@ -40,6 +40,9 @@ _COLUMNS = {
         "eval_seconds": _NUMBER,
         "stage_ids": pa.list_(_TEXT),
         **dict.fromkeys(ALL_SCORES, _NUMBER),
+        "completion": pa.bool_(),
+        "n_candidates": _COUNT,
+        "tuning_scores": pa.list_(pa.struct({"params": _TEXT, "score": _NUMBER})),
     },
     "steps": {
         "cell_id": _TEXT,
@@ -65,6 +68,18 @@ _COLUMNS = {
         "classes": pa.list_(_TEXT),
         "positive": _TEXT,
         "horizon": _NUMBER,
+        "error_costs": pa.list_(pa.list_(_NUMBER)),
+        # Channels, height and width. Actions are its pixels, or its squares of `patch` pixels a side, row by row.
+        "image_shape": pa.list_(_COUNT),
+        "patch": _COUNT,
+        # For each action, the share of rows in which it is not empty.
+        "availability": pa.list_(_NUMBER),
+        # The held-out AUROC of the pattern of empty cells alone, and the lower end of its interval.
+        "pattern_auroc": _NUMBER,
+        "pattern_low": _NUMBER,
+        # For each row of the source, the number of its `split_by` unit and its level of each `report_by` column.
+        "units": pa.list_(_COUNT),
+        "subgroups": pa.list_(pa.struct({"column": _TEXT, "levels": pa.list_(_TEXT), "codes": pa.list_(_COUNT)})),
     },
     "stages": {
         "stage_id": _TEXT,
@@ -75,6 +90,7 @@ _COLUMNS = {
         "seconds": _NUMBER,
         "learning_curves": pa.list_(pa.struct({"name": _TEXT, "step": _COUNT, "value": _NUMBER})),
         "ranking": pa.list_(_TEXT),
+        "core": pa.list_(_TEXT),
     },
 }
 SCHEMAS = {

@@ -2,21 +2,25 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from afaray.methods.contract import Method, SharedClassifier, Trainer
+from afaray.methods.contract import Method, Pretraining, Trainer
 from afaray.methods.registry import built_in_methods
 from afaray.problem import Budget
 from afaray.problem.missingness import Missingness
 from afaray.sweep.plugins import PlugIn
+from afaray.sweep.resources import Resources
 
 # Raise when a change to episodes, missingness or scoring changes the numbers of every method.
 ENGINE_VERSION = 1
+
+Blobs = Mapping[str, bytes]
+"""Trained stages by id."""
 
 
 def plain_settings(settings: BaseModel) -> dict[str, Any]:
@@ -69,13 +73,13 @@ class Stage:
     view: View
     budget: Budget
     needs: dict[str, "Stage"]
-    method: MethodChoice | None
-    """None for the judge."""
+    origin: MethodChoice | type[Pretraining]
+    """The method that needs it, or a pretraining that the sweep adds itself, such as the judge."""
     route: tuple[str, ...]
-    """The names that lead from the method through `needs()` to what is trained here."""
+    """The names that lead from the origin through `needs()` to what is trained here."""
 
     def trainer(self) -> Trainer:
-        trainer: Trainer = self.method.build() if self.method else SharedClassifier()
+        trainer: Trainer = self.origin.build() if isinstance(self.origin, MethodChoice) else self.origin()
         for name in self.route:
             trainer = next(need for need in trainer.needs() if need.name == name)
         return trainer
@@ -87,27 +91,48 @@ class Stage:
 
 
 @dataclass(frozen=True, eq=False)
+class Candidate:
+    """A method with one choice of settings, and its stages."""
+
+    method: MethodChoice
+    pretrained: dict[str, Stage]
+    trainings: dict[float | None, Stage | None]
+    """The training for each alpha that a target cost chooses among, or under None the only one."""
+
+    def last_stages(self) -> list[Stage]:
+        return [*self.pretrained.values(), *filter(None, self.trainings.values())]
+
+
+@dataclass(frozen=True, eq=False)
 class Cell:
     coordinates: dict[str, Any]
     definition: str
-    method: MethodChoice
     view: View
     budget: Budget
     target_cost: float | None
     keep_probabilities: bool
     judge: Stage
-    pretrained: dict[str, Stage]
-    trainings: dict[float | None, Stage | None]
-    """The training for each alpha that a target cost chooses among, or under None the only one."""
+    candidates: tuple[Candidate, ...]
+    """More than one if the method is tuned."""
+    referee: Stage | None
+    """The shared classifier, which scores tuning candidates that have no classifier of their own."""
+    completion: bool
+    resources: Resources
+    timeout: float | None
 
     @property
     def id(self) -> str:
         return self.coordinates["cell_id"]
 
+    @property
+    def method(self) -> MethodChoice:
+        """For what all candidates share: the name, the family and the code."""
+        return self.candidates[0].method
+
     def method_stages(self) -> list[Stage]:
         """What the method needs, each stage once and after those that it needs."""
-        tops = [*self.pretrained.values(), *filter(None, self.trainings.values())]
-        return list({stage.id: stage for top in tops for stage in top.with_needs()}.values())
+        tops = [self.referee, *(stage for candidate in self.candidates for stage in candidate.last_stages())]
+        return list({stage.id: stage for top in tops if top for stage in top.with_needs()}.values())
 
     def stages(self) -> list[Stage]:
         return [self.judge, *(stage for stage in self.method_stages() if stage.id != self.judge.id)]

@@ -1,16 +1,35 @@
-"""Runs one cell in this process, where a debugger can reach it."""
+"""Finds a cell of a results folder again: to run it in this process, or to take its trained policy."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from afaray.data.dataset import Dataset
 from afaray.errors import InputError, unknown
+from afaray.methods.fitting import Fitted
+from afaray.problem import Budget
 from afaray.results.inventory import stage_path, stage_row
 from afaray.results.manifest import RESOLVED_SPEC, read_manifest
+from afaray.results.reading import Results
 from afaray.shards import Shards
+from afaray.sweep.cells import Cell, MethodChoice
+from afaray.sweep.choosing import fitted_of
 from afaray.sweep.planning import make_plan
 from afaray.sweep.worker import Worker
+
+
+@dataclass(frozen=True, eq=False)
+class Restored:
+    cell: Cell
+    dataset: Dataset
+    method: MethodChoice
+    fitted: Fitted
+    budget: Budget
+    judge: bytes
+    row: dict[str, Any]
+    """Its row of `cells`."""
 
 
 def debug_cell(folder: Path, cell_id: str) -> dict[str, Any]:
@@ -18,6 +37,43 @@ def debug_cell(folder: Path, cell_id: str) -> dict[str, Any]:
 
     Plug-ins and tables are read anew, so an edit takes effect at once. The start of an id is enough.
     """
+    cell, dataset = _find(folder, cell_id)
+    worker, blobs = Worker(lambda _: dataset), dict[str, bytes]()
+    with threadpool_limits(1):
+        for stage in cell.stages():
+            blobs[stage.id] = _stored(folder, stage.id) or worker.train(stage, blobs, Shards())
+        return worker.evaluate(cell, blobs, Shards())["cells"].to_pylist()[0]
+
+
+def restore(folder: Path, cell_id: str) -> Restored:
+    """A finished cell as it was scored: its tuned winner, under the alpha that its target cost found."""
+    cell, dataset = _find(folder, cell_id)
+    cells = Results(folder).cells
+    rows = cells[cells["cell_id"] == cell.id].to_dict("records")
+    if not rows:
+        raise InputError(f"{folder}: cell {cell.id} is not finished. Run the sweep again.")
+    row = rows[0]
+    if row["definition"] != cell.definition:
+        raise InputError(
+            f"{folder}: the data, the plug-in or afaray's method has changed since cell {cell.id} was run. "
+            "Run the sweep again."
+        )
+    candidate = next(each for each in cell.candidates if each.method.params == row["params"])
+    blobs = {}
+    for stage in (cell.judge, *candidate.last_stages()):
+        if (blob := _stored(folder, stage.id)) is None:
+            raise InputError(f"{stage_path(folder, stage.id)} is missing or damaged. Run the sweep again.")
+        blobs[stage.id] = blob
+    budget = Budget(None, row["alpha"]) if cell.target_cost else cell.budget
+    fitted = fitted_of(candidate, dataset.problem, cell.view.seed, blobs, budget.alpha)
+    return Restored(cell, dataset, candidate.method, fitted, budget, blobs[cell.judge.id], row)
+
+
+def _stored(folder: Path, stage_id: str) -> bytes | None:
+    return stage_path(folder, stage_id).read_bytes() if stage_row(folder, stage_id) else None
+
+
+def _find(folder: Path, cell_id: str) -> tuple[Cell, Dataset]:
     # The spec's folder where it was, or else where it would be if it moved together with the results.
     places = [folder / place for place in read_manifest(folder).get("spec_folders", [])]
     plan = make_plan(folder / RESOLVED_SPEC, next(filter(Path.is_dir, places), None))
@@ -26,12 +82,4 @@ def debug_cell(folder: Path, cell_id: str) -> dict[str, Any]:
         raise InputError(f"{len(matches)} cells in {folder} have an id that starts with {cell_id!r}. Give more of it.")
     if not matches:
         raise InputError(f"{folder}: {unknown('cell', cell_id, [cell.id for cell in plan.cells])}")
-    datasets = {data.key: data.dataset for data in plan.datasets}
-    worker, blobs = Worker(datasets.__getitem__), dict[str, bytes]()
-    with threadpool_limits(1):
-        for stage in matches[0].stages():
-            if stage_row(folder, stage.id):
-                blobs[stage.id] = stage_path(folder, stage.id).read_bytes()
-            else:
-                blobs[stage.id] = worker.train(stage, blobs, Shards())
-        return worker.evaluate(matches[0], blobs, Shards())["cells"].to_pylist()[0]
+    return matches[0], next(data.dataset for data in plan.datasets if data.key == matches[0].view.data)

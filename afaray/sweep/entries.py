@@ -1,36 +1,18 @@
-"""Turns the spec's entries into data sets and methods, one for each combination of `vary`."""
+"""Turns the spec's method entries into methods, one for each combination of `vary`."""
 
-import itertools
 import json
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from afaray.data.builtin import BUILT_IN
-from afaray.data.dataset import Dataset, Recipe
-from afaray.data.options import Options, expand_groups
-from afaray.data.table import read_table
 from afaray.errors import InputError, Place, unknown
+from afaray.methods.contract import Method
 from afaray.methods.registry import built_in_methods
-from afaray.sweep.cells import MethodChoice, digest, plain_settings
+from afaray.sweep.cells import MethodChoice, plain_settings
 from afaray.sweep.document import Document
 from afaray.sweep.plugins import find_plug_in, installed_plug_ins
-from afaray.sweep.spec import DatasetEntry, Entry, MethodEntry, Spec, validated, validated_params
-
-_MOST_VARIANTS = 10_000
-
-AnEntry = TypeVar("AnEntry", bound=Entry)
-
-
-@dataclass(frozen=True, eq=False)
-class PlannedData:
-    label: str
-    place: Place
-    entry: DatasetEntry
-    """With its label and every parameter."""
-    dataset: Dataset
-    key: str
+from afaray.sweep.spec import MethodEntry, Spec, validated_params
+from afaray.sweep.tuning import candidate_params
+from afaray.sweep.variants import check_labels, entry_params, variants
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,36 +20,9 @@ class PlannedMethod:
     label: str
     place: Place
     entry: MethodEntry
-    """With its label, and for a built-in method every setting."""
-    choice: MethodChoice
-
-
-def resolve_datasets(spec: Spec, document: Document) -> list[PlannedData]:
-    planned = []
-    for index, entry in enumerate(spec.datasets):
-        with document.at("datasets", index):
-            for suffix, variant in _variants(entry, Options.model_fields):
-                dataset, resolved = open_dataset(variant, document.folder)
-                label = (entry.label or entry.name or _stem(entry.path or "")) + suffix
-                resolved = resolved.model_copy(update={"label": label})
-                planned.append(PlannedData(label, ("datasets", index), resolved, dataset, digest(dataset.identity())))
-    _check_labels(planned, document)
-    return planned
-
-
-def open_dataset(entry: DatasetEntry, folder: Path) -> tuple[Dataset, DatasetEntry]:
-    """The data set, and its entry with every parameter."""
-    if entry.path is not None and entry.target is not None:
-        path = folder / Path(entry.path).expanduser()
-        table = read_table(path, entry.target, expand_groups(entry.drop, entry.groups), entry.categorical)
-        recipe = Recipe(table)
-        return Dataset(recipe, entry), entry
-    if entry.name not in BUILT_IN:
-        hint = " For a table of your own, write {path: FILE, target: COLUMN}." if "." in str(entry.name) else ""
-        raise InputError(unknown("data set", entry.name, BUILT_IN) + hint, ("name",))
-    built_in = BUILT_IN[entry.name]
-    params = _params(built_in.params, entry)
-    return Dataset(built_in.recipe(params), entry), entry.model_copy(update={"params": params.model_dump(mode="json")})
+    """With its label, and for a built-in method that is not tuned every setting."""
+    choices: tuple[MethodChoice, ...]
+    """The candidates for tuning, or the only one."""
 
 
 def resolve_methods(spec: Spec, document: Document) -> list[PlannedMethod]:
@@ -79,21 +34,34 @@ def resolve_methods(spec: Spec, document: Document) -> list[PlannedMethod]:
         kind = plug_in.load() if plug_in else built_in_methods()[entry.name]
         name = kind.name if ":" in entry.name else entry.name
         with document.at("methods", index):
-            for suffix, variant in _variants(entry, ()):
-                params = plain_settings(_params(kind.Settings, variant))
-                label = (entry.label or name) + suffix
-                choice = MethodChoice(
-                    name,
-                    json.dumps(params, sort_keys=True),
-                    json.dumps(variant.params),
-                    kind.family,
-                    kind.sharding,
-                    plug_in,
+            for suffix, variant in variants(entry, ("completion",)):
+                choices = tuple(
+                    MethodChoice(name, params, json.dumps(given), kind.family, kind.sharding, plug_in)
+                    for params, given in _candidates(kind, variant).items()
                 )
-                resolved = variant.model_copy(update={"label": label, "params": variant.params if plug_in else params})
-                planned.append(PlannedMethod(label, ("methods", index), resolved, choice))
-    _check_labels(planned, document)
+                label = (entry.label or name + ("+completion" if entry.completion else "")) + suffix
+                spelt_out = variant.params if plug_in or variant.tune is not None else json.loads(choices[0].params)
+                resolved = variant.model_copy(update={"label": label, "params": spelt_out})
+                planned.append(PlannedMethod(label, ("methods", index), resolved, choices))
+    check_labels(planned, document)
     return planned
+
+
+def _candidates(kind: type[Method], entry: MethodEntry) -> dict[str, dict[str, Any]]:
+    """From the JSON of all of a candidate's settings to those that are given."""
+
+    def as_json(settings: Any) -> str:
+        return json.dumps(plain_settings(settings), sort_keys=True)
+
+    if entry.tune is None:
+        return {as_json(entry_params(kind.Settings, entry)): entry.params}
+    try:
+        given = [entry.params | tuned for tuned in candidate_params(entry.tune, kind.grids, entry.params)]
+        return {as_json(validated_params(kind.Settings, params)): params for params in given}
+    except InputError as error:
+        if error.place and error.place[0] in entry.params:
+            entry_params(kind.Settings, entry)
+        raise InputError(str(error), ("tune", *error.place[:1])) from None
 
 
 def _reference(name: str) -> str | None:
@@ -107,53 +75,3 @@ def _reference(name: str) -> str | None:
         hint = " For a method of your own, write 'file.py:Class'." if "." in name else ""
         raise InputError(unknown("method", name, [*built_in_methods(), *installed]) + hint)
     return installed[name]
-
-
-def _params(model: Any, entry: Entry) -> Any:
-    try:
-        return validated_params(model, entry.params)
-    except InputError as error:
-        varied = bool(error.place) and error.place[0] in entry.vary
-        raise InputError(str(error), ("vary" if varied else "params", *error.place)) from None
-
-
-def _variants(entry: AnEntry, own_keys: Any) -> Iterator[tuple[str, AnEntry]]:
-    """Each combination's label suffix and entry. A varied key is one of `own_keys`, or else a parameter."""
-    keys = sorted(entry.vary)
-    for key in keys:
-        if key in entry.params or (key in own_keys and key in entry.model_fields_set):
-            raise InputError(f"{key!r} is both fixed and varied. Keep one.", ("vary", key))
-    combinations = list(itertools.islice(itertools.product(*(entry.vary[key] for key in keys)), _MOST_VARIANTS + 1))
-    if len(combinations) > _MOST_VARIANTS:
-        raise InputError(f"that is over {_MOST_VARIANTS:,} combinations. Vary fewer values.", ("vary",))
-    for values in combinations:
-        chosen = dict(zip(keys, values, strict=True))
-        fields = entry.model_dump(exclude_unset=True)
-        fields |= {key: value for key, value in chosen.items() if key in own_keys}
-        fields["params"] = entry.params | {key: value for key, value in chosen.items() if key not in own_keys}
-        try:
-            variant = validated(type(entry), fields)
-        except InputError as error:
-            raise InputError(str(error), ("vary", *error.place)) from None
-        yield (f"[{','.join(f'{key}={_shown(value)}' for key, value in chosen.items())}]" if chosen else ""), variant
-
-
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
-
-
-def _stem(path: str) -> str:
-    return Path(Path(path).name.removesuffix(".gz")).stem
-
-
-def _check_labels(planned: Sequence[PlannedData | PlannedMethod], document: Document) -> None:
-    first_place: dict[str, Place] = {}
-    for item in planned:
-        if item.label in first_place:
-            fix = (
-                "Vary each value once."
-                if first_place[item.label] == item.place
-                else "Give one of them another 'label'."
-            )
-            raise document.error(f"duplicate label {item.label!r}. {fix}", (*item.place, "label"))
-        first_place[item.label] = item.place

@@ -15,7 +15,7 @@ from afaray.results.location import whole_file
 from afaray.results.manifest import MANIFEST, RESOLVED_SPEC, check_usable, write_manifest
 from afaray.results.store import Store
 from afaray.sweep.cells import Cell
-from afaray.sweep.entries import PlannedData
+from afaray.sweep.data_entries import PlannedData
 from afaray.sweep.planning import Plan
 
 _RECORDED_PACKAGES = ("afaray", "torch", "ray", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")

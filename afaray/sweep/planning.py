@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,12 @@ from afaray.problem import Budget
 from afaray.problem.budget import within
 from afaray.problem.missingness import Missingness, check_supported
 from afaray.sweep.cells import Cell, Stage, View, digest
+from afaray.sweep.data_entries import PlannedData, resolve_datasets
 from afaray.sweep.document import Document, open_document
-from afaray.sweep.entries import PlannedData, PlannedMethod, resolve_datasets, resolve_methods
+from afaray.sweep.entries import PlannedMethod, resolve_methods
 from afaray.sweep.plugins import borrowing_modules
 from afaray.sweep.spec import MOST_CELLS, Spec, resolve_amount, validated
-from afaray.sweep.staging import MethodStages, code_identity, default_alphas, judge_stage
+from afaray.sweep.staging import MethodStages, classifier_stage, code_identity, completion_stage, default_alphas
 
 SpecSource = str | PathLike[str] | Mapping[str, Any]
 
@@ -76,6 +78,7 @@ class _Planner:
     def __init__(self, spec: Spec, document: Document) -> None:
         self._spec, self._document = spec, document
         self._seeds = sorted(set(spec.seeds))
+        self._classifier = cache(classifier_stage)
         self._missingness = [Missingness()]
         if entry := spec.missingness:
             settings = itertools.product(entry.mechanisms, entry.rates, entry.at, entry.unit)
@@ -86,20 +89,21 @@ class _Planner:
         for data in datasets:
             self._check_missingness(data)
         spends: dict[tuple[PlannedMethod, PlannedData], list[_Spend]] = {}
+        built: dict[PlannedMethod, list[Method]] = {}
         for planned in methods:
             with self._calling(planned):
-                method = planned.choice.build()
-            spends |= {(planned, data): self._spends(planned, method, data) for data in datasets}
+                built[planned] = [choice.build() for choice in planned.choices]
+                for method, data in itertools.product(built[planned], datasets):
+                    if reason := method.refusal(data.dataset.problem):
+                        raise InputError(f"{planned.label} cannot run on {data.label}: {reason}")
+            spends |= {(planned, data): self._spends(planned, built[planned][0], data) for data in datasets}
         n_cells = sum(map(len, spends.values())) * len(self._seeds) * len(self._missingness)
         if n_cells > MOST_CELLS:
             raise self._document.error(f"that is {n_cells:,} cells; the limit is {MOST_CELLS:,}. Split the sweep.", ())
-        judges = {(data, seed): judge_stage(data.key, seed) for data in datasets for seed in self._seeds}
         cells: list[Cell] = []
         for (planned, data), own_spends in spends.items():
             with self._calling(planned):
-                method = planned.choice.build()
-                for seed in self._seeds:
-                    cells += self._cells(planned, method, data, judges[data, seed], own_spends)
+                cells += self._cells(planned, built[planned], data, own_spends)
         return cells
 
     @contextmanager
@@ -109,7 +113,7 @@ class _Planner:
             try:
                 yield
             except Exception as error:
-                if isinstance(error, InputError) or planned.choice.plug_in is None:
+                if isinstance(error, InputError) or planned.choices[0].plug_in is None:
                     raise
                 raise InputError(f"{planned.label} cannot be planned: {type(error).__name__}: {error}") from None
 
@@ -174,34 +178,52 @@ class _Planner:
         return list(dict.fromkeys(spends))
 
     def _cells(
-        self, planned: PlannedMethod, method: Method, data: PlannedData, judge: Stage, spends: list[_Spend]
+        self, planned: PlannedMethod, methods: list[Method], data: PlannedData, spends: list[_Spend]
     ) -> Iterator[Cell]:
-        seed, own_rule = judge.view.seed, data.dataset.recipe.training_rule is not None
-        identity = [code_identity(method, planned.choice), planned.choice.name, self._spec.keep_probabilities]
-        for missingness in self._missingness:
+        spec, entry, dataset = self._spec, planned.entry, data.dataset
+        own_rule, tuned = dataset.recipe.training_rule is not None, len(methods) > 1
+        code = [code_identity(method, choice) for method, choice in zip(methods, planned.choices, strict=True)]
+        identity = [code[0], planned.choices[0].name, spec.keep_probabilities]
+        if tuned or entry.completion:
+            identity.append([code[1:], dataset.problem.metric, entry.completion])
+        labels, resources = {"method": planned.label, "dataset": data.label}, entry.resources or spec.resources
+        for seed, missingness in itertools.product(self._seeds, self._missingness):
             training_view = View(data.key, seed, missingness.in_training, own_rule)
-            stages = MethodStages(planned.choice, method, data.dataset.problem, training_view)
+            incomplete = training_view.missingness.rate or own_rule or dataset.options.empty == "block"
+            completion = completion_stage(training_view) if entry.completion and incomplete else None
+            judge = self._classifier(View(data.key, seed))
+            referee = self._classifier(training_view) if tuned else None
+            all_stages = [
+                MethodStages(choice, method, dataset.problem, training_view, completion)
+                for method, choice in zip(methods, planned.choices, strict=True)
+            ]
+            view = View(data.key, seed, missingness, own_rule)
             for spend in spends:
-                if spend.target_cost is None:
-                    trainings: dict[float | None, Stage | None] = {
-                        None: stages.training(spend.budget, spend.train_budget)
-                    }
-                else:
-                    trainings = stages.trainings_for_target()
+                candidates = tuple(
+                    stages.candidate_for_target()
+                    if spend.target_cost
+                    else stages.candidate(spend.budget, spend.train_budget)
+                    for stages in all_stages
+                )
                 setting = _setting(spend, missingness, seed)
-                labels = {"method": planned.label, "dataset": data.label}
-                stage_ids = [stage and stage.id for stage in (judge, *stages.pretrained.values(), *trainings.values())]
+                stage_ids = [judge.id, *([referee.id] if referee else [])] + [
+                    stage and stage.id
+                    for candidate in candidates
+                    for stage in (*candidate.pretrained.values(), *candidate.trainings.values())
+                ]
                 yield Cell(
                     coordinates={"cell_id": digest(labels, setting), **labels, **setting},
                     definition=digest(identity, setting, stage_ids),
-                    method=planned.choice,
-                    view=View(data.key, seed, missingness, own_rule),
+                    view=view,
                     budget=spend.budget,
                     target_cost=spend.target_cost,
-                    keep_probabilities=self._spec.keep_probabilities,
+                    keep_probabilities=spec.keep_probabilities,
                     judge=judge,
-                    pretrained=stages.pretrained,
-                    trainings=trainings,
+                    candidates=candidates,
+                    referee=referee,
+                    completion=entry.completion,
+                    resources=resources,
+                    timeout=entry.timeout or spec.timeout,
                 )
 
 

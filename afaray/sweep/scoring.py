@@ -1,6 +1,6 @@
 """From finished episodes to a cell's scores and its rows of `steps` and `curves`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +20,15 @@ class Verdict:
     probabilities: np.ndarray
     predictions: np.ndarray
     scores: dict[str, np.ndarray]
+    final_only: bool = False
+    """Whether the arrays hold the final states alone."""
 
 
 def verdict(classifier: Classifier, problem: Problem, rows: Rows, played: Trajectories, grid: Tensor) -> Verdict:
+    if len(grid) > 1 and getattr(classifier, "final_only", False):
+        last = verdict(classifier, problem, rows, played, grid[-1:])
+        scores = {name: np.append(np.full(len(grid) - 1, np.nan), value) for name, value in last.scores.items()}
+        return replace(last, scores=scores, final_only=True)
     probabilities = probabilities_at(classifier, problem, rows, played, grid)
     # A finished row keeps exactly the prediction of its last step, so that `steps` adds up to the cell's scores.
     ends = torch.searchsorted(grid, played.lengths)
@@ -62,10 +68,14 @@ def steps_table(
     off_grid = (steps_in_grid[place] != step) & (step != lengths[row])
     actions = np.pad(played.actions.numpy(), ((0, 0), (1, 0)))[row, step]
     classes = pa.array(problem.classes, pa.string())
-    predictions = [
-        classes.take(pa.array(view.predictions[row, place], mask=off_grid)) if view else pa.nulls(len(row), pa.string())
-        for view in verdicts
-    ]
+
+    def predicted(view: Verdict | None) -> pa.Array:
+        if view is None:
+            return pa.nulls(len(row), pa.string())
+        if view.final_only:
+            return classes.take(pa.array(view.predictions[row, 0], mask=step != lengths[row]))
+        return classes.take(pa.array(view.predictions[row, place], mask=off_grid))
+
     probabilities = pa.nulls(len(row), pa.list_(pa.float64()))
     if keep_probabilities:
         offsets = np.append(0, np.cumsum(~off_grid) * problem.n_classes).astype(np.int32)
@@ -78,7 +88,7 @@ def steps_table(
         pa.array(problem.actions, pa.string()).take(pa.array(actions, mask=step == 0)),
         played.total_costs.numpy()[row, step],
         classes.take(rows.labels.numpy()[row]),
-        *predictions,
+        *map(predicted, verdicts),
         probabilities,
     ]
     return pa.Table.from_arrays(columns, schema=SCHEMAS["steps"])

@@ -7,7 +7,7 @@ from typing import Any
 from afaray.errors import InputError, unknown
 from afaray.results.schema import COORDINATES
 from afaray.sweep.cells import Cell
-from afaray.sweep.entries import PlannedData
+from afaray.sweep.data_entries import PlannedData
 from afaray.sweep.planning import Plan
 from afaray.sweep.spec import checked_amount, resolve_amount
 

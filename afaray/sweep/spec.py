@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from afaray.data.options import Keys, Name, Names, OneOrMore, Options
 from afaray.errors import InputError, unknown
 from afaray.problem.missingness import MECHANISMS
+from afaray.sweep.resources import Resources
 
 MOST_CELLS = 1_000_000
 _PERCENTAGE = re.compile(r"(\d+\.?\d*|\.\d+)\s*%")
@@ -71,6 +72,7 @@ def _seeds(value: Any) -> Any:
 Amount = Annotated[float | str, BeforeValidator(checked_amount)]
 Alpha = Annotated[float, Field(ge=0)]
 Alphas = Annotated[list[Annotated[float | str, BeforeValidator(_alpha)]], OneOrMore]
+Seconds = Annotated[float, Field(gt=0)]
 Label = Annotated[Name, Field(min_length=1)]
 Vary = dict[str, Annotated[list[Any], Field(min_length=1)]]
 
@@ -114,6 +116,10 @@ class Entry(Spending):
 
 class MethodEntry(Entry):
     name: str
+    tune: Any = None
+    completion: bool = False
+    resources: Resources | None = None
+    timeout: Seconds | None = None
 
 
 class DatasetEntry(Entry, Options):
@@ -154,6 +160,8 @@ class Spec(Spending):
     )
     shards: int | None = Field(None, ge=1, le=256)
     keep_probabilities: bool = False
+    resources: Resources = Resources()
+    timeout: Seconds | None = None
 
 
 def validated(model: type[Model], content: Any) -> Model:

@@ -2,11 +2,10 @@
 
 import json
 import math
-import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -14,24 +13,19 @@ import torch
 
 from afaray.data.dataset import Dataset
 from afaray.errors import ProtocolError
-from afaray.methods.fitting import Fitted, Material, train_stage
-from afaray.methods.state import pack, read_facts, unpack
-from afaray.models.classifier import MaskedClassifier
-from afaray.models.networks import loaded
-from afaray.problem import Budget, Rows, Trajectories
+from afaray.methods.fitting import Material, stored_classifier, train_stage
+from afaray.methods.state import pack, read_facts
+from afaray.problem import Rows, Trajectories
 from afaray.problem.predictions import step_grid
 from afaray.problem.streams import isolated
 from afaray.results.files import from_rows
 from afaray.results.inventory import STAGE_ROW
 from afaray.shards import Shards
-from afaray.sweep.cells import Cell, Stage, View
+from afaray.sweep.cells import Blobs, Cell, Stage, View
+from afaray.sweep.choosing import choose
 from afaray.sweep.scoring import Verdict, curves_table, named_scores, steps_table, verdict
-from afaray.sweep.staging import default_alphas
-from afaray.sweep.targets import nearest_alpha, search_alpha, target_met
+from afaray.sweep.targets import target_met
 from afaray.sweep.views import MaskedSplit, masked_split
-
-Blobs = Mapping[str, bytes]
-"""Trained stages by id."""
 
 
 @contextmanager
@@ -44,7 +38,8 @@ def _blaming(name: str) -> Iterator[None]:
 
 
 class Worker:
-    def __init__(self, dataset_of: Callable[[str], Dataset]) -> None:
+    def __init__(self, dataset_of: Callable[[str], Dataset], device: str = "cpu") -> None:
+        self._device = device
         self._dataset_of = lru_cache(maxsize=4)(dataset_of)
         self._split: Callable[[View], MaskedSplit] = lru_cache(maxsize=2)(self._make_split)
 
@@ -72,6 +67,7 @@ class Worker:
                 for step, value in curve
             ],
             "ranking": None if notes.ranking is None else [str(action) for action in notes.ranking],
+            "core": None if notes.core is None else [str(action) for action in notes.core],
         }
         return pack(state, {STAGE_ROW: json.dumps(row)})
 
@@ -80,16 +76,11 @@ class Worker:
         started = time.perf_counter()
         masked, problem = self._split(cell.view), self._dataset_of(cell.view.data).problem
         validation, test = masked.split.validation, masked.split.test
-        method = cell.method.build()
         with _blaming(cell.coordinates["method"]), isolated(cell.view.seed, "evaluation"):
-            pretrained = {name: blobs[stage.id] for name, stage in cell.pretrained.items()}
-            choices = {
-                alpha: Fitted(method, problem, cell.view.seed, pretrained, blobs[stage.id] if stage else None)
-                for alpha, stage in cell.trainings.items()
-            }
-            fitted, budget, on_validation = _settle(cell, choices, validation, shards)
+            chosen, tuning_scores = choose(cell, problem, blobs, validation, shards)
+            fitted, budget, on_validation = chosen.fitted, chosen.budget, chosen.on_validation
             on_test = fitted.play(test, budget, shards)
-            judge, own = loaded(MaskedClassifier(problem), unpack(blobs[cell.judge.id])), fitted.classifier(budget)
+            judge, own = stored_classifier(problem, blobs[cell.judge.id]), fitted.classifier(budget)
 
             def verdicts(rows: Rows, played: Trajectories, grid: torch.Tensor) -> tuple[Verdict, Verdict | None]:
                 by_own = None if own is None else verdict(own, problem, rows, played, grid)
@@ -105,12 +96,15 @@ class Worker:
             **_last(named_scores(*of_validation), "val_"),
             "definition": cell.definition,
             "method_name": cell.method.name,
-            "params": cell.method.params,
+            "params": chosen.method.params,
             "family": cell.method.family,
             "realised_rate": masked.realised_rate,
             "n_test": len(test),
             "train_seconds": sum(_seconds(blobs[stage.id]) for stage in cell.method_stages()),
             "stage_ids": [stage.id for stage in cell.stages()],
+            "completion": cell.completion,
+            "n_candidates": len(cell.candidates),
+            "tuning_scores": tuning_scores,
         }
         if cell.target_cost is not None:
             row["alpha"] = row["train_alpha"] = budget.alpha
@@ -120,32 +114,6 @@ class Worker:
             "curves": curves_table(cell.id, grid, scores),
             "cells": from_rows("cells", [row | {"eval_seconds": time.perf_counter() - started}]),
         }
-
-
-def _settle(
-    cell: Cell, choices: dict[float | None, Fitted], validation: Rows, shards: Shards
-) -> tuple[Fitted, Budget, Trajectories]:
-    """The training and budget to score, with their episodes on validation rows, where a target cost finds its alpha."""
-    if cell.target_cost is None:
-        return choices[None], cell.budget, choices[None].play(validation, cell.budget, shards)
-
-    def fitted_for(alpha: float) -> Fitted:
-        return choices.get(alpha) or choices[None]
-
-    @cache
-    def played(alpha: float) -> Trajectories:
-        return fitted_for(alpha).play(validation, Budget(None, alpha), shards)
-
-    def spend_at(alpha: float) -> float:
-        return float(played(alpha).total_costs[:, -1].mean())
-
-    if None in choices:
-        defaults = default_alphas(choices[None].method, choices[None].problem)
-        start = statistics.median_low([alpha for alpha in defaults if alpha] or [1 / choices[None].problem.prices.mean])
-        alpha = search_alpha(spend_at, cell.target_cost, start)
-    else:
-        alpha = nearest_alpha(spend_at, cell.target_cost, [alpha for alpha in choices if alpha is not None])
-    return fitted_for(alpha), Budget(None, alpha), played(alpha)
 
 
 def _last(scores: Mapping[str, Any], prefix: str) -> dict[str, float]:

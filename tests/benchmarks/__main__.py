@@ -1,6 +1,9 @@
 """Measures the project's goals: `python -m tests.benchmarks [NAME ...]`."""
 
+import pkgutil
 import sys
+from importlib import import_module
+from pathlib import Path
 
 from afaray.cli.display import print_table
 from afaray.errors import unknown
@@ -15,6 +18,9 @@ BENCHMARKS = {
     "soft": quality.soft,
     "physionet": quality.physionet,
 }
+for file in pkgutil.iter_modules([str(Path(__file__).parent)]):
+    if file.name != "__main__":
+        BENCHMARKS |= getattr(import_module(f"tests.benchmarks.{file.name}"), "GOALS", {})
 
 names = sys.argv[1:] or list(BENCHMARKS)
 for name in names:

@@ -120,14 +120,15 @@ def test_eddi_and_model_based_odin_share_one_vae():
 
 def test_the_shared_classifier_is_the_judge_only_on_complete_training_rows():
     planned = plan(methods=["aaco"], budgets=[3], missingness={"rates": [0, 0.5], "at": ["train", "test", "both"]})
-    shared = {cell.coordinates["missing_at"]: cell.pretrained["classifier"].id for cell in planned.cells}
+    shared = {cell.coordinates["missing_at"]: cell.candidates[0].pretrained["classifier"].id for cell in planned.cells}
     (judge,) = {cell.judge.id for cell in planned.cells}
     assert shared[None] == shared["test"] == judge != shared["train"] == shared["both"]
 
 
 def test_a_target_cost_needs_one_training_or_one_for_each_default_alpha():
     trainings = {
-        cell.method.name: len(cell.trainings) for cell in plan(methods=["dime", "jafa"], target_costs=[4]).cells
+        cell.method.name: len(cell.candidates[0].trainings)
+        for cell in plan(methods=["dime", "jafa"], target_costs=[4]).cells
     }
     assert trainings == {"dime": 1, "jafa": 5}
 

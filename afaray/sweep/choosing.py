@@ -1,0 +1,75 @@
+"""What a cell settles on validation rows: the best of its tuning candidates, and the alpha of a target cost."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import torch
+
+from afaray.methods.fitting import Fitted, stored_classifier
+from afaray.metrics import LOWER_IS_BETTER
+from afaray.problem import Budget, Problem, Rows, Trajectories
+from afaray.shards import Shards
+from afaray.sweep.cells import Blobs, Candidate, Cell, MethodChoice
+from afaray.sweep.scoring import verdict
+from afaray.sweep.staging import default_alphas
+from afaray.sweep.targets import nearest_alpha, search_alpha
+
+
+@dataclass(frozen=True, eq=False)
+class Chosen:
+    method: MethodChoice
+    fitted: Fitted
+    budget: Budget
+    on_validation: Trajectories
+
+
+def choose(
+    cell: Cell, problem: Problem, blobs: Blobs, validation: Rows, shards: Shards
+) -> tuple[Chosen, list[dict[str, Any]] | None]:
+    """What the cell is scored with, and if it is tuned every candidate's score. Of equals the first wins."""
+    settled = (_settle(cell, candidate, problem, blobs, validation, shards) for candidate in cell.candidates)
+    if cell.referee is None:
+        return next(settled), None
+    referee, sign = stored_classifier(problem, blobs[cell.referee.id]), -1 if problem.metric in LOWER_IS_BETTER else 1
+    best, best_merit, scores = None, -math.inf, []
+    for each in settled:
+        own, end = each.fitted.classifier(each.budget), torch.tensor([each.on_validation.actions.shape[1]])
+        view = verdict(referee if own is None else own, problem, validation, each.on_validation, end)
+        score = float(view.scores[problem.metric][0])
+        scores.append({"params": each.method.params, "score": None if math.isnan(score) else score})
+        if best is None or sign * score > best_merit:
+            best, best_merit = each, max(-math.inf, sign * score)
+    assert best is not None
+    return best, scores
+
+
+def fitted_of(candidate: Candidate, problem: Problem, seed: int, blobs: Blobs, alpha: float | None) -> Fitted:
+    """The candidate with the training that serves `alpha`."""
+    training = candidate.trainings[alpha if alpha in candidate.trainings else None]
+    pretrained = {name: blobs[stage.id] for name, stage in candidate.pretrained.items()}
+    return Fitted(candidate.method.build(), problem, seed, pretrained, blobs[training.id] if training else None)
+
+
+def _settle(
+    cell: Cell, candidate: Candidate, problem: Problem, blobs: Blobs, validation: Rows, shards: Shards
+) -> Chosen:
+    @cache
+    def under(budget: Budget) -> Chosen:
+        fitted = fitted_of(candidate, problem, cell.view.seed, blobs, budget.alpha)
+        return Chosen(candidate.method, fitted, budget, fitted.play(validation, budget, shards))
+
+    def spend_at(alpha: float) -> float:
+        return float(under(Budget(None, alpha)).on_validation.total_costs[:, -1].mean())
+
+    if cell.target_cost is None:
+        return under(cell.budget)
+    if None in candidate.trainings:
+        defaults = default_alphas(candidate.method.build(), problem)
+        start = statistics.median_low([alpha for alpha in defaults if alpha] or [1 / problem.prices.mean])
+        alpha = search_alpha(spend_at, cell.target_cost, start)
+    else:
+        alpha = nearest_alpha(spend_at, cell.target_cost, [alpha for alpha in candidate.trainings if alpha is not None])
+    return under(Budget(None, alpha))
