@@ -55,6 +55,7 @@ class SharedClassifier(Pretraining):
 
     name = SHARED_CLASSIFIER
     purpose = "classifier"
+    version = 2
 
     def train(self, context: TrainingContext) -> State:
         model, curve = train_classifier(context.problem, context.train, context.validation, context.generator)
@@ -77,10 +78,17 @@ class Method(Trainer, ABC):
     grids: ClassVar[Mapping[str, Mapping[str, Sequence[Any]]]] = {"default": {}}
     """What `tune: NAME` tries: for each name, the values of each setting."""
     carries_rows: ClassVar[bool] = False
-    """Whether its trained state holds training rows, which an exported policy then passes on."""
+    """Whether its policy needs training rows, which an exported policy then passes on."""
+    reads_pictures: ClassVar[bool] = False
+    """Whether it runs on photographs, whose rows are bytes."""
 
     def refusal(self, problem: Problem) -> str | None:
         """Why it cannot run on `problem`, and what to do instead; None if it can."""
+        if problem.needs_backbone and not self.reads_pictures:
+            return (
+                "it needs every pixel of every picture as a number. "
+                "On photographs use random, permutation, supervised_cae, gdfs or dime."
+            )
         return None
 
     def needs(self) -> Sequence[Pretraining]:

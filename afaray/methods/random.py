@@ -4,13 +4,19 @@ import torch
 from torch import Tensor
 
 from afaray.methods.contexts import PolicyContext, TrainingContext
-from afaray.methods.parts.fixed_order import FixedOrder
+from afaray.methods.parts.fixed_order import FixedOrder, affordable_run
 from afaray.problem import Observation, Policy
+
+# Beyond this a draw for every step takes longer than the rest of the cell, so a whole order is drawn at once.
+_MOST_ACTIONS_ONE_BY_ONE = 64
 
 
 class RandomPolicy:
     def act(self, observation: Observation) -> Tensor:
-        return observation.best(torch.rand(observation.legal.shape, generator=observation.generator))
+        draws = torch.rand(observation.legal.shape, generator=observation.generator)
+        if draws.shape[1] <= _MOST_ACTIONS_ONE_BY_ONE:
+            return observation.best(draws)
+        return affordable_run(observation, draws.argsort(dim=1, stable=True))
 
 
 class Random(FixedOrder):
@@ -18,6 +24,7 @@ class Random(FixedOrder):
 
     name = "random"
     family = "baseline"
+    reads_pictures = True
     alphas = (0.005, 0.06, 0.085, 0.11, 0.2)
 
     def order(self, context: TrainingContext | PolicyContext) -> Policy:

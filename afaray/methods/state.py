@@ -15,6 +15,10 @@ from afaray.methods.contexts import State
 _LAYOUT = "layout"
 
 
+class PickledState(ValueError):
+    pass
+
+
 def pack(state: State, facts: Mapping[str, str] | None = None) -> bytes:
     """`facts` go into the file's header, where they can be read without torch."""
     arrays: dict[str, Tensor] = {}
@@ -47,7 +51,7 @@ def read_facts(blob: bytes) -> dict[str, str]:
     return json.loads(blob[8 : 8 + int.from_bytes(blob[:8], "little")])["__metadata__"]
 
 
-def unpack(blob: bytes) -> State:
+def unpack(blob: bytes, allow_pickle: bool = True) -> State:
     """A fresh copy of the state. Only a plug-in's state can hold pickled objects."""
     arrays = safetensors.torch.load(blob)
 
@@ -61,6 +65,8 @@ def unpack(blob: bytes) -> State:
                 return [rebuild(*item) for item in content]
             case "tuple":
                 return tuple(rebuild(*item) for item in content)
+            case "pickle" if not allow_pickle:
+                raise PickledState("the state holds objects other than arrays and JSON")
             case "pickle":
                 return cloudpickle.loads(arrays[content].numpy().tobytes())
         # A copy is aligned like any new tensor, and alignment can change floating-point results.

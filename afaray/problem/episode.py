@@ -90,17 +90,9 @@ class Episodes:
     def step(self, request: Tensor) -> None:
         """Carry out a policy's answer to the latest observation."""
         lists = self._checked(request)
-        rows = self.active
-        stopping = lists[:, 0] == STOP
-        if not self._can_stop and bool(stopping.any()):
+        if not self._can_stop and bool((lists[:, 0] == STOP).any()):
             raise ProtocolError("it returned STOP under a hard budget while an action was still legal")
-        self._stopped[rows] = stopping
-        going = ~stopping
-        for actions in lists.T:
-            going &= (actions != STOP) & ~self._stopped[rows]
-            if not going.any():
-                break
-            self._buy(rows[going], actions[going])
+        self._buy(self.active, lists)
 
     def trajectories(self) -> Trajectories:
         width = int(self.steps.max())
@@ -129,25 +121,34 @@ class Episodes:
             )
         return request.long().reshape(len(self.active), -1)
 
-    def _buy(self, rows: Tensor, actions: Tensor) -> None:
-        held = self.bought[rows, actions]
-        illegal = held | ~self.rows.available[rows, actions]
-        if illegal.any():
-            first = int(illegal.nonzero()[0])
-            raise ProtocolError(
-                f"it asked for {self.problem.actions[actions[first]]!r}, which row "
-                f"{int(self.rows.positions[rows[first]])} {'already holds' if held[first] else 'cannot buy'}"
-            )
-        totals = self.spent[rows] + self.problem.prices.given(self.bought)[rows, actions]
+    def _buy(self, rows: Tensor, lists: Tensor) -> None:
+        """Each row buys its list up to the first STOP, or stops for good at the first action that it cannot pay."""
+        listed, actions, bought = (lists != STOP).cummin(1).values, lists.clamp(min=0), self.bought[rows]
+        totals = torch.cat([self.spent[rows, None], self.problem.prices.along(bought, actions)], 1).cumsum(1)
         affordable = within(totals, self._limit)
-        if not affordable.all():
-            self._stopped[rows[~affordable]] = True
-            rows, actions, totals = rows[affordable], actions[affordable], totals[affordable]
-        steps = self.steps[rows]
-        self._purchases.append((rows, steps, actions, totals))
-        self.bought[rows, actions] = True
-        self.spent[rows] = totals
-        self.steps[rows] = steps + 1
+        self._check_legal(rows, bought, actions, listed & affordable[:, :-1])
+        taken = listed & affordable[:, 1:]
+        counts = taken.sum(1)
+        self._stopped[rows] = (counts == 0) | (counts < listed.sum(1))
+        which, places = taken.nonzero().T
+        buyers, purchases = rows[which], actions[which, places]
+        self._purchases.append((buyers, self.steps[buyers] + places, purchases, totals[which, places + 1]))
+        self.bought[buyers, purchases] = True
+        self.spent[rows] = totals.gather(1, counts[:, None])[:, 0]
+        self.steps[rows] += counts
+
+    def _check_legal(self, rows: Tensor, bought: Tensor, actions: Tensor, asked: Tensor) -> None:
+        held = bought.gather(1, actions)
+        if actions.shape[1] > 1:
+            times_asked = torch.zeros(bought.shape, dtype=torch.int32).scatter_add_(1, actions, asked.int())
+            held |= times_asked.gather(1, actions) > 1
+        illegal = asked & (held | ~self.rows.available[rows[:, None], actions])
+        if illegal.any():
+            row, place = illegal.nonzero()[0]
+            raise ProtocolError(
+                f"it asked for {self.problem.actions[actions[row, place]]!r}, which row "
+                f"{int(self.rows.positions[rows[row]])} {'already holds' if held[row, place] else 'cannot buy'}"
+            )
 
 
 @torch.no_grad()

@@ -33,3 +33,12 @@ class Prices:
         groups = self.discount_groups.float()
         opened = (bought.float() @ groups.T @ groups) > 0
         return torch.where(opened, self.discounted, self.full)
+
+    def along(self, bought: Tensor, lists: Tensor) -> Tensor:
+        """What rows that hold `bought` pay for each action of `lists` [rows, k], when they buy them in that order."""
+        if self.discounted is None or self.discount_groups is None:
+            return self.full[lists]
+        membership = self.discount_groups.T.float()
+        members = membership[lists]
+        held_before = (bought.float() @ membership)[:, None] + members.cumsum(1) - members
+        return torch.where((held_before * members).any(2), self.discounted[lists], self.full[lists])

@@ -96,6 +96,8 @@ class _Planner:
                 for method, data in itertools.product(built[planned], datasets):
                     if reason := method.refusal(data.dataset.problem):
                         raise InputError(f"{planned.label} cannot run on {data.label}: {reason}")
+                    if planned.entry.completion and data.dataset.problem.needs_backbone:
+                        raise InputError(f"the photographs of {data.label} cannot be completed.", ("completion",))
             spends |= {(planned, data): self._spends(planned, built[planned][0], data) for data in datasets}
         n_cells = sum(map(len, spends.values())) * len(self._seeds) * len(self._missingness)
         if n_cells > MOST_CELLS:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method
@@ -15,14 +16,30 @@ from afaray.problem.predictions import losses_at, step_grid
 _MOST_ROWS = 8192
 
 
+def affordable_run(observation: Observation, orders: Tensor) -> Tensor:
+    """Each row's legal actions among its `orders` [rows, k], for as long as the money lasts; padded with STOP."""
+    legal = observation.legal.gather(1, orders)
+    legal_first = (~legal).byte().argsort(dim=1, stable=True)
+    actions = orders.gather(1, legal_first).where(legal.gather(1, legal_first), STOP)
+    taken = within(_totals(observation, actions), (observation.spent + observation.money_left)[:, None])
+    taken[:, :1] = True
+    taken &= actions != STOP
+    return functional.pad(actions.where(taken, STOP), (0, 1), value=STOP)[:, : max(1, int(taken.sum(1).max()))]
+
+
+def _totals(observation: Observation, lists: Tensor) -> Tensor:
+    """The spend after each place of `lists` [rows, k], at today's prices: a discount can only lower it."""
+    return observation.spent[:, None] + observation.prices.gather(1, lists.clamp(min=0)).cumsum(1)
+
+
 @dataclass(frozen=True, eq=False)
 class Ranked:
-    """Buys the first legal action of `ranking`, skipping what is blocked or too dear."""
+    """Buys in the order of `ranking`, skipping what is blocked or too dear, and stops where it ends."""
 
     ranking: Tensor
 
     def act(self, observation: Observation) -> Tensor:
-        return self.ranking[observation.legal[:, self.ranking].byte().argmax(1)]
+        return affordable_run(observation, self.ranking.expand(len(observation), -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +49,10 @@ class _StopAfter:
     most_spent: float
 
     def act(self, observation: Observation) -> Tensor:
-        actions = self.policy.act(observation)
+        lists = self.policy.act(observation).reshape(len(observation), -1)
+        short_enough = observation.steps[:, None] + torch.arange(lists.shape[1]) < self.length
         # A row that lacks the usual purchases must not make up the length with dearer ones than were ever weighed.
-        totals = observation.spent + observation.prices.gather(1, actions.clamp(min=0)[:, None])[:, 0]
-        return actions.where((observation.steps < self.length) & within(totals, self.most_spent), STOP)
+        return lists.where(short_enough & within(_totals(observation, lists), self.most_spent), STOP)
 
 
 def measure_lengths(
