@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from afaray.errors import InputError, unknown
-from afaray.results.labels import describe_spend
+from afaray.results.labels import CONDITION, describe_spend
 from afaray.results.policies import largest_block, mildest, score_column, sign, with_policies
 from afaray.results.reading import Results
 
@@ -34,6 +34,7 @@ class Candidate:
 class Recommendation:
     dataset: str
     metric: str
+    classifier: str
     margin: float
     seeds: tuple[int, ...]
     policy: Candidate
@@ -44,6 +45,15 @@ class Recommendation:
     n_left_out: int
     """Policies that lack one of `seeds`, or the score."""
 
+    @property
+    def reason(self) -> str:
+        reference = "buying everything" if self.reference_buys_everything else "the best policy"
+        score = f"{self.metric} by {'the judge' if self.classifier == 'judge' else 'its own classifier'}"
+        return (
+            f"On validation rows it has {score} {self.policy.score:.3f} at a mean cost of {self.policy.cost:.4g}; "
+            f"{reference} has {self.reference.score:.3f} at {self.reference.cost:.4g} (margin {self.margin:.3g})."
+        )
+
 
 def recommend(
     results: Results,
@@ -52,13 +62,16 @@ def recommend(
     margin: float | None = None,
     metric: str | None = None,
     classifier: str = "judge",
-    methods: Collection[str] | None = None,
+    among: Collection[str] | None = None,
 ) -> Recommendation:
     """The policy of least mean validation cost whose mean validation score is within `margin` of the reference's.
 
     The reference is the best policy that buys everything or, where the sweep has none, the best of all. `margin` is in
     the metric's units: by default 0.01, or for a loss 5 % of the reference's. Only cells without injected missingness
     count, or else those of the lowest rate. `dataset` may be left out when there is only one.
+
+    `among` limits the choice to the policies of these cell ids. The reference stays the same, and if none of them comes
+    within the margin, the best of them is returned.
     """
     cells = results.cells
     if cells.empty:
@@ -70,14 +83,15 @@ def recommend(
     if dataset not in labels:
         raise InputError(unknown("data set", dataset, labels))
     cells = cells[cells["dataset"] == dataset]
-    for method in sorted(set(methods or ()) - set(cells["method"])):
-        raise InputError(unknown("method", method, cells["method"].unique()))
+    cells = with_policies(cells, results.datasets)
+    if among is not None and (wanted := cells[cells["cell_id"].isin(among)]).size:
+        cells = cells.merge(mildest(wanted)[CONDITION].drop_duplicates())
     metric = metric or results.datasets.set_index("dataset").at[dataset, "metric"]
-    return choose(mildest(with_policies(cells, results.datasets)), metric, classifier, margin, methods)
+    return choose(mildest(cells), metric, classifier, margin, among)
 
 
 def choose(
-    cells: pd.DataFrame, metric: str, classifier: str, margin: float | None, methods: Collection[str] | None = None
+    cells: pd.DataFrame, metric: str, classifier: str, margin: float | None, among: Collection[str] | None = None
 ) -> Recommendation:
     """`recommend` on the cells of one data set and one missingness, as `with_policies` returns them."""
     check_margin(margin)
@@ -95,14 +109,13 @@ def choose(
         method=("method", "first"),
     )
     means["gain"] = sign(metric) * means["score"]
-    allowed = means if methods is None else means[means["method"].isin(methods)]
+    allowed = means if among is None else means[means.index.isin(cells.loc[cells["cell_id"].isin(among), "policy"])]
     if allowed.empty:
         raise InputError(f"No policy on {dataset} has a {column}. Choose another metric, classifier or method.")
     references = means[means["everything"]] if means["everything"].any() else means
     reference = references.sort_values(["gain", "cost"], ascending=[False, True], kind="stable").iloc[0]
     if margin is None:
         margin = DEFAULT_MARGIN if sign(metric) > 0 else DEFAULT_SHARE_OF_LOSS * reference["score"]
-    # Among chosen methods none may come within the margin: then their best is the answer.
     lowest = min(reference["gain"] - margin, allowed["gain"].max())
     near = allowed[allowed["gain"] >= lowest - _ROUNDING].round({"cost": 9})
     chosen = near.sort_values(["cost", "gain"], ascending=[True, False], kind="stable").iloc[0]
@@ -115,6 +128,7 @@ def choose(
     return Recommendation(
         dataset,
         metric,
+        classifier,
         float(margin),
         tuple(sorted(map(int, seeds))),
         candidate(chosen),

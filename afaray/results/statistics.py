@@ -1,15 +1,43 @@
-"""Intervals, as pure functions on arrays."""
+"""Estimates and their intervals, as pure functions on arrays. The unit is the seed."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from afaray.errors import InputError
 
 RESAMPLES = 10_000
 _DRAWS_PER_PASS = 1 << 22
+_MOST_SEEDS_CACHED = 50
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its interval, whose ends are NaN where there can be none."""
+
+    value: float
+    low: float
+    high: float
+    n: int
+    unit: str = "seeds"
+    """What was resampled; there were `n` of them."""
+
+    @property
+    def has_interval(self) -> bool:
+        return math.isfinite(self.low) and math.isfinite(self.high)
+
+    def scaled(self, factor: float, shift: float = 0) -> "Estimate":
+        low, high = (self.low, self.high) if factor > 0 else (self.high, self.low)
+        return replace(self, value=self.value * factor + shift, low=low * factor + shift, high=high * factor + shift)
+
+    def clipped(self, lowest: float, highest: float) -> "Estimate":
+        """The interval cut to the values that are possible, which costs no coverage."""
+        return replace(self, low=max(self.low, lowest), high=min(self.high, highest))
 
 
 def interval(values: ArrayLike, level: float = 0.95) -> tuple[float, float]:
@@ -19,23 +47,131 @@ def interval(values: ArrayLike, level: float = 0.95) -> tuple[float, float]:
     plain percentile bootstrap is far too narrow. For a paired comparison pass the differences. Fewer than two values,
     or a NaN among them, give `(nan, nan)`. The same values, in any order, always give the same interval.
     """
+    estimate = mean(values, level)
+    return estimate.low, estimate.high
+
+
+def mean(values: ArrayLike, level: float = 0.95) -> Estimate:
+    """The mean of `values` [seeds], with the interval of `interval`."""
+    check_level(level)
+    sample = np.sort(_one_for_each_seed(values))
+    n, centre = len(sample), float(sample.mean()) if len(sample) else math.nan
+    if n < 2 or not np.isfinite(sample).all():
+        return Estimate(centre, math.nan, math.nan, n)
+    if sample[0] == sample[-1]:
+        return Estimate(float(sample[0]), float(sample[0]), float(sample[0]), n)
+    if n <= _MOST_SEEDS_CACHED:
+        variance = (sample - centre) @ _covariance_of_shares(n) @ (sample - centre)
+    else:
+        variance = np.concatenate([sample[drawn].mean(1) for drawn in _draws(n, 0)]).var()
+    half_width = math.sqrt(variance * n / (n - 1)) * float(stdtrit(n - 1, (1 + level) / 2))
+    return Estimate(centre, centre - half_width, centre + half_width, n)
+
+
+def difference(first: ArrayLike, second: ArrayLike, level: float = 0.95) -> Estimate:
+    """The mean of `first` minus `second`. Both are [seeds], in the same order."""
+    pairs = _paired(first, second)
+    return mean(pairs[:, 0] - pairs[:, 1], level)
+
+
+def ratio(scores: ArrayLike, baseline: ArrayLike, level: float = 0.95) -> Estimate:
+    """The mean of `scores` over the mean of `baseline`, such as the share retained. Both are [seeds], in one order."""
+    return pooled_ratio([_paired(scores, baseline)[:, None]], level)
+
+
+def pooled_ratio(pairs: Sequence[np.ndarray], level: float = 0.95) -> Estimate:
+    """The mean over data sets of the mean over policies of `ratio`. A data set is [seeds, policies, 2]."""
+
+    def statistic(shares: Sequence[np.ndarray]) -> np.ndarray:
+        each = zip(shares, pairs, strict=True)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.mean([((pair[..., 0].T @ share.T) / (pair[..., 1].T @ share.T)).mean(0) for share, pair in each], 0)
+
+    return bootstrap(statistic, [len(pair) for pair in pairs], level)
+
+
+def area(costs: ArrayLike, scores: ArrayLike) -> np.ndarray:
+    """The area under the cost curve over the width of its range, so in the score's units; at one cost, the score.
+
+    `costs` is [points] and `scores` [..., points].
+    """
+    places, heights = np.asarray(costs, dtype=np.float64), np.asarray(scores, dtype=np.float64)
+    order = np.argsort(places)
+    width = np.ptp(places)
+    return np.trapezoid(heights[..., order], places[order]) / width if width else heights.mean(-1)
+
+
+def bootstrap(statistic: Callable[[Sequence[np.ndarray]], np.ndarray], sizes: Sequence[int], level: float) -> Estimate:
+    """The interval of `interval` for any statistic, with each data set's seeds resampled among themselves.
+
+    `sizes` counts each data set's seeds. `statistic` is given, for each data set, every seed's share of each resample
+    [resamples, seeds], and returns [resamples]. Student's t gets Welch's degrees of freedom, so a data set that is
+    much noisier than the others counts as the few seeds that it is.
+    """
+    check_level(level)
+    n, unit = np.array(sizes), "seeds" if len(sizes) == 1 else f"seeds within {len(sizes)} data sets"
+    value = float(statistic([np.full((1, size), 1 / size) for size in sizes])[0]) if min(sizes) else math.nan
+    none = Estimate(value if math.isfinite(value) else math.nan, math.nan, math.nan, int(n.sum()), unit)
+    if n.min() < 2 or not math.isfinite(value):
+        return none
+    shares = [_shares(size, stream) for stream, size in enumerate(sizes)]
+    resampled = statistic(shares)
+    if not np.isfinite(resampled).all():
+        return none
+    resampled = resampled - resampled.mean()
+    # Each data set's part of the variance, up to a factor, from how the statistic moves with its seeds' shares.
+    parts = n * np.array([np.square(resampled @ share).sum() for share in shares])
+    if not parts.any():
+        return replace(none, low=value, high=value)
+    unbiased = parts / parts.sum() * n / (n - 1)
+    freedom = unbiased.sum() ** 2 / (unbiased**2 / (n - 1)).sum()
+    half_width = float(resampled.std() * math.sqrt(unbiased.sum()) * stdtrit(freedom, (1 + level) / 2))
+    return replace(none, low=value - half_width, high=value + half_width)
+
+
+def widened_for_a_share(estimate: Estimate, trials: float, level: float) -> Estimate:
+    """`estimate`, at least as wide as Wilson's interval: resampling five wins out of five finds no doubt at all."""
+    if not estimate.has_interval:
+        return estimate
+    share, spread = estimate.value, float(ndtri((1 + level) / 2)) ** 2 / trials
+    centre, half_width = share + spread / 2, math.sqrt(max(share * (1 - share), 0) * spread + spread**2 / 4)
+    low, high = (centre - half_width) / (1 + spread), (centre + half_width) / (1 + spread)
+    return replace(estimate, low=min(estimate.low, low), high=max(estimate.high, high)).clipped(0, 1)
+
+
+def check_level(level: float) -> None:
     if not 0 < level < 1:
         raise InputError(f"level must lie between 0 and 1, not {level!r}. For a 95 % interval give 0.95.")
+
+
+def _one_for_each_seed(values: ArrayLike) -> np.ndarray:
     sample = np.asarray(values, dtype=np.float64)
     if sample.ndim != 1:
         raise InputError(f"interval takes one number for each seed, not an array of shape {sample.shape}.")
-    n = len(sample)
-    if n < 2 or not np.isfinite(sample).all():
-        return math.nan, math.nan
-    sample = np.sort(sample)
-    if sample[0] == sample[-1]:
-        return float(sample[0]), float(sample[0])
-    error = float(_resampled_means(sample, np.random.default_rng(0)).std())
-    half_width = error * math.sqrt(n / (n - 1)) * float(stdtrit(n - 1, (1 + level) / 2))
-    return float(sample.mean()) - half_width, float(sample.mean()) + half_width
+    return sample
 
 
-def _resampled_means(sample: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    per_pass = max(1, _DRAWS_PER_PASS // len(sample))
-    sizes = [min(per_pass, RESAMPLES - start) for start in range(0, RESAMPLES, per_pass)]
-    return np.concatenate([random.choice(sample, (size, len(sample))).mean(1) for size in sizes])
+def _paired(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    samples = _one_for_each_seed(first), _one_for_each_seed(second)
+    if len(samples[0]) != len(samples[1]):
+        raise InputError(f"A paired comparison needs the same seeds, not {len(samples[0])} and {len(samples[1])}.")
+    return np.stack(samples, 1)
+
+
+def _draws(n: int, stream: int) -> Iterator[np.ndarray]:
+    random, per_pass = np.random.default_rng(stream), max(1, _DRAWS_PER_PASS // n)
+    for start in range(0, RESAMPLES, per_pass):
+        yield random.integers(n, size=(min(per_pass, RESAMPLES - start), n))
+
+
+@lru_cache(maxsize=64)
+def _shares(n: int, stream: int) -> np.ndarray:
+    """[resamples, n]: how much of each resample is each seed."""
+    places = np.concatenate(list(_draws(n, stream))) + n * np.arange(RESAMPLES)[:, None]
+    return np.bincount(places.ravel(), minlength=RESAMPLES * n).reshape(RESAMPLES, n) / n
+
+
+@lru_cache(maxsize=_MOST_SEEDS_CACHED)
+def _covariance_of_shares(n: int) -> np.ndarray:
+    """A resampled mean is linear in the shares, so this gives its variance without resampling again."""
+    return np.cov(_shares(n, 0), rowvar=False, bias=True)
