@@ -46,7 +46,7 @@ def test_physionet_has_the_thesis_sizes_and_its_empty_cells_can_be_bought(real_d
 
 def test_absent_physionet_says_where_to_put_it(tmp_path, monkeypatch):
     monkeypatch.setenv("AFARAY_DATA", str(tmp_path))
-    with pytest.raises(InputError, match=f"{tmp_path}/physionet/physionet.csv.gz.*AFARAY_DATA"):
+    with pytest.raises(InputError, match=f"{tmp_path}/physionet/physionet.csv.gz.*afaray data physionet.*AFARAY_DATA"):
         built_in("physionet")
 
 

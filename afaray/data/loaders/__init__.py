@@ -1,0 +1,1 @@
+"""The real data sets that load by name: for each its files, its reader and its defaults."""

@@ -1,0 +1,83 @@
+"""What the loaders share. Their layouts are fixed, so unlike a user's table nothing is guessed."""
+
+import gzip
+import io
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from afaray.data.generator import Params
+from afaray.data.options import Options
+from afaray.data.source import Header, Table
+
+UCI = "https://archive.ics.uci.edu/static/public"
+GITHUB = "https://raw.githubusercontent.com"
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+class Leaky(Params):
+    leak_free: bool = False
+    """Close the leak of the label in the paper's set-up."""
+
+
+def defaults(**keys: Any) -> Options:
+    """As in the papers, an empty cell can be bought."""
+    return Options(empty="impute", **keys)
+
+
+def content(path: Path) -> bytes:
+    """Unpacked if gzipped, whatever the suffix: browsers unpack some downloads and keep the name."""
+    stored = path.read_bytes()
+    return gzip.decompress(stored) if stored.startswith(GZIP_MAGIC) else stored
+
+
+def read_frame(path: Path, **layout: Any) -> pd.DataFrame:
+    return pd.read_csv(io.BytesIO(content(path)), **layout)
+
+
+def as_table(frame: pd.DataFrame, target: Any, categorical: Collection[str] = ()) -> Table:
+    """Every column but the target and the `categorical` ones must be numbers."""
+    classes, labels = _levels(frame[target])
+    if (labels < 0).any():
+        raise ValueError(f"row {labels.argmin() + 1} has no class")
+    features = frame.drop(columns=target)
+    levels = {}
+    for name in categorical:
+        levels[name], codes = _levels(features[name])
+        features[name] = np.where(codes < 0, np.nan, codes)
+    header = Header(tuple(map(str, features)), tuple(map(levels.get, features)), classes)
+    return Table(header, _cells(features.to_numpy(np.float64)), labels)
+
+
+def matrix_table(values: np.ndarray, labels: np.ndarray, prefix: str = "x") -> Table:
+    """For a source that does not name its columns."""
+    if len(values) != len(labels):
+        raise ValueError(f"{len(values)} rows have {len(labels)} labels")
+    classes, codes = _levels(pd.Series(labels.astype(np.int64)))
+    columns = [f"{prefix}{place}" for place in range(values.shape[1])]
+    return Table(Header.numeric(columns, list(classes)), _cells(values), codes)
+
+
+def without(table: Table, column: str) -> Table:
+    """`table` less a column. A default `drop` would not do, since the user's own would replace it."""
+    header = table.header
+    kept = [place for place, name in enumerate(header.columns) if name != column]
+    columns, categories = zip(*((header.columns[place], header.categories[place]) for place in kept), strict=True)
+    return replace(table, header=Header(columns, categories, header.classes), values=table.values[:, kept])
+
+
+def _cells(values: np.ndarray) -> np.ndarray:
+    cells = np.ascontiguousarray(values, np.float32)
+    if np.isinf(cells).any():
+        raise ValueError("a value is infinite")
+    return cells
+
+
+def _levels(column: pd.Series) -> tuple[tuple[str, ...], np.ndarray]:
+    """The sorted distinct values as text, and each cell's position among them (-1 if empty)."""
+    codes, levels = pd.factorize(column, sort=True)
+    return tuple(level if isinstance(level, str) else f"{level:g}" for level in levels), codes.astype(np.int64)

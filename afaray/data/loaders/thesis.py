@@ -1,0 +1,145 @@
+"""The real tables of the AFABench thesis (Table A.1), with its budgets."""
+
+import io
+import re
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from afaray.data.dataset import Recipe
+from afaray.data.generator import Params
+from afaray.data.loaders.common import GITHUB, UCI, Leaky, as_table, content, defaults, read_frame, without
+from afaray.data.source import Table
+from afaray.data.stored import File, Shape, Stored
+
+_DYNAMIC_SELECTION = f"{GITHUB}/iancovert/dynamic-selection/main/datasets"
+_CKD_CATEGORIES = ["rbc", "pc", "pcc", "ba", "htn", "dm", "cad", "appet", "pe", "ane"]
+_BANK_CATEGORIES = ["job", "marital", "education", "default", "housing", "loan", "contact", "month", "poutcome"]
+
+
+@dataclass(frozen=True, eq=False)
+class ThesisTable(Table):
+    """Split into exactly the thesis's sizes: training and validation round down, and the test takes the rest."""
+
+    @staticmethod
+    def of(table: Table) -> "ThesisTable":
+        return ThesisTable(table.header, table.values, table.labels)
+
+    def sizes(self) -> tuple[int, int]:
+        train, _, test = self._split(0)
+        return len(train), len(test)
+
+    def _split(self, seed: int) -> list[np.ndarray]:
+        parts = super()._split(seed)
+        if self.units is not None or self.parts is not None:
+            return parts
+        n_train, n_validation = len(self.labels) * 3 // 5, len(self.labels) // 5
+        # The stratified parts are shuffled and at most a row off, so moving their borders keeps them stratified.
+        return np.split(np.concatenate(parts), [n_train, n_train + n_validation])
+
+
+def _read_physionet(path: Path) -> Table:
+    return as_table(read_frame(path), "Outcome", ["ICUType"])
+
+
+def _read_actg175(path: Path) -> Table:
+    return as_table(read_frame(path).drop(columns="pidnum"), "cid", ["trt", "strat"])
+
+
+def _read_ckd(path: Path) -> Table:
+    """UCI's CSV, or its ARFF file, whose stray tabs and commas no ARFF reader takes."""
+    text = re.sub(r"[ \t\r]", "", content(path).decode())
+    if "@data" in text:
+        head, rows = text.split("@data")
+        names = re.findall(r"@attribute'(\w+)'", head)
+        text = ",".join(names) + re.sub(r",+(?=,|$)", "", rows, flags=re.MULTILINE)
+    return as_table(pd.read_csv(io.StringIO(text), na_values="?"), "class", _CKD_CATEGORIES)
+
+
+def _read_bank_marketing(path: Path) -> Table:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive, archive.open("bank-full.csv") as member:
+            return as_table(pd.read_csv(member, sep=";"), "y", _BANK_CATEGORIES)
+    return as_table(read_frame(path, sep=";"), "y", _BANK_CATEGORIES)
+
+
+def _read_diabetes(path: Path) -> Table:
+    return as_table(read_frame(path), "Outcome")
+
+
+def _read_miniboone(path: Path) -> Table:
+    """The thesis's CSV, or UCI's text, whose first line counts the signal rows and then the background rows."""
+    text = io.BytesIO(content(path))
+    first_line = text.readline()
+    if b"Outcome" in first_line:
+        text.seek(0)
+        return as_table(pd.read_csv(text), "Outcome")
+    frame = pd.read_csv(text, sep=r"\s+", header=None).rename(columns=lambda place: f"Feature {place + 1}")
+    return as_table(frame.assign(Outcome=np.repeat([1, 0], [int(count) for count in first_line.split()])), "Outcome")
+
+
+def _csv(name: str, url: str, *other_names: str) -> tuple[File]:
+    return (File(f"{name}.csv.gz", url, (f"{name}.csv", *other_names)),)
+
+
+PHYSIONET = Stored(
+    "physionet",
+    _csv("physionet", f"{GITHUB}/Linusaronsson/AFA-Benchmark/main/extra/data/misc/physionet.csv"),
+    _read_physionet,
+    (Shape.of(41, [10_293, 1_707]),),
+)
+ACTG175 = Stored("actg175", (File("data.csv", f"{UCI}/890/data.csv"),), _read_actg175, (Shape.of(23, [1_618, 521]),))
+CKD = Stored(
+    "ckd",
+    (File("data.csv", f"{UCI}/336/data.csv", ("chronic_kidney_disease.arff",)),),
+    _read_ckd,
+    (Shape.of(24, [250, 150]),),
+)
+BANK_MARKETING = Stored(
+    "bank_marketing",
+    (File("bank.zip", f"{UCI}/222/bank+marketing.zip", ("bank-full.csv",)),),
+    _read_bank_marketing,
+    (Shape.of(16, [39_922, 5_289]),),
+)
+DIABETES = Stored(
+    "diabetes",
+    _csv("diabetes", f"{_DYNAMIC_SELECTION}/diabetes.csv"),
+    _read_diabetes,
+    (Shape(columns=45, rows=92_062, classes=3),),
+)
+MINIBOONE = Stored(
+    "miniboone",
+    _csv("miniboone", f"{_DYNAMIC_SELECTION}/miniboone.csv", "MiniBooNE_PID.txt"),
+    _read_miniboone,
+    (Shape.of(50, [93_565, 36_499]),),
+)
+
+
+def physionet(_: Params) -> Recipe:
+    return Recipe(ThesisTable.of(PHYSIONET.load()), defaults(positive="1"), (5, 10, 15), metric="f1_macro")
+
+
+def actg175(params: Leaky) -> Recipe:
+    table = ThesisTable.of(ACTG175.load())
+    return Recipe(without(table, "time") if params.leak_free else table, defaults(positive="1"), (3, 5, 10))
+
+
+def ckd(_: Params) -> Recipe:
+    return Recipe(ThesisTable.of(CKD.load()), defaults(positive="ckd"), (2, 4, 7))
+
+
+def bank_marketing(params: Leaky) -> Recipe:
+    table = ThesisTable.of(BANK_MARKETING.load())
+    source = without(table, "duration") if params.leak_free else table
+    return Recipe(source, defaults(positive="yes"), (2, 4, 7), metric="f1_macro")
+
+
+def diabetes(_: Params) -> Recipe:
+    return Recipe(ThesisTable.of(DIABETES.load()), defaults(), (5, 10, 15))
+
+
+def miniboone(_: Params) -> Recipe:
+    return Recipe(ThesisTable.of(MINIBOONE.load()), defaults(positive="1"), (5, 10, 15))
