@@ -32,18 +32,11 @@ def scores(
     n_rows, n_steps, n_classes = probabilities.shape
     places = (np.arange(n_steps) * n_classes + labels[:, None]) * n_classes + predictions
     confusion = np.bincount(places.ravel(), minlength=n_steps * n_classes**2).reshape(n_steps, n_classes, n_classes)
-    hits, actual, predicted = confusion.diagonal(axis1=1, axis2=2), confusion.sum(2), confusion.sum(1)
-    f1 = 2 * hits / np.maximum(actual + predicted, 1)
     of_truth = probabilities[np.arange(n_rows), :, labels].astype(np.float64)
-    result = dict.fromkeys(SCORES, np.full(n_steps, np.nan))
-    result["accuracy"] = hits.sum(1) / n_rows
-    result["f1_macro"] = f1.sum(1) / (actual + predicted > 0).sum(1)
-    result["f1_weighted"] = (f1 * actual).sum(1) / n_rows
+    result = dict.fromkeys(SCORES, np.full(n_steps, np.nan)) | from_confusion(confusion, positive, error_costs)
     result["log_loss"] = -np.log(np.maximum(of_truth, SMALLEST_PROBABILITY)).mean(0)
-    if error_costs is not None:
-        result["error_cost"] = (confusion * error_costs).sum((1, 2)) / n_rows
 
-    rankable = [label for label in range(n_classes) if 0 < actual[0, label] < n_rows]
+    rankable = [label for label, count in enumerate(confusion[0].sum(1)) if 0 < count < n_rows]
     if n_classes == 2 and rankable:
         rankable = [1 if positive is None else positive]  # the other class's curve is its mirror image
     areas: dict[int, tuple[np.ndarray, np.ndarray]] = {}
@@ -55,10 +48,27 @@ def scores(
     if areas:
         result["auroc"] = np.mean([auroc for auroc, _ in areas.values()], axis=0)
     if positive is not None and positive in areas:
-        negatives = n_rows - actual[:, positive]
         result["average_precision"] = areas[positive][1]
-        result["sensitivity"] = hits[:, positive] / actual[:, positive]
-        result["specificity"] = (negatives - predicted[:, positive] + hits[:, positive]) / negatives
+    return result
+
+
+def from_confusion(
+    confusion: np.ndarray, positive: int | None = None, error_costs: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
+    """The scores [lines] that need only counts [lines, true class, predicted class]; NaN where they do not apply."""
+    hits, actual, predicted = confusion.diagonal(axis1=1, axis2=2), confusion.sum(2), confusion.sum(1)
+    n_rows, f1 = actual.sum(1), 2 * hits / np.maximum(actual + predicted, 1)
+    result = dict.fromkeys(("error_cost", "sensitivity", "specificity"), np.full(len(confusion), np.nan))
+    with np.errstate(invalid="ignore"):
+        result["accuracy"] = hits.sum(1) / n_rows
+        result["f1_macro"] = f1.sum(1) / (actual + predicted > 0).sum(1)
+        result["f1_weighted"] = (f1 * actual).sum(1) / n_rows
+        if error_costs is not None:
+            result["error_cost"] = (confusion * error_costs).sum((1, 2)) / n_rows
+        if positive is not None:
+            negatives = n_rows - actual[:, positive]
+            result["sensitivity"] = hits[:, positive] / actual[:, positive]
+            result["specificity"] = (negatives - predicted[:, positive] + hits[:, positive]) / negatives
     return result
 
 

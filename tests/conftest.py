@@ -1,9 +1,12 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+
+from afaray.models import classifier
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -16,3 +19,8 @@ def real_data():
     if not folder or not (Path(folder) / "physionet").is_dir():
         pytest.skip("needs the real data: set AFARAY_DATA")
     return Path(folder)
+
+
+@pytest.fixture
+def short_classifier_training(monkeypatch):
+    monkeypatch.setattr(classifier, "_RECIPES", [replace(classifier._RECIPES[1], base_steps=40)])

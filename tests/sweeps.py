@@ -43,9 +43,9 @@ def start(*arguments, **environment):
     )
 
 
-def computed(dataset, cell):
+def computed(dataset, cell, device="cpu"):
     """A cell's row and steps, computed in this process."""
-    worker, blobs = Worker(lambda _: dataset), {}
+    worker, blobs = Worker(lambda _: dataset, device), {}
     for stage in cell.stages():
         blobs[stage.id] = worker.train(stage, blobs, Shards())
     tables = worker.evaluate(cell, blobs, Shards())

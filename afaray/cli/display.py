@@ -1,11 +1,12 @@
 """Tables for the terminal."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+from afaray.results.labels import describe_data, describe_spend  # noqa: F401
 
 _WIDTH_OFF_TERMINAL = 120
 
@@ -26,28 +27,3 @@ def print_table(title: str, header: Sequence[str], sections: Iterable[Iterable[S
         console.print(f"\n{title}", style="bold")
         console.print(table)
     print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
-
-
-def present(value: Any) -> bool:
-    """False for null, which pandas may spell None or NaN."""
-    return value is not None and value == value
-
-
-def describe_spend(cell: Mapping[str, Any]) -> str:
-    if present(cell["target_cost"]):
-        return f"target {cell['target_cost']:g}"
-
-    def words(budget: Any, alpha: Any) -> str:
-        return ", ".join([f"{budget:g}"] * present(budget) + [f"alpha {alpha:g}"] * present(alpha)) or "no budget"
-
-    nan = float("nan")
-    values = [cell[key] if present(cell[key]) else nan for key in ("budget", "alpha", "train_budget", "train_alpha")]
-    evaluated, trained = words(*values[:2]), words(*values[2:])
-    return evaluated if trained == evaluated else f"{evaluated} (trained: {trained})"
-
-
-def describe_data(cell: Mapping[str, Any]) -> str:
-    if not cell["missing_rate"]:
-        return cell["dataset"]
-    unit = " per column" if cell["missing_unit"] == "column" else ""
-    return f"{cell['dataset']}, {cell['mechanism']} {cell['missing_rate']:g}{unit} at {cell['missing_at']}"

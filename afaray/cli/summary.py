@@ -3,7 +3,8 @@
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from afaray.cli.display import describe_data, describe_spend, present, print_table
+from afaray.cli.display import print_table
+from afaray.results.labels import describe_data, describe_spend, present
 
 if TYPE_CHECKING:
     from afaray.results.reading import Results

@@ -152,6 +152,8 @@ class Aaco(Method):
     family = "planning"
     sharding = "search"
     alphas = (0.003, 0.015, 0.07, 0.25, 0.45)
+    grids = {"default": {"neighbours": [20, 5, 10, 50]}}
+    carries_rows = True
     oracle: ClassVar[type[Oracle]] = Oracle
 
     class Settings(AacoSettings):

@@ -69,6 +69,7 @@ class AacoNn(Method):
     family = "planning"
     sharding = "search"
     alphas = Aaco.alphas
+    grids = Aaco.grids
 
     class Settings(AacoSettings):
         episodes: int = Field(4096, ge=1)

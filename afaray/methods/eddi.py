@@ -15,6 +15,7 @@ from afaray.models.classifier import MaskedClassifier
 from afaray.models.one_more import STATES_PER_PASS, OneMore
 from afaray.models.partial_vae import LATENT, Noise, PartialVae
 from afaray.problem import Budget, Classifier, Observation, Policy, Problem, stream
+from afaray.problem.stakes import Stakes
 
 
 class SampledInformation:
@@ -28,7 +29,7 @@ class SampledInformation:
         self, problem: Problem, vae: PartialVae, classifier: MaskedClassifier | None, samples: int, seed: int
     ) -> None:
         """Predictions come from `classifier`, or without one from the VAE's head."""
-        self._vae, self._classifier = vae, classifier
+        self._vae, self._classifier, self._stakes = vae, classifier, Stakes(problem)
         self._rows_per_pass = max(1, STATES_PER_PASS // samples)
         if classifier is None:
             self._one_more = OneMore(vae.embedding, vae.classify, vae.action_of_input, problem.n_actions)
@@ -54,7 +55,7 @@ class SampledInformation:
             held = self._inputs(values, bought)
             offered = self._inputs(self.draws(values), torch.ones_like(bought[0]))
             for actions, logits in self._one_more.logits(held, offered, observation.legal[rows].any(0)):
-                information[rows, actions[:, None]] = _disagreement(logits)
+                information[rows, actions[:, None]] = _disagreement(logits, self._stakes)
         return information.where(observation.legal, 0.0)
 
     def _inputs(self, values: Tensor, bought: Tensor) -> Tensor:
@@ -69,8 +70,11 @@ def _stratified(samples: int, width: int, generator: torch.Generator) -> Tensor:
     return (torch.rand(samples, width, generator=generator).argsort(dim=0, stable=True) + 0.5) / samples
 
 
-def _disagreement(logits: Tensor) -> Tensor:
+def _disagreement(logits: Tensor, stakes: Stakes) -> Tensor:
     """The entropy of the mean prediction minus the mean entropy, for `logits` [..., samples, classes]."""
+    if not stakes.equal:
+        drawn = logits.softmax(-1)
+        return (stakes.entropy(drawn.mean(-2)) - stakes.entropy(drawn).mean(-1)).clamp(min=0)
     # A softmax over a short last axis is several times slower.
     log_probabilities = logits.mT.contiguous().log_softmax(-2)
     probabilities = log_probabilities.exp()
@@ -90,6 +94,7 @@ class Eddi(Myopic):
 
     name = "eddi"
     alphas = (0.001, 0.008, 0.05, 0.22, 0.35)
+    grids = {"default": {"classifier": ["shared", "own"], "samples": [32, 96]}}
 
     class Settings(Myopic.Settings):
         classifier: Literal["shared", "own"] = "shared"

@@ -1,11 +1,11 @@
 """Runs a method's calls so that their results depend on their inputs alone."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from afaray.errors import ProtocolError
-from afaray.methods.contexts import Notes, PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contexts import COMPLETION, Notes, PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Trainer
 from afaray.methods.state import pack, unpack
 from afaray.models.classifier import MaskedClassifier
@@ -32,14 +32,19 @@ def train_stage(
     # A copy, so that a method which writes into its rows cannot reach the next cell.
     material = copy.deepcopy(material)
     with isolated(material.seed, trainer.purpose):
+        states, rows = {name: unpack(blob) for name, blob in pretrained.items()}, (material.train, material.validation)
+        if COMPLETION in states:
+            from afaray.methods.completion import completed
+
+            rows = completed(material.problem, *rows, states.pop(COMPLETION), stream(material.seed, COMPLETION))
         context = TrainingContext(
             problem=material.problem,
             budget=budget,
             seed=material.seed,
-            pretrained={name: unpack(blob) for name, blob in pretrained.items()},
+            pretrained=states,
             shards=shards,
-            train=material.train,
-            validation=material.validation,
+            train=rows[0],
+            validation=rows[1],
             generator=stream(material.seed, trainer.purpose),
         )
         state = trainer.train(context)
@@ -90,24 +95,36 @@ class Fitted:
 
 
 def fit_method(
-    method: Method, material: Material, budget: Budget, train_budget: Budget | None = None, known: Fitted | None = None
+    method: Method,
+    material: Material,
+    budget: Budget,
+    train_budget: Budget | None = None,
+    known: Fitted | None = None,
+    completion: bool = False,
 ) -> Fitted:
     """Train `method` and all that it needs in this process, with the numbers that a sweep would give.
 
     `known` is the same method on the same material, whose pretrainings are then reused.
     """
-    done: dict[tuple[type, str], bytes] = {}
+    done: dict[tuple[type, str, bool], bytes] = {}
 
-    def pretrain(trainer: Trainer) -> dict[str, bytes]:
+    def pretrain(needs: Sequence[Trainer], extra: dict[str, bytes]) -> dict[str, bytes]:
         blobs = {}
-        for need in trainer.needs():
-            key = (type(need), need.settings.model_dump_json())
+        for need in needs:
+            key = (type(need), need.settings.model_dump_json(), bool(extra))
             if key not in done:
-                done[key] = pack(train_stage(need, material, Budget(), pretrain(need), Shards())[0])
+                inputs = pretrain(need.needs(), extra) | extra
+                done[key] = pack(train_stage(need, material, Budget(), inputs, Shards())[0])
             blobs[need.name] = done[key]
         return blobs
 
-    pretrained = known.pretrained if known else pretrain(method)
+    completing = {}
+    if completion:
+        from afaray.methods.completion import Completion
+
+        completing = pretrain([Completion()], {})
+    pretrained = known.pretrained if known else pretrain(method.needs(), completing)
     wanted = method.training_budget(PlanContext(material.problem, budget, train_budget or budget))
-    trained = None if wanted is None else pack(train_stage(method, material, wanted, pretrained, Shards())[0])
+    inputs = {**pretrained, **completing}
+    trained = None if wanted is None else pack(train_stage(method, material, wanted, inputs, Shards())[0])
     return Fitted(method, material.problem, material.seed, pretrained, trained)

@@ -74,6 +74,7 @@ class Jafa(QLearning):
 
     name = "jafa"
     alphas = (0.002, 0.015, 0.07, 0.24, 0.34)
+    grids = {"default": {"learning_rate": [3e-3, 1e-3], "noise": [0.2, 0.05]}}
 
     class Settings(QLearning.Settings):
         width: int = Field(32, ge=1)

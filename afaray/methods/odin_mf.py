@@ -17,6 +17,7 @@ from afaray.models.encoding import Encoder
 from afaray.models.networks import mlp
 from afaray.models.training import steps_for
 from afaray.problem import Evidence, Problem
+from afaray.problem.stakes import Stakes
 from afaray.rl.agent import BELIEF_SCALE, ActorCritic, Agent
 from afaray.rl.environment import Environment, relative_alpha
 from afaray.rl.plan import Plan
@@ -38,6 +39,9 @@ class OdinAgent(ActorCritic):
         self.classifier = MaskedClassifier(problem).requires_grad_(False)
         self._n_classes = problem.n_classes
         self._cumulative = cumulative
+        self._stakes = Stakes(problem)
+        # The weights average 1, so that error costs leave the reward the size of a probability.
+        self._weights = self._stakes.weights / self._stakes.mean_weight
         self.actor = mlp(self.encoder.n_inputs + 1 + problem.n_classes, hidden, problem.n_actions + 1)
         self.critic = mlp(problem.n_actions + 2 * problem.n_classes + 3, _CRITIC_HIDDEN, 1)
         with torch.no_grad():
@@ -72,7 +76,8 @@ class OdinAgent(ActorCritic):
         return -float(self.rewards(rollout).sum())
 
     def _of_truth(self, states: Tensor, labels: Tensor) -> Tensor:
-        return states[:, -self._n_classes :].gather(1, labels[:, None])[:, 0] / BELIEF_SCALE
+        probabilities = self._stakes.tilted(states[:, -self._n_classes :] / BELIEF_SCALE)
+        return (probabilities * self._weights).gather(1, labels[:, None])[:, 0]
 
 
 class OdinMf(Reinforced):
@@ -84,12 +89,13 @@ class OdinMf(Reinforced):
     not on a partial VAE's latent mean, and that classifier gives the reward; the critic also knows the class, which
     lowers the variance of the advantages and never reaches the policy; STOP earns nothing and has a logit apart from
     the purchases; the learning rate and the entropy bonus fall during training; training inputs get a little noise;
-    the trained policy plays its likeliest choice.
+    the trained policy plays its likeliest choice; error costs weigh each class's reward.
     """
 
     name = "odin_mf"
     alphas = (0.04, 0.07, 0.1, 0.14, 0.2)
     alphas_follow_entropy = False  # its reward is a probability, which rare classes do not shrink
+    grids = {"default": {"entropy": [0.15, 0.03], "learning_rate": [8e-3, 2e-3]}}
 
     class Settings(Reinforced.Settings):
         steps: int | None = Field(None, ge=1)

@@ -92,7 +92,8 @@ class OlAgent(QAgent):
 
     def purchase_rewards(self, rollout: Rollout) -> Tensor:
         confidence = self.classifier.confidence(rollout.states, self._dropout_samples)
-        change = (confidence[rollout.following] - confidence[: len(rollout)]).abs().sum(1)
+        change = (confidence[rollout.following] - confidence[: len(rollout)]).abs()
+        change = (change * self.classifier.stakes.weights).sum(1)
         return change / rollout.prices - rollout.alpha
 
 
@@ -104,11 +105,12 @@ class Ol(QLearning):
     pretrained on random subsets, then learns without dropout at a fraction of the Q network's rate; the Q network has
     the classifier's widths and also reads its probabilities; training inputs get a little noise; the weights
     that are kept are those of least validation loss plus alpha times cost; the trained policy and classifier use no
-    dropout.
+    dropout; error costs weigh each class's change.
     """
 
     name = "ol"
     alphas = (0.015, 0.07, 0.2, 0.42, 0.52)
+    grids = {"default": {"discount": [0.7, 0.9], "learning_rate": [3e-3, 1e-3]}}
     sees_mask: ClassVar[bool] = False
 
     class Settings(QLearning.Settings):

@@ -25,7 +25,7 @@ def pack(state: State, facts: Mapping[str, str] | None = None) -> bytes:
 
     def keep(kind: str, array: Tensor) -> list[Any]:
         name = str(len(arrays))
-        arrays[name] = array.detach().clone(memory_format=torch.contiguous_format)
+        arrays[name] = array.detach().cpu().clone(memory_format=torch.contiguous_format)
         return [kind, name]
 
     def describe(value: Any) -> list[Any]:
@@ -70,7 +70,7 @@ def unpack(blob: bytes, allow_pickle: bool = True) -> State:
             case "pickle":
                 return cloudpickle.loads(arrays[content].numpy().tobytes())
         # A copy is aligned like any new tensor, and alignment can change floating-point results.
-        copy = arrays[content].clone()
-        return copy if kind == "tensor" else copy.numpy()
+        array = arrays[content]
+        return array.to(torch.get_default_device(), copy=True) if kind == "tensor" else array.clone().numpy()
 
     return rebuild(*json.loads(read_facts(blob)[_LAYOUT]))

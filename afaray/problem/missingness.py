@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from afaray.errors import InputError
+from afaray.problem.patches import as_table
 from afaray.problem.problem import Problem
 from afaray.problem.rows import Split
 from afaray.problem.streams import stream
@@ -136,6 +137,7 @@ def _units(problem: Problem, values: Tensor, n_fit: int, unit: str, generator: t
 
 def check_supported(missingness: Missingness, problem: Problem, split: Split) -> None:
     """Refuse a mechanism that would not be what its name says on this data."""
+    problem, split = as_table(problem, split)
     values = split.train.values[:_ROWS_TO_FIT]
     units = _units(problem, values, len(values), missingness.unit, torch.Generator())
     mechanism, unit = missingness.mechanism, missingness.unit
@@ -155,6 +157,7 @@ def draw_blocks(missingness: Missingness, problem: Problem, split: Split, seed: 
 
     All three share one mechanism, fitted on training rows. The draws ignore the rate, so masks grow nested with it.
     """
+    problem, split = as_table(problem, split)
     parts = (split.train, split.validation, split.test)
     generator = stream(seed, "missingness")
     n_fit = min(len(split.train), _ROWS_TO_FIT)

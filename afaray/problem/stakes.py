@@ -23,6 +23,20 @@ class Stakes:
             if regrets.any():
                 self.weights = (regrets / regrets[regrets > 0].min()).clamp(min=_LEAST_WEIGHT).float()
         self.equal = bool((self.weights == 1).all())
+        self._shares = problem.class_shares
+
+    @property
+    def mean_weight(self) -> float:
+        """Over the rows of the data."""
+        return 1.0 if self.equal else float(self._prior() @ self.weights)
+
+    @property
+    def first_entropy(self) -> float:
+        """Before anything is known of a row."""
+        return float(self.entropy(self._prior()))
+
+    def _prior(self) -> Tensor:
+        return torch.ones_like(self.weights) / len(self.weights) if self._shares is None else self._shares.float()
 
     def tilted(self, probabilities: Tensor) -> Tensor:
         """Each class's share [..., classes] of what is at stake."""

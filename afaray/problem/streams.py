@@ -30,6 +30,8 @@ def isolated(seed: int, purpose: str, index: int = 0) -> Iterator[None]:
     torch.set_num_threads(1)
     torch.set_default_dtype(torch.float32)
     torch.default_generator.manual_seed(number)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed(number)
     np.random.seed(number % 2**32)
     random.seed(number)
     try:

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from afaray.models.encoding import Encoder
 from afaray.problem import STOP, Evidence, Observation, Problem
+from afaray.problem.stakes import Stakes
 from afaray.rl.rollout import Rollout
 
 # Finite, unlike minus infinity, so that an illegal action's 0 * log 0 in the entropy is 0.
@@ -87,6 +88,7 @@ class OwnClassifier(nn.Module, ABC):
     def __init__(self, problem: Problem) -> None:
         super().__init__()
         self.encoder = Encoder(problem)
+        self.stakes = Stakes(problem)
 
     @abstractmethod
     def input_norms(self) -> Tensor:
@@ -118,8 +120,8 @@ class QAgent(Agent):
         return self.classifier(self.encoder(evidence)).softmax(-1)
 
     def losses(self, states: Tensor, labels: Tensor) -> Tensor:
-        """[rows]: the classifier's cross-entropy."""
-        return functional.cross_entropy(self.classifier(states[:, :-1]), labels, reduction="none")
+        """[rows]: the classifier's cross-entropy, weighted by any error costs."""
+        return self.classifier.stakes.loss(self.classifier(states[:, :-1]), labels)
 
     def validation_loss(self, rollout: Rollout) -> float:
         final = slice(len(rollout), None)

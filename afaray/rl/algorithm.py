@@ -14,6 +14,7 @@ import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.learner.torch import torch_learner
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
@@ -75,7 +76,10 @@ class LocalAlgorithm(Algorithm):
         self.environment, self.plan = environment, plan
         self.updates = self.environment_steps = 0
         # Trainable asks for the host's outward address, for which Ray would look up the route to a public server.
-        with _quiet(), mock.patch.object(ray.util, "get_node_ip_address", lambda: "127.0.0.1"):
+        no_lookup = mock.patch.object(ray.util, "get_node_ip_address", lambda: "127.0.0.1")
+        # The learner would move the agent to a device of its own choice, away from the environment.
+        same_device = mock.patch.object(torch_learner, "get_device", lambda *_: torch.get_default_device())
+        with _quiet(), no_lookup, same_device:
             super().__init__(config=self._completed(config))
 
     def learn(self, validation: Environment) -> dict[str, Curve]:

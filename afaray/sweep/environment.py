@@ -36,6 +36,8 @@ def make_env(
     if len(plan.datasets) > 1:
         raise InputError("An environment has one data set. Leave out 'vary'.")
     cell, data = plan.cells[0], plan.datasets[0].dataset
+    if data.problem.needs_backbone:
+        raise InputError("An environment shows every pixel as a number, which photographs are too large for.")
     split = masked_split(data, cell.view).split
     material = Material(data.problem, split.train, split.validation, seed)
     weights, _ = train_stage(SharedClassifier(), material, Budget(), {}, Shards())

@@ -5,8 +5,6 @@ from dataclasses import astuple, dataclass
 from functools import lru_cache
 from typing import Any
 
-import torch
-
 from afaray.methods.contexts import COMPLETION, PlanContext
 from afaray.methods.contract import Method, Pretraining, SharedClassifier, Trainer
 from afaray.problem import Budget, Problem
@@ -89,9 +87,6 @@ class MethodStages:
 
 
 def default_alphas(method: Method, problem: Problem) -> list[float]:
-    entropy, stakes = problem.class_entropy, Stakes(problem)
-    if not stakes.equal:
-        equal_shares = torch.full((problem.n_classes,), 1 / problem.n_classes)
-        entropy = float(stakes.entropy(equal_shares if problem.class_shares is None else problem.class_shares))
+    entropy = problem.class_entropy if problem.error_costs is None else Stakes(problem).first_entropy
     share = float(f"{entropy / _CUBE_ENTROPY:.3g}") if method.alphas_follow_entropy else 1.0
     return [float(f"{alpha * share / problem.prices.mean:.12g}") for alpha in method.alphas]

@@ -15,7 +15,8 @@ from afaray.data.dataset import Dataset
 from afaray.errors import ProtocolError
 from afaray.methods.fitting import Material, stored_classifier, train_stage
 from afaray.methods.state import pack, read_facts
-from afaray.problem import Rows, Trajectories
+from afaray.problem import Problem, Rows, Trajectories
+from afaray.problem.devices import moved, on_device
 from afaray.problem.predictions import step_grid
 from afaray.problem.streams import isolated
 from afaray.results.files import from_rows
@@ -45,15 +46,22 @@ class Worker:
 
     def _make_split(self, view: View) -> MaskedSplit:
         with isolated(view.seed, "split"):
-            return masked_split(self._dataset_of(view.data), view)
+            return moved(masked_split(self._dataset_of(view.data), view), self._device)
+
+    def _problem(self, view: View) -> Problem:
+        return moved(self._dataset_of(view.data).problem, self._device)
+
+    def _usable(self, shards: Shards) -> Shards:
+        """Shards are CPU actors, which cannot take another device's tensors."""
+        return shards if self._device == "cpu" else Shards()
 
     def train(self, stage: Stage, blobs: Blobs, shards: Shards) -> bytes:
         split = self._split(stage.view).split
-        material = Material(self._dataset_of(stage.view.data).problem, split.train, split.validation, stage.view.seed)
+        material = Material(self._problem(stage.view), split.train, split.validation, stage.view.seed)
         trainer, started = stage.trainer(), time.perf_counter()
-        with _blaming(stage.name):
+        with _blaming(stage.name), on_device(self._device):
             pretrained = {name: blobs[need.id] for name, need in stage.needs.items()}
-            state, notes = train_stage(trainer, material, stage.budget, pretrained, shards)
+            state, notes = train_stage(trainer, material, stage.budget, pretrained, self._usable(shards))
         row = {
             "stage_id": stage.id,
             "name": stage.name,
@@ -74,7 +82,13 @@ class Worker:
     def evaluate(self, cell: Cell, blobs: Blobs, shards: Shards) -> dict[str, pa.Table]:
         """The cell's rows of `steps`, `curves` and `cells`."""
         started = time.perf_counter()
-        masked, problem = self._split(cell.view), self._dataset_of(cell.view.data).problem
+        masked, problem = self._split(cell.view), self._problem(cell.view)
+        with on_device(self._device):
+            return self._evaluate(cell, problem, masked, blobs, self._usable(shards), started)
+
+    def _evaluate(
+        self, cell: Cell, problem: Problem, masked: MaskedSplit, blobs: Blobs, shards: Shards, started: float
+    ) -> dict[str, pa.Table]:
         validation, test = masked.split.validation, masked.split.test
         with _blaming(cell.coordinates["method"]), isolated(cell.view.seed, "evaluation"):
             chosen, tuning_scores = choose(cell, problem, blobs, validation, shards)

@@ -2,7 +2,6 @@
 
 import gc
 import itertools
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,7 +11,6 @@ import torch
 import afaray
 from afaray.methods.fitting import Material, fit_method
 from afaray.methods.registry import built_in_methods
-from afaray.models import classifier
 from afaray.problem import Budget, Episodes
 from afaray.problem.predictions import probabilities_at, step_grid
 from afaray.shards import Shards
@@ -27,9 +25,7 @@ every_method = pytest.mark.parametrize("name", METHODS)
 PRICES = {"x0": 3.0, "x1": 1.0, "x2": 0.7, "x3": 2.0, "x4": 1.1}
 
 
-@pytest.fixture(autouse=True)
-def short_classifier_training(monkeypatch):
-    monkeypatch.setattr(classifier, "_RECIPES", [replace(classifier._RECIPES[1], base_steps=40)])
+pytestmark = pytest.mark.usefixtures("short_classifier_training")
 
 
 def quick(name):
