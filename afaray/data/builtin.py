@@ -14,6 +14,7 @@ from afaray.data.loaders.common import Leaky, defaults
 from afaray.data.noisy_xor import NoisyXor
 from afaray.data.source import Header, Table
 from afaray.data.stored import Stored
+from afaray.errors import InputError, unknown
 
 
 @dataclass(frozen=True)
@@ -97,3 +98,10 @@ BUILT_IN = {
     "breast_cancer": BuiltIn("Wisconsin diagnostic: 569 tumours, 30 columns", Params, _breast_cancer),
     "digits": BuiltIn("1,797 handwritten digits, 64 pixels", Params, _digits),
 }
+
+
+def find_built_in(name: str) -> BuiltIn:
+    if name not in BUILT_IN:
+        hint = " For a table of your own, write {path: FILE, target: COLUMN}." if "." in name else ""
+        raise InputError(unknown("data set", name, BUILT_IN) + hint, ("name",))
+    return BUILT_IN[name]

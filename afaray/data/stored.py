@@ -12,6 +12,8 @@ import numpy as np
 from afaray.data.source import Header
 from afaray.errors import InputError
 
+GZIP_MAGIC = b"\x1f\x8b"
+
 
 def data_folder() -> Path:
     if folder := os.environ.get("AFARAY_DATA"):
@@ -42,6 +44,14 @@ class File:
     @property
     def names(self) -> tuple[str, ...]:
         return self.name, *self.other_names
+
+    @property
+    def published_name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+    @property
+    def archived(self) -> bool:
+        return self.published_name not in self.names
 
     def find(self, folder: Path) -> Path | None:
         # Unlike Path.is_file, this is also false in a folder that may not be read.

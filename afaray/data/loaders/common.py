@@ -13,10 +13,10 @@ import pandas as pd
 from afaray.data.generator import Params
 from afaray.data.options import Options
 from afaray.data.source import Header, Table
+from afaray.data.stored import GZIP_MAGIC
 
 UCI = "https://archive.ics.uci.edu/static/public"
 GITHUB = "https://raw.githubusercontent.com"
-GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Leaky(Params):

@@ -17,7 +17,10 @@ _NARROW_BUDGETS = (5, 10, 15)
 _WIDE_BUDGETS = (10, 20, 30)
 _SCIKIT_FEATURE = "https://jundongl.github.io/scikit-feature/files/datasets"
 _STATISTICAL_LEARNING = "https://hastie.su.domains/ElemStatLearn/datasets"
-_FINANCE = f"{GITHUB}/carlotacastro/200-Financial-Indicators-of-US-stocks-2014-2018-/master/data/2014_cleaned.csv"
+_FINANCE = (
+    f"{GITHUB}/carlotacastro/200-Financial-Indicators-of-US-stocks-2014-2018-"
+    "/6414443c8b9dc13c72d3096b2f667972a715975d/data/2014_cleaned.csv"
+)
 
 
 def _read_matlab(path: Path) -> Table:

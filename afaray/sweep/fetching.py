@@ -1,0 +1,66 @@
+"""Downloads what data set entries need. It opens none of their data, so it works before a plan can be made."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+
+from afaray.data.builtin import BuiltIn, find_built_in
+from afaray.data.generator import Params
+from afaray.data.options import Options
+from afaray.errors import InputError
+from afaray.sweep.document import open_document
+from afaray.sweep.planning import SpecSource
+from afaray.sweep.spec import Spec, validated
+from afaray.sweep.variants import entry_params, variants
+
+Need = tuple[BuiltIn, Params]
+
+
+def needs_of_spec(source: SpecSource) -> list[Need]:
+    document = open_document(source)
+    with document.at():
+        if not isinstance(document.content, dict):
+            raise InputError("a spec is a mapping with at least the keys 'datasets' and 'methods'.")
+        spec = validated(Spec, document.content)
+    needs = []
+    for index, entry in enumerate(spec.datasets):
+        if entry.name is not None:
+            with document.at("datasets", index):
+                built_in = find_built_in(entry.name)
+                needs += [
+                    (built_in, entry_params(built_in.params, variant))
+                    for _, variant in variants(entry, Options.model_fields)
+                ]
+    return needs
+
+
+def needs_of_names(names: Iterable[str]) -> list[Need]:
+    return [(built_in, built_in.params()) for built_in in map(find_built_in, names)]
+
+
+def fetch(needs: Sequence[Need], quiet: bool = False, check_present: bool = False) -> None:
+    """Goes on past a failure, so that one message lists all that has to be fetched by hand."""
+    console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    failures = []
+    for built_in in dict.fromkeys(built_in for built_in, _ in needs):
+        try:
+            _fetch_files(built_in, console, check_present)
+        except InputError as error:
+            failures.append(str(error))
+    if failures:
+        raise InputError("\n\n".join(failures))
+
+
+def _fetch_files(built_in: BuiltIn, console: Console, check_present: bool) -> None:
+    if (stored := built_in.stored) is None:
+        return
+    if stored.missing():
+        from afaray.data.download import download  # imports requests, which most runs never need
+
+        download(stored, console)
+    elif check_present:
+        stored.load(strict=True)
+
+
+def fetch_missing(source: SpecSource, quiet: bool = False) -> None:
+    fetch(needs_of_spec(source), quiet)
