@@ -1,6 +1,7 @@
 """Runs torch code on a device without each line having to name it."""
 
 import copy
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import is_dataclass
@@ -25,6 +26,10 @@ def on_device(name: str) -> Iterator[None]:
     if name == "cpu":
         yield
         return
+    if name.startswith("cuda"):
+        # Left alone, a GPU adds in whatever order its threads finish.
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
     device = torch.empty(0, device=name).device
     with device, _Bridge(device):
         yield

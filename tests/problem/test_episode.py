@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from afaray.errors import ProtocolError
 from afaray.methods.random import RandomPolicy
+from afaray.methods.parts.fixed_order import Ranked
 from afaray.problem import STOP, Budget, Prices, play
 from afaray.problem.predictions import step_grid
 from tests.problems import table
@@ -146,3 +147,21 @@ def test_the_grid_has_every_step_up_to_64_then_thins_out_to_the_last():
     assert step_grid(3).tolist() == [0, 1, 2, 3]
     grid = step_grid(784).tolist()
     assert grid[:65] == list(range(65)) and grid[-1] == 784 and len(grid) < 100 and grid == sorted(set(grid))
+
+
+@given(st.integers(0, 10_000))
+def test_a_list_is_bought_as_its_actions_would_be_one_by_one(seed):
+    random = np.random.default_rng(seed)
+    values = np.where(random.random((30, 6)) < 0.2, np.nan, 1.0)
+    dataset = table(values, np.arange(30) % 2)
+    full = torch.tensor(random.uniform(1, 3, 6))
+    prices = Prices(full, full - 0.5, torch.tensor([[1, 1, 0, 1, 0, 0], [0, 0, 1, 0, 0, 1]]).bool())
+    problem, rows = replace(dataset.problem, prices=prices), dataset.split(0).train
+    ranking, budget = torch.tensor(random.permutation(6)), Budget(random.uniform(3, 12))
+
+    class OneByOne:
+        def act(self, observation):
+            return ranking[observation.legal[:, ranking].byte().argmax(1)]
+
+    listed, single = (play(policy, problem, rows, budget, 0) for policy in (Ranked(ranking), OneByOne()))
+    assert torch.equal(listed.actions, single.actions) and torch.equal(listed.total_costs, single.total_costs)
