@@ -16,7 +16,9 @@ from afaray.results.reading import Results
 from afaray.shards import Shards
 from afaray.sweep.cells import Cell, MethodChoice
 from afaray.sweep.choosing import fitted_of
+from afaray.sweep.data_entries import PlannedData
 from afaray.sweep.planning import make_plan
+from afaray.sweep.spec import DatasetEntry
 from afaray.sweep.worker import Worker
 
 
@@ -24,6 +26,7 @@ from afaray.sweep.worker import Worker
 class Restored:
     cell: Cell
     dataset: Dataset
+    entry: DatasetEntry
     method: MethodChoice
     fitted: Fitted
     budget: Budget
@@ -37,8 +40,8 @@ def debug_cell(folder: Path, cell_id: str) -> dict[str, Any]:
 
     Plug-ins and tables are read anew, so an edit takes effect at once. The start of an id is enough.
     """
-    cell, dataset = _find(folder, cell_id)
-    worker, blobs = Worker(lambda _: dataset), dict[str, bytes]()
+    cell, data = _find(folder, cell_id)
+    worker, blobs = Worker(lambda _: data.dataset), dict[str, bytes]()
     with threadpool_limits(1):
         for stage in cell.stages():
             blobs[stage.id] = _stored(folder, stage.id) or worker.train(stage, blobs, Shards())
@@ -47,7 +50,7 @@ def debug_cell(folder: Path, cell_id: str) -> dict[str, Any]:
 
 def restore(folder: Path, cell_id: str) -> Restored:
     """A finished cell as it was scored: its tuned winner, under the alpha that its target cost found."""
-    cell, dataset = _find(folder, cell_id)
+    cell, data = _find(folder, cell_id)
     cells = Results(folder).cells
     rows = cells[cells["cell_id"] == cell.id].to_dict("records")
     if not rows:
@@ -65,15 +68,15 @@ def restore(folder: Path, cell_id: str) -> Restored:
             raise InputError(f"{stage_path(folder, stage.id)} is missing or damaged. Run the sweep again.")
         blobs[stage.id] = blob
     budget = Budget(None, row["alpha"]) if cell.target_cost else cell.budget
-    fitted = fitted_of(candidate, dataset.problem, cell.view.seed, blobs, budget.alpha)
-    return Restored(cell, dataset, candidate.method, fitted, budget, blobs[cell.judge.id], row)
+    fitted = fitted_of(candidate, data.dataset.problem, cell.view.seed, blobs, budget.alpha)
+    return Restored(cell, data.dataset, data.entry, candidate.method, fitted, budget, blobs[cell.judge.id], row)
 
 
 def _stored(folder: Path, stage_id: str) -> bytes | None:
     return stage_path(folder, stage_id).read_bytes() if stage_row(folder, stage_id) else None
 
 
-def _find(folder: Path, cell_id: str) -> tuple[Cell, Dataset]:
+def _find(folder: Path, cell_id: str) -> tuple[Cell, PlannedData]:
     # The spec's folder where it was, or else where it would be if it moved together with the results.
     places = [folder / place for place in read_manifest(folder).get("spec_folders", [])]
     plan = make_plan(folder / RESOLVED_SPEC, next(filter(Path.is_dir, places), None))
@@ -82,4 +85,4 @@ def _find(folder: Path, cell_id: str) -> tuple[Cell, Dataset]:
         raise InputError(f"{len(matches)} cells in {folder} have an id that starts with {cell_id!r}. Give more of it.")
     if not matches:
         raise InputError(f"{folder}: {unknown('cell', cell_id, [cell.id for cell in plan.cells])}")
-    return matches[0], next(data.dataset for data in plan.datasets if data.key == matches[0].view.data)
+    return matches[0], next(data for data in plan.datasets if data.label == matches[0].coordinates["dataset"])

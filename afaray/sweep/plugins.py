@@ -17,9 +17,8 @@ from pathlib import Path
 
 from afaray.errors import InputError, unknown
 from afaray.methods.contract import Method
+from afaray.methods.registry import ENTRY_POINT_GROUP
 from afaray.sweep.source_finder import FINDER, Source
-
-ENTRY_POINT_GROUP = "afaray.methods"
 
 
 @dataclass(frozen=True, eq=False)
