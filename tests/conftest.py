@@ -11,6 +11,8 @@ from afaray.models import classifier
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)
+# No test, and no command that it starts, may reach the real hosts of the data.
+os.environ["AFARAY_OFFLINE"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -16,10 +16,11 @@ def debug(
     post_mortem: Annotated[bool, typer.Option("--pdb", help="Open the debugger where the cell fails.")] = False,
 ) -> None:
     """Run one cell in this process, from the stored stages. Writes nothing."""
+    from afaray.results.location import locate
     from afaray.sweep.debugging import debug_cell
 
     try:
-        row = debug_cell(folder, cell_id)
+        row = debug_cell(locate(folder), cell_id)
     except InputError:
         raise
     except (Exception, SystemExit) as error:

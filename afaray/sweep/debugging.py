@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -11,13 +12,14 @@ from afaray.errors import InputError, unknown
 from afaray.methods.fitting import Fitted
 from afaray.problem import Budget
 from afaray.results.inventory import stage_path, stage_row
+from afaray.results.location import Location
 from afaray.results.manifest import RESOLVED_SPEC, read_manifest
 from afaray.results.reading import Results
 from afaray.shards import Shards
 from afaray.sweep.cells import Cell, MethodChoice
 from afaray.sweep.choosing import fitted_of
 from afaray.sweep.data_entries import PlannedData
-from afaray.sweep.planning import make_plan
+from afaray.sweep.planning import Plan, make_plan
 from afaray.sweep.spec import DatasetEntry
 from afaray.sweep.worker import Worker
 
@@ -35,7 +37,7 @@ class Restored:
     """Its row of `cells`."""
 
 
-def debug_cell(folder: Path, cell_id: str) -> dict[str, Any]:
+def debug_cell(folder: Location, cell_id: str) -> dict[str, Any]:
     """The cell's row of `cells`. Stored stages are reused, the others are trained, and nothing is written.
 
     Plug-ins and tables are read anew, so an edit takes effect at once. The start of an id is enough.
@@ -48,7 +50,7 @@ def debug_cell(folder: Path, cell_id: str) -> dict[str, Any]:
         return worker.evaluate(cell, blobs, Shards())["cells"].to_pylist()[0]
 
 
-def restore(folder: Path, cell_id: str) -> Restored:
+def restore(folder: Location, cell_id: str) -> Restored:
     """A finished cell as it was scored: its tuned winner, under the alpha that its target cost found."""
     cell, data = _find(folder, cell_id)
     cells = Results(folder).cells
@@ -72,14 +74,23 @@ def restore(folder: Path, cell_id: str) -> Restored:
     return Restored(cell, data.dataset, data.entry, candidate.method, fitted, budget, blobs[cell.judge.id], row)
 
 
-def _stored(folder: Path, stage_id: str) -> bytes | None:
+def _stored(folder: Location, stage_id: str) -> bytes | None:
     return stage_path(folder, stage_id).read_bytes() if stage_row(folder, stage_id) else None
 
 
-def _find(folder: Path, cell_id: str) -> tuple[Cell, PlannedData]:
+def _stored_plan(folder: Location) -> Plan:
     # The spec's folder where it was, or else where it would be if it moved together with the results.
-    places = [folder / place for place in read_manifest(folder).get("spec_folders", [])]
-    plan = make_plan(folder / RESOLVED_SPEC, next(filter(Path.is_dir, places), None))
+    spec_folders = read_manifest(folder).get("spec_folders", [])
+    if isinstance(folder, Path):
+        places = [folder / place for place in spec_folders]
+        return make_plan(folder / RESOLVED_SPEC, next(filter(Path.is_dir, places), None))
+    with TemporaryDirectory() as scratch:
+        (copy := Path(scratch, RESOLVED_SPEC)).write_bytes((folder / RESOLVED_SPEC).read_bytes())
+        return make_plan(copy, next(filter(Path.is_dir, map(Path, spec_folders[:1])), Path.cwd()))
+
+
+def _find(folder: Location, cell_id: str) -> tuple[Cell, PlannedData]:
+    plan = _stored_plan(folder)
     matches = [cell for cell in plan.cells if cell.id.startswith(cell_id)]
     if len(matches) > 1:
         raise InputError(f"{len(matches)} cells in {folder} have an id that starts with {cell_id!r}. Give more of it.")

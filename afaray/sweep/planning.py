@@ -60,14 +60,18 @@ class Plan:
         return content
 
 
+def read_spec(document: Document) -> Spec:
+    with document.at():
+        if not isinstance(document.content, dict):
+            raise InputError("a spec is a mapping with at least the keys 'datasets' and 'methods'.")
+        return validated(Spec, document.content)
+
+
 def make_plan(source: SpecSource, folder: Path | None = None) -> Plan:
     """Relative paths start from `folder`; by default from the spec's own."""
     document = open_document(source)
     document = replace(document, folder=folder or document.folder)
-    with document.at():
-        if not isinstance(document.content, dict):
-            raise InputError("a spec is a mapping with at least the keys 'datasets' and 'methods'.")
-        spec = validated(Spec, document.content)
+    spec = read_spec(document)
     with borrowing_modules():
         methods = resolve_methods(spec, document)
         datasets = resolve_datasets(spec, document)

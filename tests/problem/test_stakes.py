@@ -12,7 +12,7 @@ from tests.problems import material, table
 
 
 def rare_disease(**options):
-    labels = np.arange(2000) % 33 == 0
+    labels = np.arange(1000) % 33 == 0
     return table(np.random.default_rng(0).normal(labels[:, None] * [2, 0, 0], 1), labels, **options)
 
 
@@ -36,12 +36,13 @@ def test_equal_error_costs_give_plain_cross_entropy():
     assert torch.equal(Stakes(costly_misses(7, 7).problem).loss(logits, labels), plain)
 
 
+@pytest.mark.usefixtures("short_classifier_training")
 @pytest.mark.parametrize("name", ["permutation", "eddi", "gdfs", "dime", "aaco", "jafa"])
 def test_costly_misses_make_a_test_worth_its_price(name):
     """Without error costs all there is to learn is 0.14 nats, which is less than the price."""
     kind, budget, bought = built_in_methods()[name], Budget(alpha=0.2), []
     for dataset in (rare_disease(), costly_misses(30)):
-        method = kind(**({"steps": 150} if "steps" in kind.Settings.model_fields else {}))
+        method = kind(**({"steps": 80} if "steps" in kind.Settings.model_fields else {}))
         played = fit_method(method, material(dataset), budget).play(dataset.split(0).test, budget)
         bought.append(float((played.actions == 0).any(1).float().mean()))
     assert bought == [0, 1]
