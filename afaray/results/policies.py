@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from afaray.errors import InputError, unknown
-from afaray.metrics import SCORES
+from afaray.metrics import LOWER_IS_BETTER, SCORES
 from afaray.results.labels import CONDITION, SPEND
 
 CLASSIFIERS = {"judge": "", "own": "own_"}
-_LOWER_IS_BETTER = ("log_loss", "error_cost")
 _TOLERANCE = 1e-9
 
 Key = TypeVar("Key", bound=Hashable)
@@ -20,7 +19,7 @@ Item = TypeVar("Item", bound=Hashable)
 
 def sign(metric: str) -> int:
     """What turns a difference in `metric` into a gain."""
-    return -1 if metric in _LOWER_IS_BETTER else 1
+    return -1 if metric in LOWER_IS_BETTER else 1
 
 
 def score_column(metric: str, classifier: str) -> str:
