@@ -7,7 +7,7 @@ run: .venv
 	$(BIN)/afaray run
 
 test: .venv
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv
 	$(BIN)/ruff check .

@@ -9,8 +9,7 @@ from afaray.data.generator import Params
 from afaray.data.options import Options
 from afaray.errors import InputError
 from afaray.sweep.document import open_document
-from afaray.sweep.planning import SpecSource
-from afaray.sweep.spec import Spec, validated
+from afaray.sweep.planning import SpecSource, read_spec
 from afaray.sweep.variants import entry_params, variants
 
 Need = tuple[BuiltIn, Params]
@@ -18,12 +17,8 @@ Need = tuple[BuiltIn, Params]
 
 def needs_of_spec(source: SpecSource) -> list[Need]:
     document = open_document(source)
-    with document.at():
-        if not isinstance(document.content, dict):
-            raise InputError("a spec is a mapping with at least the keys 'datasets' and 'methods'.")
-        spec = validated(Spec, document.content)
     needs = []
-    for index, entry in enumerate(spec.datasets):
+    for index, entry in enumerate(read_spec(document).datasets):
         if entry.name is not None:
             with document.at("datasets", index):
                 built_in = find_built_in(entry.name)

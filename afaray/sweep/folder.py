@@ -1,12 +1,10 @@
 """Sets a plan against a results folder."""
 
-import json
 import os
 import platform
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -15,7 +13,7 @@ from afaray.results.location import whole_file
 from afaray.results.manifest import MANIFEST, RESOLVED_SPEC, check_usable, write_manifest
 from afaray.results.store import Store
 from afaray.sweep.cells import Cell
-from afaray.sweep.data_entries import PlannedData
+from afaray.sweep.facts import dataset_row
 from afaray.sweep.planning import Plan
 
 _RECORDED_PACKAGES = ("afaray", "torch", "ray", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
@@ -74,25 +72,9 @@ def prepare(plan: Plan, folder: Path, standing: Standing, to_run: list[Cell]) ->
     )
     store.mirror_stages(standing.stored_stages)
     store.keep_rows("failures", "cell_id", {cell.id for cell in standing.to_do} - {cell.id for cell in to_run})
-    store.replace_rows("datasets", [_dataset_row(data) for data in sorted(plan.datasets, key=lambda data: data.label)])
+    store.replace_rows("datasets", [dataset_row(data) for data in sorted(plan.datasets, key=lambda data: data.label)])
     with whole_file(folder / RESOLVED_SPEC) as file:
         file.write(f"# Relative paths start from {str(plan.folder)!a}.\n".encode())
         YAML().dump(plan.resolved_spec(), file)
     write_manifest(folder, facts)
     return store
-
-
-def _dataset_row(data: PlannedData) -> dict[str, Any]:
-    problem, recipe = data.dataset.problem, data.dataset.recipe
-    return {
-        "dataset": data.label,
-        "source": data.entry.name or Path(data.entry.path or "").name,
-        "params": json.dumps(data.entry.params, sort_keys=True),
-        "group": recipe.group,
-        "metric": recipe.metric if problem.error_costs is None else "error_cost",
-        "actions": problem.actions,
-        "prices": problem.prices.full.tolist(),
-        "classes": problem.classes,
-        "positive": None if problem.positive is None else problem.classes[problem.positive],
-        "horizon": problem.horizon,
-    }
