@@ -35,7 +35,7 @@ class Dataset:
     def __init__(self, recipe: Recipe, options: Options | None = None) -> None:
         self.recipe = recipe
         self.options = options.over(recipe.options) if options else recipe.options
-        self.problem = build_problem(recipe.source, self.options)
+        self.problem = build_problem(recipe.source, self.options, recipe.metric)
 
     def identity(self) -> Any:
         """JSON of all that the problem and its splits depend on: contents, never a path or the order of a list."""
@@ -49,16 +49,19 @@ class Dataset:
             "horizon": problem.horizon,
             "positive": problem.positive,
             "error_costs": None if problem.error_costs is None else problem.error_costs.tolist(),
+            "metric": problem.metric,
             "empty": self.options.empty,
             "known_at_random": self.options.known_at_random,
         }
         if prices.discounted is not None and prices.discount_groups is not None:
             identity["discounts"] = [prices.discounted.tolist(), prices.discount_groups.tolist()]
+        if problem.image is not None:
+            identity["image"] = problem.image.identity()
         return identity
 
     def split(self, seed: int) -> Split:
         parts = self.recipe.source.draw(seed)
-        return self.initialised(Split(*map(self._rows, parts)), seed)
+        return self.initialised(Split(*map(self.rows, parts)), seed)
 
     def initialised(self, split: Split, seed: int) -> Split:
         """`split` with its free actions drawn from those that are available now."""
@@ -80,10 +83,12 @@ class Dataset:
         return blocks
 
     def _kept(self, cells: np.ndarray) -> Tensor:
+        if not self.options.drop:
+            return torch.from_numpy(cells)
         place_of = {column: place for place, column in enumerate(self.recipe.source.header.columns)}
         return torch.from_numpy(cells)[:, [place_of[column] for column in self.problem.columns]]
 
-    def _rows(self, part: Part) -> Rows:
+    def rows(self, part: Part) -> Rows:
         values = self._kept(part.values)
         if self.options.empty == "block":
             available = self.problem.unmasker.count(~values.isnan()) > 0

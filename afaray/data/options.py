@@ -44,6 +44,17 @@ class BinaryErrorCosts(Keys):
     false_positive: ErrorCost
 
 
+class Dialect(Keys):
+    """The keys that settle what a table's file leaves open."""
+
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    encoding: str | None = None
+    sheet: Name | None = None
+    empty_values: Names = []
+    verbatim: Names = []
+
+
 class Options(Keys):
     drop: Names = []
     known: Names = []

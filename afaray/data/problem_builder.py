@@ -3,16 +3,18 @@
 import math
 from collections.abc import Collection
 
+import numpy as np
 import torch
 
 from afaray.data.options import BinaryErrorCosts, Options, expand_groups
 from afaray.data.source import Header, Source
 from afaray.errors import InputError, Place, unknown
 from afaray.problem import Prices, Problem, Unmasker
+from afaray.problem.image import Image
 from afaray.problem.problem import default_horizon
 
 
-def build_problem(source: Source, options: Options) -> Problem:
+def build_problem(source: Source, options: Options, metric: str) -> Problem:
     header = source.header
     # A whole group may be known or dropped. Its name and price then play no part.
     settled = {*options.known, *options.drop} & set(options.groups)
@@ -47,7 +49,26 @@ def build_problem(source: Source, options: Options) -> Problem:
         class_entropy=source.class_entropy(),
         positive=positive,
         error_costs=_error_costs(len(header.classes), positive, options),
+        class_shares=_class_shares(source),
+        metric=metric if options.error_costs is None else "error_cost",
+        image=_image(header, list(actions.values()), options),
     )
+
+
+def _class_shares(source: Source) -> torch.Tensor | None:
+    labels = getattr(source, "labels", None)  # a generator has none, and draws every class equally often
+    if labels is None:
+        return None
+    return torch.from_numpy(np.bincount(labels, minlength=len(source.header.classes)) / len(labels))
+
+
+def _image(header: Header, columns_of_actions: list[list[int]], options: Options) -> Image | None:
+    """Rows stay pictures only while the actions are their patches."""
+    if header.image is None or (not options.drop and columns_of_actions == header.image.columns_of_patches()):
+        return header.image
+    if header.image.backbone is not None:
+        raise InputError("photographs are bought patch by patch. Remove 'drop', 'known' and 'groups'.")
+    return None
 
 
 def _require(kind: str, name: str, choices: Collection[str], place: Place) -> None:

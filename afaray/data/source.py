@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from afaray.data.splits import HELD_OUT_SHARE, constrained_split, stratified_split
+from afaray.problem.image import Image
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Header:
     columns: tuple[str, ...]
     categories: tuple[tuple[str, ...] | None, ...]
     classes: tuple[str, ...]
+    image: Image | None = None
 
     @staticmethod
     def numeric(columns: list[str], classes: list[str]) -> "Header":

@@ -1,45 +1,17 @@
 """The keys of a spec, and their checks."""
 
-import json
-import math
-import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from afaray.data.options import Keys, Name, Names, OneOrMore, Options
+from afaray.data.validation import checked_amount, is_number, resolve_amount, validated, validated_params  # noqa: F401
 from afaray.errors import InputError, unknown
 from afaray.problem.missingness import MECHANISMS
 from afaray.sweep.resources import Resources
 
 MOST_CELLS = 1_000_000
-_PERCENTAGE = re.compile(r"(\d+\.?\d*|\.\d+)\s*%")
-
-Model = TypeVar("Model", bound=BaseModel)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def checked_amount(value: Any) -> float | str:
-    if _is_number(value) and value > 0:
-        return float(value)
-    if isinstance(value, str):
-        share = _PERCENTAGE.fullmatch(value.strip())
-        if value == "all" or (share and 0 < float(share[1]) <= 100):
-            return value.strip()
-    raise InputError(
-        f"{value!r} is not an amount to spend. Give a number above 0, a share up to 100 % such as \"25%\", or 'all'."
-    )
-
-
-def resolve_amount(amount: float | str, price_of_everything: float) -> float:
-    """In cost units. Twelve digits make "25%" of 20 the same budget as 5."""
-    if isinstance(amount, str):
-        amount = price_of_everything * (1 if amount == "all" else float(amount.rstrip("% ")) / 100)
-    return float(f"{amount:.12g}")
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -56,7 +28,7 @@ def _one_of(kind: str, choices: Any) -> Callable[[str], str]:
 
 
 def _alpha(value: Any) -> float | str:
-    if value == "default" or (_is_number(value) and value >= 0):
+    if value == "default" or (is_number(value) and value >= 0):
         return value if value == "default" else float(value) + 0.0
     raise InputError(f"{value!r} is not an alpha. Give a number from 0 up, or 'default'.")
 
@@ -162,37 +134,3 @@ class Spec(Spending):
     keep_probabilities: bool = False
     resources: Resources = Resources()
     timeout: Seconds | None = None
-
-
-def validated(model: type[Model], content: Any) -> Model:
-    """`content` as a `model`, or an InputError with the place of its first fault."""
-    try:
-        return model.model_validate(content)
-    except ValidationError as error:
-        raise _first_fault(error) from None
-
-
-def validated_params(model: type[Model], params: dict[str, Any]) -> Model:
-    """Like `validated`, by the rules for JSON: a list may fill a tuple, and text a path."""
-    for key in params:
-        if key not in model.model_fields:
-            raise InputError(unknown("setting", key, sorted(model.model_fields)), (key,))
-    try:
-        return model.model_validate_json(json.dumps(params))
-    except ValidationError as error:
-        raise _first_fault(error) from None
-
-
-def _first_fault(error: ValidationError) -> InputError:
-    # Where a key takes several forms, a fault inside one says more than the mismatch with another.
-    fault = min(error.errors(), key=lambda other: other["type"] == "model_type")
-    place, cause = fault["loc"], fault.get("ctx", {}).get("error")
-    if isinstance(cause, InputError):
-        return InputError(str(cause), (*place, *cause.place))
-    if fault["type"] == "missing":
-        return InputError(f"the key {place[-1]!r} is required.", place)
-    if fault["type"] == "too_short":
-        return InputError("this list is empty. Give at least one value.", place)
-    if fault["type"] in ("model_type", "dict_type"):
-        return InputError(f"expected a mapping of keys to values, not {fault['input']!r}.", place)
-    return InputError(f"{fault['msg'].replace('Input should', 'it must', 1)}, not {fault['input']!r}.", place)

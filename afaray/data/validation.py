@@ -1,0 +1,71 @@
+"""Checks a user's keys against a model, and amounts to spend."""
+
+import json
+import math
+import re
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from afaray.errors import InputError, unknown
+
+_PERCENTAGE = re.compile(r"(\d+\.?\d*|\.\d+)\s*%")
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def checked_amount(value: Any) -> float | str:
+    if is_number(value) and value > 0:
+        return float(value)
+    if isinstance(value, str):
+        share = _PERCENTAGE.fullmatch(value.strip())
+        if value == "all" or (share and 0 < float(share[1]) <= 100):
+            return value.strip()
+    raise InputError(
+        f"{value!r} is not an amount to spend. Give a number above 0, a share up to 100 % such as \"25%\", or 'all'."
+    )
+
+
+def resolve_amount(amount: float | str, price_of_everything: float) -> float:
+    """In cost units. Twelve digits make "25%" of 20 the same budget as 5."""
+    if isinstance(amount, str):
+        amount = price_of_everything * (1 if amount == "all" else float(amount.rstrip("% ")) / 100)
+    return float(f"{amount:.12g}")
+
+
+def validated(model: type[Model], content: Any) -> Model:
+    """`content` as a `model`, or an InputError with the place of its first fault."""
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        raise _first_fault(error) from None
+
+
+def validated_params(model: type[Model], params: dict[str, Any]) -> Model:
+    """Like `validated`, by the rules for JSON: a list may fill a tuple, and text a path."""
+    for key in params:
+        if key not in model.model_fields:
+            raise InputError(unknown("setting", key, sorted(model.model_fields)), (key,))
+    try:
+        return model.model_validate_json(json.dumps(params))
+    except ValidationError as error:
+        raise _first_fault(error) from None
+
+
+def _first_fault(error: ValidationError) -> InputError:
+    # Where a key takes several forms, a fault inside one says more than the mismatch with another.
+    fault = min(error.errors(), key=lambda other: other["type"] == "model_type")
+    place, cause = fault["loc"], fault.get("ctx", {}).get("error")
+    if isinstance(cause, InputError):
+        return InputError(str(cause), (*place, *cause.place))
+    if fault["type"] == "missing":
+        return InputError(f"the key {place[-1]!r} is required.", place)
+    if fault["type"] == "too_short":
+        return InputError("this list is empty. Give at least one value.", place)
+    if fault["type"] in ("model_type", "dict_type"):
+        return InputError(f"expected a mapping of keys to values, not {fault['input']!r}.", place)
+    return InputError(f"{fault['msg'].replace('Input should', 'it must', 1)}, not {fault['input']!r}.", place)
