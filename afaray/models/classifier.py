@@ -9,12 +9,18 @@ from torch.nn import functional
 
 from afaray.models.encoding import Encoder
 from afaray.models.networks import mlp
+from afaray.models.noise import row_noise
+from afaray.models.patch_book import numbered
+from afaray.models.patch_encoding import PatchEncoder
 from afaray.models.training import Curve, fit, steps_for
+from afaray.models.whole_picture import WholePicture
 from afaray.problem import Evidence, Problem, Rows
+from afaray.problem.stakes import Stakes
 
-HIDDEN = (128, 128)
+WIDTH = 128
 BATCH_ROWS = 256
 _VALIDATION_STATES = 4096
+_CELLS_PER_BATCH = 1 << 20
 
 
 class MaskedClassifier(nn.Module):
@@ -23,10 +29,12 @@ class MaskedClassifier(nn.Module):
     log_prior: Tensor
     sharpness: Tensor
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, width: int = WIDTH) -> None:
         super().__init__()
-        self.encoder = Encoder(problem)
-        self.network = mlp(self.encoder.n_inputs, HIDDEN, problem.n_classes)
+        self.encoder = PatchEncoder(problem) if problem.needs_backbone else Encoder(problem)
+        self.whole_picture = WholePicture(problem) if problem.needs_backbone else None
+        self.stakes = Stakes(problem)
+        self.network = mlp(self.encoder.n_inputs, (width, width), problem.n_classes, sparse=True)
         self.register_buffer("log_prior", torch.zeros(problem.n_classes))
         self.register_buffer("sharpness", torch.ones(()))
 
@@ -37,16 +45,36 @@ class MaskedClassifier(nn.Module):
     def logits(self, scores: Tensor, bought: Tensor) -> Tensor:
         return self(self.encoder.masked(scores, bought))
 
+    def entropy(self, logits: Tensor) -> Tensor:
+        """The loss that it expects of its own `logits` [..., classes]."""
+        probabilities = logits.softmax(-1)
+        return torch.special.entr(probabilities).sum(-1) if self.stakes.equal else self.stakes.entropy(probabilities)
+
+    def start_from(self, other: "MaskedClassifier") -> None:
+        """Give the answers of `other`, which may be narrower. The further units start with no say."""
+        own = self.state_dict()
+        for name, weights in other.state_dict().items():
+            corner = tuple(slice(size) for size in weights.shape)
+            own[name][corner[:1]] = 0
+            own[name][corner] = weights
+
     def probabilities(self, evidence: Evidence) -> Tensor:
-        return self(self.encoder(evidence)).softmax(-1)
+        logits = self(self.encoder(evidence))
+        if self.whole_picture is not None:
+            logits = self.whole_picture.refined(logits, evidence.values, evidence.bought)
+        return logits.softmax(-1)
 
     def subset_losses(self, scores: Tensor, labels: Tensor, available: Tensor, subsets: Tensor) -> Tensor:
-        """[groups, rows, subsets]: each row's cross-entropy on what it has `available` of each of its group's subsets.
+        """[groups, rows, subsets]: each row's loss on what it has `available` of each of its group's subsets.
 
         `scores`, `labels` and `available` start with [groups, rows]; `subsets` is [groups, subsets, actions].
         """
         shown = subsets.float()[:, None] * available[:, :, None]
-        logits = self.logits(scores[:, :, None], shown).movedim(-1, 1).contiguous()
+        logits = self.logits(scores[:, :, None], shown)
+        if not self.stakes.equal:
+            return self.stakes.loss(logits, labels[:, :, None])
+        # Twice as fast with few classes.
+        logits = logits.movedim(-1, 1).contiguous()
         return functional.cross_entropy(logits, labels[:, :, None].expand(-1, -1, subsets.shape[1]), reduction="none")
 
 
@@ -59,18 +87,24 @@ def random_subsets(available: Tensor, generator: torch.Generator) -> Tensor:
     n_rows, n_actions = available.shape
     which, draw = torch.rand(2, n_rows, 1, generator=generator)
     share = torch.where(which < 0.5, 1.1 * draw, (0.5 / n_actions) ** draw)
-    return available & (torch.rand(n_rows, n_actions, generator=generator) < share)
+    return available & (row_noise(lambda count: torch.rand(count, generator=generator), available.shape) < share)
+
+
+def rows_in_batch(rows: Rows) -> int:
+    """Fewer than usual where there are many thousands of columns."""
+    return min(BATCH_ROWS, max(BATCH_ROWS // 4, _CELLS_PER_BATCH // rows.values.shape[1]))
 
 
 def validation_states(rows: Rows, generator: torch.Generator) -> tuple[Rows, Tensor]:
     """A fixed sample of rows and subsets to measure a masked model on; few rows each appear with several subsets."""
-    sample = rows.take(torch.arange(_VALIDATION_STATES) % len(rows))
+    count = rows_in_batch(rows) * _VALIDATION_STATES // BATCH_ROWS
+    sample = rows.take(torch.arange(count) % len(rows))
     return sample, random_subsets(sample.available, generator)
 
 
 def jitter(scores: Tensor, deviation: float, generator: torch.Generator) -> Tensor:
     """`scores` with Gaussian noise, which keeps a network from learning a few hundred rows by heart."""
-    return scores.add(torch.randn(scores.shape, generator=generator), alpha=deviation)
+    return scores.add(row_noise(lambda count: torch.randn(count, generator=generator), scores.shape), alpha=deviation)
 
 
 @dataclass(frozen=True)
@@ -94,10 +128,15 @@ def train_classifier(
     problem: Problem, train: Rows, validation: Rows, generator: torch.Generator
 ) -> tuple[MaskedClassifier, Curve]:
     """The better of two recipes on validation rows, calibrated on them, and its learning curve."""
-    sample, subsets = validation_states(validation, generator)
-    candidates = [_train(problem, train, sample, subsets, recipe, generator) for recipe in _RECIPES]
+    _, narrow_train, narrow_validation = numbered(problem, train, validation)
+    sample, subsets = validation_states(narrow_validation, generator)
+    candidates = [_train(problem, narrow_train, sample, subsets, recipe, generator) for recipe in _RECIPES]
     model, curve = min(candidates, key=lambda candidate: min(loss for _, loss in candidate[1]))
     _calibrate(model, sample, subsets)
+    if model.whole_picture is not None:
+        scores = model.encoder.scores(narrow_validation.values)
+        model.whole_picture.fit_head(train, generator)
+        model.whole_picture.fit_blend(validation, lambda rows, shown: model.logits(scores[rows], shown), generator)
     return model, curve
 
 
@@ -115,7 +154,7 @@ def _train(
     scarcity = min(1.0, math.sqrt(600 / len(train)))
 
     def batch_loss(_: int) -> Tensor:
-        rows = torch.randint(len(train), (BATCH_ROWS,), generator=generator)
+        rows = torch.randint(len(train), (rows_in_batch(train),), generator=generator)
         noisy = jitter(scores[rows], recipe.noise * math.sqrt(scarcity), generator)
         logits = model.logits(noisy, random_subsets(train.available[rows], generator))
         # A group lasso on the inputs lets the network drop columns of noise altogether.

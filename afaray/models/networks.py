@@ -7,12 +7,15 @@ from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 Model = TypeVar("Model", bound=nn.Module)
 
 
 _HAS_ONEDNN = platform.machine() in ("x86_64", "AMD64") and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _FEWEST_PRODUCTS = 1 << 21
+_FEWEST_SPARSE_INPUTS = 512
+_DENSEST_SPARSE = 0.1
 
 
 class _Hidden(nn.Linear):
@@ -25,11 +28,33 @@ class _Hidden(nn.Linear):
         return super().forward(inputs)
 
 
-def mlp(n_inputs: int, hidden: Sequence[int], n_outputs: int, dropout: float = 0.0) -> nn.Sequential:
+class _Sparse(_Hidden):
+    """A first layer that, where few of a batch's inputs are not 0, adds up the weights of those alone."""
+
+    def __init__(self, n_inputs: int, n_outputs: int) -> None:
+        super().__init__(n_inputs, n_outputs)
+        # Each input's weights lie together in memory.
+        self.weight = nn.Parameter(self.weight.detach().T.contiguous().T)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if int(inputs.count_nonzero()) > _DENSEST_SPARSE * inputs.numel():
+            return super().forward(inputs)
+        rows = inputs.reshape(-1, self.in_features)
+        row, place = rows.nonzero(as_tuple=True)
+        starts = torch.searchsorted(row.contiguous(), torch.arange(len(rows)))
+        sums = functional.embedding_bag(place, self.weight.T, starts, mode="sum", per_sample_weights=rows[row, place])
+        return sums.view(*inputs.shape[:-1], -1) + self.bias
+
+
+def mlp(
+    n_inputs: int, hidden: Sequence[int], n_outputs: int, dropout: float = 0.0, sparse: bool = False
+) -> nn.Sequential:
+    """`sparse` says that most inputs are often 0, as a masked row's are, and that those need no gradient."""
     layers: list[nn.Module] = []
     widths = [n_inputs, *hidden]
     for narrow, wide in pairwise(widths):
-        layers += [_Hidden(narrow, wide), nn.ReLU(inplace=True)]
+        kind = _Sparse if sparse and not layers and narrow >= _FEWEST_SPARSE_INPUTS else _Hidden
+        layers += [kind(narrow, wide), nn.ReLU(inplace=True)]
         if dropout:
             layers.append(nn.Dropout(dropout))
     return nn.Sequential(*layers, nn.Linear(widths[-1], n_outputs))

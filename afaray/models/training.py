@@ -97,11 +97,13 @@ class _AdamW:
             reached = [(*entry, entry[0].grad) for entry in entries if entry[0].grad is not None]
             if not reached:
                 continue
-            parameters, means, squares, counts, gradients = map(list, zip(*reached, strict=True))
+            # The update works on each number alone, and is fast in the order of memory.
+            in_order = [[part if entry[0].is_contiguous() else part.t() for part in entry] for entry in reached]
+            parameters, means, squares, counts, gradients = map(list, zip(*in_order, strict=True))
             adamw(
                 parameters, gradients, means, squares, [], counts, lr=learning_rate * share, weight_decay=decay, **_ADAM
             )
-            for parameter in parameters:
+            for parameter, *_ in reached:
                 parameter.grad = None
 
 
