@@ -12,7 +12,6 @@ from afaray.methods.parts.myopic import (
     Myopic,
     States,
     Visits,
-    entropy,
     path_loss,
     relative_prices,
     uniform_choice,
@@ -36,7 +35,7 @@ class DimeModel(nn.Module):
     def estimate(self, inputs: Tensor, logits: Tensor) -> Tensor:
         # Information lies between 0 and the entropy of the prediction. The shift starts it near the low end.
         shares = torch.sigmoid(self.value(torch.cat([inputs, 4 * logits.softmax(-1)], -1)) - 4)
-        return shares * entropy(logits)[:, None]
+        return shares * self.predictor.entropy(logits)[:, None]
 
     def information(self, evidence: Evidence) -> Tensor:
         inputs = self.predictor.encoder(evidence)
@@ -55,6 +54,8 @@ class Dime(Myopic):
 
     name = "dime"
     alphas = (0.001, 0.01, 0.05, 0.2, 0.33)
+    version = 2
+    grids = {"default": {"learning_rate": [3e-3, 1e-3], "predictor_rate": [0.03, 0.3]}}
 
     class Settings(Myopic.Settings):
         steps: int | None = Field(None, ge=1)
@@ -110,15 +111,14 @@ class Dime(Myopic):
         labels = context.train.labels[states.rows]
         inputs = predictor.encoder.masked(scores, states.bought)
         logits = predictor(inputs)
-        before = functional.cross_entropy(logits, labels, reduction="none")
+        before = predictor.stakes.loss(logits, labels)
         estimates = model.estimate(inputs, logits.detach())
         actions = self._tries(context, estimates.detach(), states)
         bought = states.bought[:, None] | functional.one_hot(actions, context.problem.n_actions).bool()
-        own = functional.cross_entropy(predictor.logits(scores, bought[:, 0]), labels, reduction="none")
+        own = predictor.stakes.loss(predictor.logits(scores, bought[:, 0]), labels)
         with torch.no_grad():
-            others = predictor.logits(scores[:, None], bought[:, 1:]).log_softmax(-1)
-            after = torch.cat([own[:, None], -others[torch.arange(len(labels)), :, labels]], 1)
-            falls = before[:, None] - after
+            others = predictor.stakes.loss(predictor.logits(scores[:, None], bought[:, 1:]), labels[:, None])
+            falls = before[:, None] - torch.cat([own[:, None], others], 1)
         errors = (estimates.gather(1, actions) - falls).square()
         return self.value_loss(errors, actions, states.legal) + (before.mean() + own.mean()) / 2
 

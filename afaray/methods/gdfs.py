@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
-from torch.nn import functional
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.parts.concrete import concrete, cooled
 from afaray.methods.parts.familiar import familiar_first, note_familiar
-from afaray.methods.parts.myopic import Myopic, States, Visits, entropy, path_loss, relative_prices
+from afaray.methods.parts.myopic import Myopic, States, Visits, path_loss, relative_prices
 from afaray.models.classifier import MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for
@@ -47,7 +46,8 @@ class GdfsPolicy:
         actions = observation.best(self.model.preferences(inputs, logits, prices))
         if self.alpha is None:
             return actions
-        return actions.where(entropy(logits) >= self.alpha * observation.prices.gather(1, actions[:, None])[:, 0], STOP)
+        price = observation.prices.gather(1, actions[:, None])[:, 0]
+        return actions.where(self.model.predictor.entropy(logits) >= self.alpha * price, STOP)
 
 
 class Gdfs(Myopic):
@@ -62,6 +62,8 @@ class Gdfs(Myopic):
 
     name = "gdfs"
     alphas = (0.05, 0.2, 0.5, 1.0, 1.5)
+    version = 2
+    grids = {"default": {"learning_rate": [3e-3, 1e-3], "predictor_rate": [0.1, 0.5]}}
 
     class Settings(Myopic.Settings):
         steps: int | None = Field(None, ge=1)
@@ -125,8 +127,8 @@ class Gdfs(Myopic):
         prices = relative_prices(problem, problem.prices.given(states.bought))
         preferences = model.preferences(inputs, logits, prices).where(states.legal, -torch.inf)
         choice = concrete(preferences, temperature, context.generator)
-        before = functional.cross_entropy(logits, labels, reduction="none")
-        after = functional.cross_entropy(predictor.logits(scores, states.bought + choice), labels, reduction="none")
+        before = predictor.stakes.loss(logits, labels)
+        after = predictor.stakes.loss(predictor.logits(scores, states.bought + choice), labels)
         # The selector would learn to undo a price in its odds alone, so the objective is per unit of cost too.
         return ((after - before) / (choice * prices).sum(1)).mean()
 

@@ -23,6 +23,7 @@ class _Settings(Pretraining.Settings):
 
 class PermutationRanking(Pretraining):
     name = "permutation_ranking"
+    version = 2
 
     class Settings(_Settings):
         pass
@@ -59,9 +60,8 @@ def _rises_in_loss(context: TrainingContext) -> Tensor:
             encoder.masked(both[index], torch.ones_like(exists)),
         )
         for actions, logits in one_more.logits(held, offered, exists):
-            truth = rows.labels[index].view(1, -1, 1, 1).expand(len(actions), -1, 2, 1)
-            true, permuted = logits.log_softmax(3).gather(3, truth)[..., 0].unbind(2)
-            totals[actions] += ((true - permuted) * weighed[index][:, actions].T).sum(1)
+            true, permuted = model.stakes.loss(logits, rows.labels[index, None]).unbind(2)
+            totals[actions] += ((permuted - true) * weighed[index][:, actions].T).sum(1)
     return (totals / weighed.sum(0)).where(weighed.any(0), -torch.inf)
 
 
@@ -76,6 +76,8 @@ class Permutation(FixedOrder):
     name = "permutation"
     family = "static"
     alphas = (0.002, 0.06, 0.12, 0.2, 0.3)
+    version = 2
+    grids = {"default": {"repeats": [2, 8]}}
 
     class Settings(_Settings):
         pass

@@ -24,6 +24,7 @@ class Random(FixedOrder):
 
     name = "random"
     family = "baseline"
+    version = 2
     reads_pictures = True
     alphas = (0.005, 0.06, 0.085, 0.11, 0.2)
 

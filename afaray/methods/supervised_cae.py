@@ -86,6 +86,8 @@ class SupervisedCae(Method):
     name = "supervised_cae"
     family = "static"
     alphas = (0.002, 0.06, 0.12, 0.2, 0.3)
+    version = 2
+    grids = {"default": {"learning_rate": [0.1, 0.3], "classifier_rate": [3e-4, 3e-3]}}
 
     class Settings(Method.Settings):
         steps: int | None = Field(None, ge=1)
@@ -140,7 +142,7 @@ class SupervisedCae(Method):
 
         def validation_loss() -> float:
             bought = (selectors.subset() & validation.available) | validation.given
-            return float(functional.cross_entropy(model.logits(validation_scores, bought), validation.labels))
+            return float(model.stakes.loss(model.logits(validation_scores, bought), validation.labels).mean())
 
         context.notes.curves["validation_loss"] = fit(
             nn.ModuleList([selectors, model]),
@@ -178,14 +180,14 @@ class SupervisedCae(Method):
         )
 
     def _loss(self, context: TrainingContext, model: MaskedClassifier, scores: Tensor, masks: Tensor) -> Tensor:
-        """The cross-entropy of a batch of training rows, each seeing what it has of one of `masks` [draws, actions]."""
+        """The loss of a batch of training rows, each seeing what it has of one of `masks` [draws, actions]."""
         train = context.train
         rows = torch.randint(
             len(train), (_DRAWS * _ROWS_PER_DRAW // len(masks), len(masks)), generator=context.generator
         )
         shown = (masks * train.available[rows]).where(~train.given[rows], 1.0)
         logits = model.logits(jitter(scores[rows], self.settings.noise, context.generator), shown)
-        return functional.cross_entropy(logits.flatten(0, 1), train.labels[rows].flatten())
+        return model.stakes.loss(logits, train.labels[rows]).mean()
 
     def policy(self, context: PolicyContext) -> Policy:
         return with_best_length(context, Ranked(context.state["ranking"]))

@@ -9,6 +9,7 @@ from afaray.problem.episode import Trajectories, chunks
 from afaray.problem.policy import Classifier, Evidence
 from afaray.problem.problem import Problem
 from afaray.problem.rows import Rows
+from afaray.problem.stakes import Stakes
 
 EVERY_STEP_UP_TO = 64
 GRID_GROWTH = 1.125
@@ -49,14 +50,14 @@ def probabilities_at(
 def losses_at(
     classifier: Classifier, problem: Problem, rows: Rows, trajectories: Trajectories, steps: Tensor
 ) -> Tensor:
-    """[len(steps)] float64: the mean cross-entropy after each of `steps`."""
+    """[len(steps)] float64: the mean cross-entropy after each of `steps`, weighted by any error costs."""
     probabilities = probabilities_at(classifier, problem, rows, trajectories, steps)
-    of_truth = probabilities[torch.arange(len(rows)), :, rows.labels]
-    return -of_truth.double().clamp(min=SMALLEST_PROBABILITY).log().mean(0)
+    logits = probabilities.double().clamp_(min=SMALLEST_PROBABILITY).log_()
+    return Stakes(problem).loss(logits, rows.labels[:, None]).mean(0)
 
 
 def final_loss(classifier: Classifier, problem: Problem, rows: Rows, trajectories: Trajectories) -> float:
-    """The mean cross-entropy at the end of the episodes."""
+    """The mean loss at the end of the episodes."""
     return float(losses_at(classifier, problem, rows, trajectories, torch.tensor([trajectories.actions.shape[1]])))
 
 

@@ -29,17 +29,12 @@ def forward_order(problem: Problem, classifier: MaskedClassifier, rows: Rows, fi
         while (wanted := tier & ~chosen).any():
             bought = (chosen & rows.available) | rows.given
             held, offered = encoder.masked(scores, bought), encoder.masked(scores, rows.available & ~bought)
-            before = _log_likelihoods(classifier(held), rows.labels)
+            before = classifier.stakes.loss(classifier(held), rows.labels)
             falls = torch.zeros(problem.n_actions)
             for actions, logits in one_more.logits(held, offered[:, None], wanted):
-                falls[actions] = (_log_likelihoods(logits[:, :, 0], rows.labels) - before).mean(1)
+                falls[actions] = (before - classifier.stakes.loss(logits[:, :, 0], rows.labels)).mean(1)
             rates = (falls / relative_prices(problem, problem.prices.given(chosen))).where(wanted, -torch.inf)
             count = 1 if len(order) < _ONE_AT_A_TIME else min(len(order) // 4, int(wanted.sum()))
             order += rates.argsort(descending=True, stable=True)[:count].tolist()
             chosen[order] = True
     return torch.tensor(order + (~exists).nonzero()[:, 0].tolist())
-
-
-def _log_likelihoods(logits: Tensor, labels: Tensor) -> Tensor:
-    """[..., rows] from `logits` [..., rows, classes]."""
-    return logits.mT.contiguous().log_softmax(-2)[..., labels, torch.arange(len(labels))]

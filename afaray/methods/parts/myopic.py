@@ -54,10 +54,6 @@ class GreedyPolicy:
         return actions.where(worthwhile, STOP)
 
 
-def entropy(logits: Tensor) -> Tensor:
-    return torch.special.entr(logits.softmax(-1)).sum(-1)
-
-
 def uniform_choice(legal: Tensor, generator: torch.Generator) -> Tensor:
     """One of the marked actions along the last axis."""
     return (torch.rand(legal.shape, generator=generator) + legal).argmax(-1)
