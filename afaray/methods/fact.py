@@ -1,0 +1,198 @@
+"""F-Act: Rex et al., "From Must to May: Enabling Test-Time Feature Imputation and Interventions" (2024)."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contract import Pretraining
+from afaray.methods.parts.baseline import best_first
+from afaray.methods.parts.fixed_order import FixedOrder, Ranked
+from afaray.methods.parts.neural import PAPER_GRID, NetworkSettings, batch_rows
+from afaray.models.decoding import filled, present
+from afaray.models.fact_network import FactNetwork
+from afaray.models.networks import loaded
+from afaray.models.self_supervision import VALIDATION_ROWS, pretrain
+from afaray.models.training import fit
+from afaray.problem import STOP, Evidence, Policy, play
+from afaray.problem.budget import within
+from afaray.problem.predictions import evidence, step_grid
+from afaray.problem.stakes import Stakes
+
+_KEPT_IN_PRETRAINING = 0.5
+_INTERVENTION_COUNTS = 11
+
+
+class _Settings(NetworkSettings):
+    alpha_s: float = Field(0.3, ge=0)
+    """The weight of sparsity, for the mean of the masks' 2d probabilities: the paper's sum gets this over 2d."""
+    alpha_r: float = Field(1.0, ge=0)
+    """The weight of the reconstruction error."""
+    alpha_pre: float = Field(1.0, ge=0)
+    """The weight, in pretraining, of telling the mask."""
+    omega: float | None = Field(None, ge=1)
+    """After k interventions a mistake counts omega^k times. By default omega^d is 4, for d actions."""
+    temperature: float = Field(1.0, gt=0)
+    """Of the Gumbel-softmax, which gives the hard mask its gradient."""
+    mask_rate: float = Field(0.05, gt=0)
+    """Peak learning rate of both masks."""
+
+
+class FactModel(Pretraining):
+    """Algorithms 1 and 2, once for all budgets."""
+
+    name = "fact_model"
+
+    class Settings(_Settings):
+        pass
+
+    settings: Settings
+
+    def train(self, context: TrainingContext) -> State:
+        settings, problem, generator = self.settings, context.problem, context.generator
+        network = FactNetwork(problem, settings.hidden, settings.dropout)
+        encoder, masks = network.encoder.fit(context.train.values), network.masks
+        train, validation = (
+            (encoder.scores(values), present(encoder, values))
+            for values in (context.train.values, context.validation.values[:VALIDATION_ROWS])
+        )
+
+        def draw_gates(n_rows: int) -> Tensor:
+            kept = torch.rand(n_rows, problem.n_actions, generator=generator) < _KEPT_IN_PRETRAINING
+            return encoder.spread(kept).float()
+
+        context.notes.curves["pretraining_loss"] = pretrain(
+            network.reconstructor,
+            train,
+            validation,
+            draw_gates,
+            generator,
+            steps=settings.pretraining_steps_on(context),
+            learning_rate=settings.learning_rate,
+            mask_weight=settings.alpha_pre,
+            masked_only=True,
+        )
+        omega = settings.omega or 4 ** (1 / problem.n_actions)
+
+        def loss(scores: Tensor, known: Tensor, labels: Tensor, hard: Tensor) -> Tensor:
+            parts = network.losses(scores, known.float(), labels, hard, omega)
+            sparsity = settings.alpha_s / (2 * problem.n_actions) * parts.sparsity
+            return parts.prediction + sparsity + settings.alpha_r * parts.reconstruction
+
+        def batch_loss(_: int) -> Tensor:
+            rows = batch_rows(context)
+            hard = masks.draw(len(rows), settings.temperature, generator)
+            return loss(train[0][rows], train[1][rows], context.train.labels[rows], hard)
+
+        context.notes.curves["validation_loss"] = fit(
+            network,
+            batch_loss,
+            lambda: float(loss(*validation, context.validation.labels[:VALIDATION_ROWS], masks.core.float()[None])),
+            steps=settings.steps_on(context),
+            learning_rate=settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            rate_shares={masks: settings.mask_rate / settings.learning_rate},
+            checks=20,
+        )
+        ranking = best_first(context, masks.hard.detach())
+        n_core = int((masks.core & context.train.available.any(0)).sum())
+        context.notes.ranking = [problem.actions[action] for action in ranking.tolist()]
+        context.notes.core = context.notes.ranking[:n_core]
+        return {"network": network.state_dict(), "ranking": ranking, "n_core": n_core}
+
+
+class FactClassifier:
+    """Predicts from a row in which all that is not seen has been reconstructed from the core."""
+
+    def __init__(self, context: TrainingContext | PolicyContext, settings: "Fact.Settings") -> None:
+        state, self._problem = context.pretrained[FactModel.name], context.problem
+        self._network = loaded(FactNetwork(context.problem, settings.hidden, settings.dropout), state["network"])
+        self._ranking, self._n_core = state["ranking"], state["n_core"]
+        self._selected_only = settings.selected_only
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        """The actions' names, in the order of buying."""
+        return [self._problem.actions[action] for action in self._ranking.tolist()]
+
+    @property
+    def core(self) -> list[str]:
+        """The beginning of the ranking, from which the rest is reconstructed."""
+        return self.ranking[: self._n_core]
+
+    def probabilities(self, evidence: Evidence) -> Tensor:
+        values = evidence.values
+        if self._selected_only:
+            values = self._problem.unmasker.reveal(values, self._network.masks.core)
+        return self._network(values).softmax(1)
+
+    def reconstruct(self, evidence: Evidence) -> Tensor:
+        """[rows, columns] in the source's units: the seen values, and a reconstruction of each other one."""
+        return filled(self._network.encoder, evidence.values, self._network.reconstructed(evidence.values))
+
+
+class Fact(FixedOrder):
+    """Buys its core actions, then intervenes in the order of its ranking; its classifier reconstructs the rest.
+
+    Under a soft budget it stops at the place in the ranking that minimises its validation loss plus alpha times cost.
+    At alpha 0 that is the paper's k, and never inside the core.
+
+    Deviations from the paper: the two prediction terms are divided by 1 + omega^k; the masks have one logit for each
+    action, start at 0, learn at a rate of their own, and pay for sparsity by the action's price; pretraining tells the
+    mask from the reconstructor's last hidden layer; a missing core value is reconstructed, not left at 0.
+    """
+
+    name = "fact"
+    family = "static"
+    alphas = (0.002, 0.06, 0.12, 0.2, 0.3)
+    grids = {
+        "default": {"alpha_s": [0.1, 0.3, 1.0], "layers": [1, 2]},
+        "paper": PAPER_GRID | {"alpha_s": [0.0, 0.1, 0.5, 1.0, 10.0, 100.0]},
+    }
+
+    class Settings(_Settings):
+        selected_only: bool = False
+        """No interventions: the classifier reads the core alone, and a soft budget buys nothing beyond it."""
+
+    settings: Settings
+
+    def needs(self) -> Sequence[Pretraining]:
+        return (FactModel(**self.settings.model_dump(exclude={"selected_only"})),)
+
+    def order(self, context: TrainingContext | PolicyContext) -> Policy:
+        return Ranked(context.pretrained[FactModel.name]["ranking"])
+
+    @torch.no_grad()
+    def train(self, context: TrainingContext) -> State:
+        """The validation loss and cost of buying what is available among the first so many of the ranking."""
+        problem, model = context.problem, context.pretrained[FactModel.name]
+        rows = context.validation.take(torch.arange(min(len(context.validation), VALIDATION_ROWS)))
+        played = play(self.order(context), problem, rows, context.budget, context.seed)
+        places = model["ranking"].argsort()[played.actions].where(played.actions != STOP, problem.n_actions)
+        furthest = places.cummax(1).values
+        beyond_core = torch.linspace(model["n_core"], problem.n_actions, _INTERVENTION_COUNTS).round().long()
+        reaches = torch.cat([step_grid(problem.n_actions), beyond_core]).unique()
+        held = played.bought(rows.given, torch.tensor([played.actions.shape[1]]))[:, 0]
+        classifier, stakes, losses, costs = FactClassifier(context, self.settings), Stakes(problem), [], []
+        for reach in reaches:
+            seen = evidence(problem, rows.values, held & (model["ranking"].argsort() < reach) | rows.given)
+            losses.append(stakes.loss(classifier.probabilities(seen).clamp(min=1e-15).log(), rows.labels).mean())
+            costs.append(played.total_costs.gather(1, (furthest < reach).sum(1, keepdim=True)).mean())
+        return {"reaches": reaches, "losses": torch.stack(losses), "costs": torch.stack(costs)}
+
+    def policy(self, context: PolicyContext) -> Policy:
+        model, alpha = context.pretrained[FactModel.name], context.budget.alpha
+        if alpha is None:
+            return self.order(context)
+        reaches, costs = context.state["reaches"], context.state["costs"]
+        least = model["n_core"] if alpha == 0 else 0
+        most = model["n_core"] if self.settings.selected_only else len(model["ranking"])
+        allowed = (reaches >= least) & (reaches <= most) & within(costs, context.problem.limit(context.budget))
+        best = (context.state["losses"] + alpha * costs).where(allowed, torch.inf).argmin()
+        return Ranked(model["ranking"][: max(least, int(reaches[best]))])
+
+    def classifier(self, context: PolicyContext) -> FactClassifier:
+        return FactClassifier(context, self.settings)
