@@ -11,11 +11,13 @@ from afaray.cli.run import Out
 
 def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = None) -> None:
     """Check a spec and its data, and count the work. Starts no Ray and writes nothing."""
+    from afaray.results.location import locate
     from afaray.sweep.folder import assess
     from afaray.sweep.planning import make_plan
     from afaray.sweep.running import default_folder
+    from afaray.sweep.timings import describe_work_left
 
-    planned, folder = make_plan(spec), out or default_folder(spec)
+    planned, folder = make_plan(spec), locate(out or default_folder(spec))
     standing = assess(planned, folder)
     n_cells = Counter(cell.coordinates["dataset"] for cell in planned.cells)
     rows = []
@@ -33,9 +35,12 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
             if levels
         ]:
             print(f"Categories in {data.label}: {', '.join(texts)}")
-    needed = {stage.id for cell in standing.to_do for stage in cell.stages()} - standing.stored_stages
+    needed = {stage.id for cell in standing.to_do + standing.to_repair for stage in cell.stages()}
+    needed -= standing.stored_stages
     print(f"\n{len(planned.cells)} cells: {len(standing.moves.done)} done, {len(standing.to_do)} to do in {folder}")
     print(f"{len(planned.stages())} stages: {len(standing.stored_stages)} done, {len(needed)} to do")
+    if estimate := describe_work_left(planned, standing, folder):
+        print(estimate)
     sys.stdout.flush()
     for note in standing.notes():
         print(note, file=sys.stderr if note.startswith("Warning") else sys.stdout)

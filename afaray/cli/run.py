@@ -9,7 +9,12 @@ from afaray.cli.summary import print_summary
 
 SOME_CELLS_FAILED = 1
 
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. Default: results/<spec's name>.")]
+Out = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DIR", help="The results folder, or a URI like s3://BUCKET/NAME. Default: results/<spec's name>."
+    ),
+]
 
 
 def run(

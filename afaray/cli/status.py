@@ -1,28 +1,27 @@
 import shlex
 import textwrap
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from afaray.cli.display import describe_data, describe_spend
 from afaray.cli.run import SOME_CELLS_FAILED
+from afaray.results.labels import describe_data, describe_spend
 
 _LINES_SHOWN = 12
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
+Folder = Annotated[str, typer.Argument(metavar="DIR", help="A results folder, or its URI.")]
 
 
 def status(folder: Folder) -> None:
     """Show which cells are done, failed and remaining, also during a run."""
-    from afaray.results.manifest import in_use, read_manifest
+    from afaray.results.lease import in_use
     from afaray.results.reading import load
 
     results = load(folder)
     n_done, failures = len(results.cells), results.failures.to_dict("records")
-    n_cells = max(read_manifest(folder).get("n_cells", 0), n_done + len(failures))
+    n_cells = max(results.manifest.get("n_cells", 0), n_done + len(failures))
     counts = f"{n_done} done, {len(failures)} failed, {n_cells - n_done - len(failures)} remaining"
-    print(f"{n_cells} cells: {counts}" + (" (running)" if in_use(folder) else ""))
+    print(f"{n_cells} cells: {counts}" + (" (running)" if in_use(results.folder) else ""))
     causes: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for failure in failures:
         causes.setdefault((failure["method"], failure["stage"], failure["error"]), []).append(failure)
@@ -33,6 +32,6 @@ def status(folder: Folder) -> None:
         for title in ("traceback", "output"):
             if lines := first[title].rstrip().splitlines()[-_LINES_SHOWN:]:
                 print(f"  End of its {title}:\n" + textwrap.indent("\n".join(lines), "    "))
-        print(f"  Rerun it here: afaray debug {shlex.quote(str(folder))} {first['cell_id']} --pdb")
+        print(f"  Rerun it here: afaray debug {shlex.quote(str(results.folder))} {first['cell_id']} --pdb")
     if failures:
         raise typer.Exit(SOME_CELLS_FAILED)

@@ -6,18 +6,18 @@ from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from afaray.errors import InputError
-from afaray.results.location import Location, Remote, for_each, sizes_in, whole_file
+from afaray.results.location import Location, Remote, for_each, reaching, sizes_in, whole_file
 from afaray.results.schema import SCHEMAS
 
 # Batch 0 has no rows. It gives pandas and DuckDB a table's columns while nothing else is in it.
 EMPTY_BATCH = 0
 DAMAGED = "damaged"
 _BATCH_NAME = re.compile(r"\d{8}\.parquet")
-_ROWS_PER_GROUP = 1 << 18
-_ROWS_PER_SCAN = 1 << 16
+_ROWS_PER_GROUP = 1 << 16
 
 
 class DamagedFile(InputError):
@@ -49,34 +49,35 @@ class Shelf:
     def opened(self, table: str, batch: int) -> Iterator[pq.ParquetFile]:
         path = self.path(table, batch)
         try:
-            with path.open("rb") if isinstance(path, Remote) else pa.OSFile(str(path)) as source:
+            with reaching(path), path.open("rb") if isinstance(path, Remote) else pa.OSFile(str(path)) as source:
                 yield pq.ParquetFile(source)
-        except (OSError, pa.ArrowException) as error:
-            if _is_lack_of_access(error):
-                raise InputError(f"{path} cannot be read: {error}. Check its access, and try again.") from None
-            raise DamagedFile(
-                f"{path} is missing or damaged. Delete it if it is there, and run the sweep again to recompute what "
-                "it held."
-            ) from None
+        except (OSError, pa.ArrowInvalid):
+            raise DamagedFile(f"{path} is missing or damaged. Run the sweep again to recompute what it held.") from None
 
     def read(self, table: str, batch: int, columns: Sequence[str] | None = None) -> pa.Table:
         """Columns that the file's format did not have yet are null."""
         with self.opened(table, batch) as file:
             return _conformed(file.read(_present(file, columns), use_threads=False), table, columns)
 
-    def scan(self, table: str, batch: int, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """What `read` gives, in pieces of bounded size."""
+    def scan(self, table: str, batch: int, cell_ids: Sequence[str], columns: Sequence[str]) -> Iterator[pa.Table]:
+        """The rows of these cells, in pieces of bounded size. Of a row group without them only the ids are read."""
+        wanted = pa.array(cell_ids, pa.string())
         with self.opened(table, batch) as file:
             for group in range(file.num_row_groups):
-                for piece in file.iter_batches(_ROWS_PER_SCAN, [group], _present(file, columns), use_threads=False):
-                    yield _conformed(pa.Table.from_batches([piece]), table, columns)
+                chosen = pc.is_in(file.read_row_group(group, ["cell_id"], use_threads=False)["cell_id"], wanted)
+                if not pc.any(chosen).as_py():
+                    continue
+                for piece in file.iter_batches(_ROWS_PER_GROUP, [group], _present(file, columns), use_threads=False):
+                    yield _conformed(pa.Table.from_batches([piece]), table, columns).filter(chosen[: len(piece)])
+                    chosen = chosen[len(piece) :]
 
     def read_batches(self, table: str, columns: Sequence[str] | None = None) -> dict[int, pa.Table]:
         batches = self.batches(table)
         return dict(zip(batches, for_each(self.root, lambda n: self.read(table, n, columns), batches), strict=True))
 
-    def read_all(self, table: str) -> pa.Table:
-        return pa.concat_tables([from_rows(table, []), *self.read_batches(table).values()])
+    def read_all(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
+        empty = _conformed(from_rows(table, []), table, columns)
+        return pa.concat_tables([empty, *self.read_batches(table, columns).values()])
 
     def write(self, table: str, batch: int, rows: pa.Table) -> None:
         with whole_file(self.path(table, batch)) as file:
@@ -90,17 +91,8 @@ class Shelf:
             self.remove(table, batch)
 
     def remove(self, table: str, batch: int) -> None:
-        try:
+        with reaching(self.path(table, batch)):
             self.path(table, batch).unlink(missing_ok=True)
-        except OSError as error:
-            raise InputError(f"{self.path(table, batch)} cannot be removed: {error}. Grant access.") from None
-
-
-def _is_lack_of_access(error: Exception) -> bool:
-    """pyarrow raises a plain OSError for bad Parquet and for a server that does not answer; only its text differs."""
-    if not isinstance(error, OSError) or isinstance(error, FileNotFoundError):
-        return isinstance(error, MemoryError)
-    return error.errno is not None or bool(re.search("AWS Error|google::cloud|Azure Error|HDFS", str(error)))
 
 
 def _present(file: pq.ParquetFile, columns: Sequence[str] | None) -> list[str] | None:

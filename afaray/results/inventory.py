@@ -1,18 +1,23 @@
 """What a results folder holds, and what has to move for it to mirror a spec. Nothing here writes."""
 
+import io
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, BinaryIO
 
-from afaray.errors import InputError
-from afaray.results.files import Shelf
-from afaray.results.location import Location
+from afaray.results.files import EMPTY_BATCH, DamagedFile, Shelf
+from afaray.results.location import Location, for_each, reaching, sizes_in
 from afaray.results.manifest import SUPERSEDED, TRAINED
-from afaray.results.schema import CELL_TABLES
+from afaray.results.schema import CELL_TABLES, SCHEMAS
 
 STAGE_ROW = "stage_row"
+LEDGER = ".files.json"
+"""The batches of each table as a run left them. Without it, a file that was deleted could not be named."""
+_STAGE_SUFFIX = ".safetensors"
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,9 @@ class Inventory:
     cells: dict[tuple[bool, str, str], StoredCell] = field(default_factory=dict)
     sizes: dict[tuple[bool, int], int] = field(default_factory=dict)
     """The number of cells in each whole batch, by (superseded, batch)."""
-    damage: list[str] = field(default_factory=list)
+    damaged: list[Location] = field(default_factory=list)
+    """Files that are missing or cut short."""
+    of_older_format: list[tuple[Shelf, str, int]] = field(default_factory=list)
 
 
 def shelf_of(folder: Location, superseded: bool) -> Shelf:
@@ -41,20 +48,40 @@ def take_inventory(folder: Location) -> Inventory:
     inventory = Inventory()
     for superseded in (False, True):
         shelf = shelf_of(folder, superseded)
-        for batch in shelf.batches("cells"):
-            try:
-                for table in CELL_TABLES:
-                    shelf.read(table, batch, [])
-                rows = shelf.read("cells", batch, ["cell_id", "definition"]).to_pylist()
-            except InputError:
-                inventory.damage.append(
-                    f"{shelf.path(table, batch)} is missing or damaged; its cells count as not done."
-                )
-                continue
-            inventory.sizes[superseded, batch] = len(rows)
-            for row in rows:
-                inventory.cells[superseded, row["cell_id"], row["definition"]] = StoredCell(superseded, batch, **row)
+        files = [(table, batch) for table in SCHEMAS for batch in shelf.sizes(table)]
+        looks = zip(files, for_each(folder, partial(_look, shelf), files), strict=True)
+        sound = {file: look for file, look in looks if look}
+        batches = sorted({batch for table, batch in files if table in CELL_TABLES} - {EMPTY_BATCH})
+        expected = {*files, *((table, batch) for table in CELL_TABLES for batch in batches)}
+        if not superseded:
+            expected |= {(table, batch) for table, listed in read_ledger(folder).items() for batch in listed}
+        inventory.damaged += [shelf.path(*file) for file in sorted(expected - set(sound))]
+        inventory.of_older_format += [(shelf, *file) for file, (current, _) in sound.items() if not current]
+        for batch in batches:
+            if all((table, batch) in sound for table in CELL_TABLES):
+                rows = sound["cells", batch][1]
+                inventory.sizes[superseded, batch] = len(rows)
+                for row in rows:
+                    cell = StoredCell(superseded, batch, **row)
+                    inventory.cells[superseded, cell.cell_id, cell.definition] = cell
     return inventory
+
+
+def _look(shelf: Shelf, file: tuple[str, int]) -> tuple[bool, list[dict[str, str]]] | None:
+    """Whether the file has today's schema, and its cells if it is of that table. None if it is damaged."""
+    table, batch = file
+    with suppress(DamagedFile), shelf.opened(table, batch) as opened:
+        schema = opened.schema_arrow
+        current = schema.names == SCHEMAS[table].names and schema.metadata == SCHEMAS[table].metadata
+        return current, opened.read(["cell_id", "definition"], False).to_pylist() if table == "cells" else []
+    return None
+
+
+def read_ledger(folder: Location) -> dict[str, list[int]]:
+    with reaching(folder / LEDGER), suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        ledger = json.loads((folder / LEDGER).read_bytes())
+        return {table: list(map(int, ledger[table])) for table in SCHEMAS}
+    return {}
 
 
 @dataclass(frozen=True)
@@ -83,20 +110,40 @@ def plan_moves(inventory: Inventory, wanted: Mapping[str, str]) -> Moves:
 
 
 def stage_path(folder: Location, stage_id: str) -> Location:
-    return folder / TRAINED / f"{stage_id}.safetensors"
+    return folder / TRAINED / f"{stage_id}{_STAGE_SUFFIX}"
+
+
+def stage_sizes(folder: Location) -> dict[str, int]:
+    """The bytes of each stage's file, whole or not."""
+    sizes = sizes_in(folder / TRAINED)
+    return {name.removesuffix(_STAGE_SUFFIX): size for name, size in sizes.items() if name.endswith(_STAGE_SUFFIX)}
 
 
 def stage_row(folder: Location, stage_id: str) -> dict[str, Any] | None:
     """A stage's row of the `stages` table, from its file's header. None if the file is missing or cut short."""
     path = stage_path(folder, stage_id)
+    with reaching(path), suppress(FileNotFoundError), path.open("rb") as file:
+        return row_in(file)
+    return None
+
+
+def read_stage(folder: Location, stage_id: str) -> bytes | None:
+    """None if the file is missing or cut short."""
+    path = stage_path(folder, stage_id)
+    with reaching(path), suppress(FileNotFoundError):
+        blob = path.read_bytes()
+        return blob if row_in(io.BytesIO(blob)) else None
+    return None
+
+
+def row_in(stage: BinaryIO) -> dict[str, Any] | None:
+    size = stage.seek(0, os.SEEK_END)
+    stage.seek(0)
+    header_size = int.from_bytes(stage.read(8), "little")
     try:
-        with path.open("rb") as file:
-            size = file.seek(0, os.SEEK_END)
-            file.seek(0)
-            header_size = int.from_bytes(file.read(8), "little")
-            header = json.loads(file.read(min(header_size, size)))
+        header = json.loads(stage.read(min(header_size, size)))
         row = json.loads(header.pop("__metadata__")[STAGE_ROW])
         end = max((array["data_offsets"][1] for array in header.values()), default=0)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         return None
     return row if size == 8 + header_size + end else None

@@ -5,6 +5,7 @@ import os
 import posixpath
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -25,6 +26,10 @@ _SECRETS = re.compile(r"(?<=://)[^/@]*:[^@]*@|(?<=[?&])sig=[^&]*&?")
 # These show an object only once its upload is complete, and have no folders to make.
 _OBJECT_STORES = ("s3", "gcs", "abfs")
 _REQUESTS_AT_ONCE = 16
+# pyarrow raises a plain OSError for bad Parquet and for each fault of a server. Only the text tells them apart.
+_SERVER_FAULT = re.compile("AWS Error|google::cloud|Azure Error|HDFS")
+_PASSING_FAULT = re.compile("NETWORK_CONNECTION|SLOW_DOWN|UNAVAILABLE|INTERNAL_FAILURE|TIMEOUT|Unavailable")
+_SECONDS_BEFORE_RETRIES = (2, 10, 30, 60)
 
 _Item, _Answer = TypeVar("_Item"), TypeVar("_Answer")
 
@@ -76,7 +81,7 @@ class Remote:
                 raise
 
     def _kind(self) -> Any:
-        with _reaching(self):
+        with reaching(self):
             return self.system.get_file_info(self.path).type
 
 
@@ -100,14 +105,26 @@ def locate(place: str | PathLike[str] | Remote) -> Location:
     return Path(path) if urlsplit(place).scheme == "file" else Remote(system, path.rstrip("/"), shown)
 
 
+@contextmanager
+def reaching(place: Location) -> Iterator[None]:
+    """Turn a fault of the network or of permissions into an InputError. A missing or damaged file is neither."""
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) or not (error.errno or _SERVER_FAULT.search(str(error))):
+            raise
+        reason = (error.strerror or str(error)).rstrip(".")
+        raise InputError(f"{place} cannot be reached: {reason}. Check its address and your access.") from None
+
+
 def sizes_in(folder: Location) -> dict[str, int]:
     """The bytes of each file directly in `folder`, by name. A folder that does not exist has none."""
     if isinstance(folder, Remote):
-        with _reaching(folder):
+        with reaching(folder):
             found = folder.system.get_file_info(fs.FileSelector(folder.path, allow_not_found=True))
         return {info.base_name: info.size for info in found if info.is_file}
     sizes = {}
-    with _reaching(folder), suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+    with reaching(folder), suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
             with suppress(FileNotFoundError):  # a run is at work there
                 if entry.is_file():
@@ -137,11 +154,21 @@ def whole_file(place: Location) -> Iterator[BinaryIO]:
 
 
 def put_tree(source: Path, target: Location) -> None:
-    """Copy every file under the local folder `source` to the same place under `target`, each one whole."""
-    for path in sorted(source.rglob("*")):
-        if path.is_file():
-            with path.open("rb") as original, whole_file(target / path.relative_to(source).as_posix()) as copy:
-                shutil.copyfileobj(original, copy)
+    """Make `target` hold the files under the local folder `source`, each written whole, and no others."""
+    names = set(_files_under(source))
+    for name in sorted(names):
+        with (source / name).open("rb") as original, whole_file(target / name) as copy:
+            shutil.copyfileobj(original, copy)
+    with reaching(target):
+        for name in set(_files_under(target)) - names:
+            (target / name).unlink(missing_ok=True)
+
+
+def _files_under(folder: Location) -> list[str]:
+    if isinstance(folder, Path):
+        return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+    found = folder.system.get_file_info(fs.FileSelector(folder.path, allow_not_found=True, recursive=True))
+    return [posixpath.relpath(info.path, folder.path) for info in found if info.is_file]
 
 
 @contextmanager
@@ -167,15 +194,14 @@ def _remote_file(place: Remote) -> Iterator[BinaryIO]:
     if place.system.type_name not in _OBJECT_STORES:
         first = posixpath.join(posixpath.dirname(place.path), UNFINISHED.replace("*", place.name))
         place.system.create_dir(posixpath.dirname(place.path))
-    with place.system.open_output_stream(first, compression=None) as stream:
-        stream.write(content.getbuffer())
+    for pause in (*_SECONDS_BEFORE_RETRIES, None):
+        try:
+            with place.system.open_output_stream(first, compression=None) as stream:
+                stream.write(content.getbuffer())
+            break
+        except OSError as error:
+            if pause is None or not _PASSING_FAULT.search(str(error)):
+                raise
+            time.sleep(pause)
     if first != place.path:
         place.system.move(first, place.path)
-
-
-@contextmanager
-def _reaching(place: Location) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{place} cannot be read: {str(error).rstrip('.')}. Check its address and access.") from None

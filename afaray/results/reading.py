@@ -7,11 +7,10 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from afaray.errors import InputError, unknown
 from afaray.results.files import Shelf, from_rows
-from afaray.results.inventory import stage_path, stage_row
+from afaray.results.inventory import read_stage, stage_path
 from afaray.results.location import Location, Remote, locate
 from afaray.results.manifest import RESOLVED_SPEC, read_manifest
 from afaray.results.schema import ALL_SCORES, COORDINATES, SCHEMAS
@@ -36,14 +35,13 @@ class Results:
         failures = self._latest("failures", "cell_id")
         self.failures = _ordered(failures[~failures["cell_id"].isin(self._batch_of)], [*_SETTING, "seed"])
         self.datasets = _ordered(self._latest("datasets", "dataset"), ["dataset"])
-        self.stages = _ordered(self._latest("stages", "stage_id"), ["name", "seed", "stage_id"])
 
     def __repr__(self) -> str:
         return f"<Results of {len(self.cells)} cells in {self.folder}>"
 
     def steps(self, columns: Sequence[str] | None = None, **where: Any) -> pd.DataFrame:
         """The steps of the cells that match: `steps(method="dime", budget=5, seed=[0, 1])`. None matches null."""
-        _check_step_columns(columns)
+        _check_columns("steps", columns)
         order = ["cell_id", "row", "step"]
         needed = list(dict.fromkeys([*order, *columns])) if columns else None
         steps = _ordered(self._rows_of("steps", self._matching(where), needed), order)
@@ -56,18 +54,31 @@ class Results:
 
         A cell's steps are consecutive, by row and step. A batch may hold several cells, or a part of one.
         """
-        _check_step_columns(columns)
-        chosen = self._batch_of if cell_ids is None else self._matching({"cell_id": list(cell_ids)})
-        names = list(dict.fromkeys(columns or SCHEMAS["steps"].names))
-        pieces = self._scan("steps", chosen, list(dict.fromkeys(["cell_id", *names])))
-        return (batch for piece in pieces for batch in piece.select(names).to_batches() if batch.num_rows)
+        return self._batches_of("steps", columns, cell_ids)
+
+    def scan_curves(
+        self, columns: Sequence[str] | None = None, cell_ids: Iterable[str] | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """As `scan_steps`, for `curves`."""
+        return self._batches_of("curves", columns, cell_ids)
+
+    @cached_property
+    def stages(self) -> pd.DataFrame:
+        return self.stage_columns(SCHEMAS["stages"].names)
+
+    def stage_columns(self, columns: Sequence[str]) -> pd.DataFrame:
+        """These columns of `stages` alone. The learning curves of a large sweep are slow to read."""
+        _check_columns("stages", columns)
+        order = ["name", "seed", "stage_id"]
+        stages = self._latest("stages", "stage_id", list(dict.fromkeys([*order, *columns])))
+        return _ordered(stages, order)[list(columns)]
 
     def stage_bytes(self, stage_id: str) -> bytes:
         """A trained stage, in the safetensors format."""
-        path = stage_path(self._shelf.root, stage_id)
-        if stage_row(self._shelf.root, stage_id) is None:
+        if (blob := read_stage(self._shelf.root, stage_id)) is None:
+            path = stage_path(self.folder, stage_id)
             raise InputError(f"{path} is missing or damaged. Run the sweep again to recompute it.")
-        return path.read_bytes()
+        return blob
 
     @cached_property
     def spec_text(self) -> str:
@@ -111,28 +122,36 @@ class Results:
             cells = cells[cells[column].isin(choices) | nulls]
         return list(cells["cell_id"])
 
+    def _batches_of(
+        self, table: str, columns: Sequence[str] | None, cell_ids: Iterable[str] | None
+    ) -> Iterator[pa.RecordBatch]:
+        _check_columns(table, columns)
+        chosen = self._batch_of if cell_ids is None else self._matching({"cell_id": list(cell_ids)})
+        pieces = self._scan(table, chosen, list(dict.fromkeys(columns or SCHEMAS[table].names)))
+        return (batch for piece in pieces for batch in piece.to_batches() if batch.num_rows)
+
     def _rows_of(self, table: str, cell_ids: Collection[str], columns: list[str] | None) -> pd.DataFrame:
-        empty = from_rows(table, []).select(columns or SCHEMAS[table].names)
+        columns = columns or SCHEMAS[table].names
+        empty = from_rows(table, []).select(columns)
         return pa.concat_tables([empty, *self._scan(table, cell_ids, columns)]).to_pandas()
 
-    def _scan(self, table: str, cell_ids: Collection[str], columns: list[str] | None) -> Iterator[pa.Table]:
+    def _scan(self, table: str, cell_ids: Collection[str], columns: list[str]) -> Iterator[pa.Table]:
         by_batch: dict[int, list[str]] = {}
         for cell_id in cell_ids:
             by_batch.setdefault(self._batch_of[cell_id], []).append(cell_id)
         for batch, members in sorted(by_batch.items()):
             if not self._shelf.path("cells", batch).exists():
                 raise InputError(f"A later run has changed {self.folder}. Open it again with afaray.load.")
-            for piece in self._shelf.scan(table, batch, columns):
-                yield piece.filter(pc.is_in(piece["cell_id"], pa.array(members)))
+            yield from self._shelf.scan(table, batch, members, columns)
 
-    def _latest(self, table: str, key: str) -> pd.DataFrame:
-        return self._shelf.read_all(table).to_pandas().drop_duplicates(key, keep="last")
+    def _latest(self, table: str, key: str, columns: list[str] | None = None) -> pd.DataFrame:
+        return self._shelf.read_all(table, columns).to_pandas().drop_duplicates(key, keep="last")
 
 
-def _check_step_columns(columns: Sequence[str] | None) -> None:
+def _check_columns(table: str, columns: Sequence[str] | None) -> None:
     for column in columns or ():
-        if column not in SCHEMAS["steps"].names:
-            raise InputError(unknown("column of steps", column, SCHEMAS["steps"].names))
+        if column not in SCHEMAS[table].names:
+            raise InputError(unknown(f"column of {table}", column, SCHEMAS[table].names))
 
 
 def _ordered(frame: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

@@ -1,49 +1,68 @@
 """Writes a results folder. A kill between any two operations leaves it readable and loses no finished cell."""
 
+import io
+import json
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
+from fnmatch import filter as matching
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from afaray.errors import InputError
-from afaray.results.files import DAMAGED, EMPTY_BATCH, Shelf, from_rows
-from afaray.results.inventory import StoredCell, plan_moves, shelf_of, stage_path, stage_row, take_inventory
-from afaray.results.location import UNFINISHED, whole_file
+from afaray.results.files import DAMAGED, EMPTY_BATCH, DamagedFile, Shelf, from_rows
+from afaray.results.inventory import (
+    LEDGER,
+    Inventory,
+    StoredCell,
+    plan_moves,
+    read_ledger,
+    row_in,
+    shelf_of,
+    stage_path,
+    stage_row,
+    take_inventory,
+)
+from afaray.results.location import UNFINISHED, Location, reaching, sizes_in, whole_file
 from afaray.results.manifest import TRAINED
 from afaray.results.schema import CELL_TABLES, SCHEMAS
 
-BATCH_SECONDS = 3.0
 _BATCH_BYTES = 64 << 20
 
 Tables = Mapping[str, pa.Table]
 
 
-class Store:
-    """The caller holds the folder's lock."""
+def seconds_between_batches(n_batches: int) -> float:
+    """Longer as the folder fills, so that files grow with the root of a sweep's duration. A kill costs one interval."""
+    return min(max(3.0, n_batches / 10), 60.0)
 
-    def __init__(self, folder: Path) -> None:
+
+class Store:
+    """The caller holds the folder's lock, and `check_lock` raises if it no longer does."""
+
+    def __init__(
+        self, folder: Location, inventory: Inventory | None = None, check_lock: Callable[[], None] = lambda: None
+    ) -> None:
         self.folder = folder
-        self._shelf = Shelf(folder)
+        self._shelf, self._check_lock = Shelf(folder), check_lock
+        self._known = inventory
         shelves = [shelf_of(folder, superseded) for superseded in (False, True)]
         with_damaged = [*shelves, *(Shelf(shelf.root / DAMAGED) for shelf in shelves)]
         used = [batch for shelf in with_damaged for table in SCHEMAS for batch in shelf.batches(table)]
         self._numbers = count(max(used, default=EMPTY_BATCH) + 1)
+        self._n_batches = len(self._shelf.batches("cells"))
         self._waiting: dict[str, list[pa.Table]] = defaultdict(list)
         self._waiting_bytes = 0
-        self._written_at = -BATCH_SECONDS
-        (folder / TRAINED).mkdir(exist_ok=True)
-        for shelf in shelves:
-            for name in (*SCHEMAS, TRAINED):
-                for leftover in (shelf.root / name).glob(UNFINISHED):
-                    leftover.unlink()
+        self._due_at = time.monotonic()
+        for place in (shelf.root / name for shelf in shelves for name in (*SCHEMAS, TRAINED)):
+            for leftover in matching(sizes_in(place), UNFINISHED):
+                with reaching(place):
+                    (place / leftover).unlink(missing_ok=True)
+        self._migrate()
         for table in SCHEMAS:
-            empty = self._shelf.path(table, EMPTY_BATCH)
-            if not empty.exists() or not _readable(self._shelf, table, EMPTY_BATCH):
+            if _read(self._shelf, table, EMPTY_BATCH) is None:
                 self._shelf.write(table, EMPTY_BATCH, from_rows(table, []))
 
     def add(self, tables: Tables) -> None:
@@ -54,17 +73,27 @@ class Store:
     def add_stage(self, stage_id: str, blob: bytes) -> None:
         with whole_file(stage_path(self.folder, stage_id)) as file:
             file.write(blob)
-        self._note_stages([stage_id])
+        self._note_stages([row_in(io.BytesIO(blob))])
 
     def flush_if_due(self) -> None:
-        if time.monotonic() - self._written_at >= BATCH_SECONDS or self._waiting_bytes >= _BATCH_BYTES:
+        if time.monotonic() >= self._due_at or self._waiting_bytes >= _BATCH_BYTES:
             self.flush()
 
     def flush(self) -> None:
         if self._waiting:
             waiting, self._waiting, self._waiting_bytes = self._waiting, defaultdict(list), 0
             self._write(self._shelf, {table: pa.concat_tables(parts) for table, parts in waiting.items()})
-            self._written_at = time.monotonic()
+            self._n_batches += 1
+            self._due_at = time.monotonic() + seconds_between_batches(self._n_batches)
+
+    def settle(self) -> None:
+        """Write what is waiting, and note which files the folder then has."""
+        self.flush()
+        ledger = {table: list(self._shelf.sizes(table)) for table in SCHEMAS}
+        if ledger != read_ledger(self.folder):
+            self._check_lock()
+            with whole_file(self.folder / LEDGER) as file:
+                file.write(json.dumps(ledger).encode())
 
     def mirror_cells(self, wanted: Mapping[str, Mapping[str, str]]) -> None:
         """Make the tables hold the stored results of `wanted` and nothing else.
@@ -72,8 +101,7 @@ class Store:
         `wanted` maps a cell id to its `definition` and its labels, `method` and `dataset`.
         """
         definitions = {cell_id: cell["definition"] for cell_id, cell in wanted.items()}
-        inventory = take_inventory(self.folder)
-        moves = plan_moves(inventory, definitions)
+        moves = plan_moves(self._inventory(), definitions)
         for batch, cells in _by_batch(moves.outdated).items():
             tables = self._read_cells(batch, {cell.cell_id for cell in cells})
             self._write(shelf_of(self.folder, True), tables)
@@ -81,7 +109,7 @@ class Store:
             False, keep=lambda cell: cell.cell_id in moves.kept and definitions[cell.cell_id] == cell.definition
         )
 
-        by_definition = {cell.definition: cell for cell in take_inventory(self.folder).cells.values()}
+        by_definition = {cell.definition: cell for cell in self._inventory().cells.values()}
         copies: dict[StoredCell, list[str]] = defaultdict(list)
         for cell_id, definition in moves.reusable.items():
             copies[by_definition[definition]].append(cell_id)
@@ -96,14 +124,14 @@ class Store:
     def mirror_stages(self, stage_ids: Collection[str]) -> None:
         """Make the `stages` table list exactly these stored stages. The files of all others stay in `trained`."""
         listed = self.keep_rows("stages", "stage_id", stage_ids)
-        self._note_stages(sorted(set(stage_ids) - listed))
+        self._note_stages(stage_row(self.folder, stage_id) for stage_id in sorted(set(stage_ids) - listed))
         self.flush()
 
     def keep_rows(self, table: str, column: str, values: Collection[str]) -> set[str]:
         """Leave one row for each of `values` that `table` has, and no others. Returns those that it has."""
         allowed, found = set(values), set[str]()
         for batch in self._shelf.batches(table):
-            rows = self._shelf.read(table, batch) if _readable(self._shelf, table, batch) else from_rows(table, [])
+            rows = _read(self._shelf, table, batch) or from_rows(table, [])
             keep = [value in allowed and value not in found for value in rows[column].to_pylist()]
             kept = rows.filter(pa.array(keep, pa.bool_()))
             found.update(kept[column].to_pylist())
@@ -111,26 +139,44 @@ class Store:
                 continue
             if any(keep):
                 self._write(self._shelf, {table: kept})
-            self._shelf.remove(table, batch)
+            self._remove(self._shelf.remove, table, batch)
         return found
 
     def replace_rows(self, table: str, rows: list[dict[str, Any]]) -> None:
         old, new = self._shelf.batches(table), from_rows(table, rows)
-        if len(old) == 1 and _readable(self._shelf, table, old[0]) and self._shelf.read(table, old[0]).equals(new):
+        if len(old) == 1 and (stored := _read(self._shelf, table, old[0])) and stored.equals(new):
             return
         self._write(self._shelf, {table: new})
         for batch in old:
-            self._shelf.remove(table, batch)
+            self._remove(self._shelf.remove, table, batch)
 
-    def _note_stages(self, stage_ids: list[str]) -> None:
-        rows = [row for stage_id in stage_ids if (row := stage_row(self.folder, stage_id))]
-        if rows:
-            self.add({"stages": from_rows("stages", rows)})
+    def _inventory(self) -> Inventory:
+        self._known = self._known or take_inventory(self.folder)
+        return self._known
+
+    def _migrate(self) -> None:
+        """Give older files today's columns. Each keeps its name and rows, so a kill can neither lose nor double any."""
+        # Readers take a table's columns from its first file, so that one changes last.
+        for shelf, table, batch in reversed(self._inventory().of_older_format):
+            self._check_lock()
+            shelf.write(table, batch, shelf.read(table, batch))
+
+    def _note_stages(self, rows: Iterable[dict[str, Any] | None]) -> None:
+        if found := [row for row in rows if row]:
+            self.add({"stages": from_rows("stages", found)})
+
+    def _remove(self, remove: Callable[[str, int], None], table: str, batch: int) -> None:
+        self._check_lock()
+        self._known = None
+        with reaching(self.folder / LEDGER):
+            (self.folder / LEDGER).unlink(missing_ok=True)
+        remove(table, batch)
 
     def _write(self, shelf: Shelf, tables: Tables) -> None:
-        batch = next(self._numbers)
+        batch, self._known = next(self._numbers), None
         # A cell is finished once it is in `cells`, so that table comes last.
         for table in sorted(tables, key=lambda name: name == "cells"):
+            self._check_lock()
             shelf.write(table, batch, tables[table])
 
     def _read_cells(self, batch: tuple[bool, int], cell_ids: Collection[str]) -> Tables:
@@ -139,7 +185,7 @@ class Store:
 
     def _prune(self, superseded: bool, keep: Callable[[StoredCell], bool]) -> None:
         """Drop the other cells from a shelf, with second copies and the rows of cells that never finished."""
-        shelf, inventory = shelf_of(self.folder, superseded), take_inventory(self.folder)
+        shelf, inventory = shelf_of(self.folder, superseded), self._inventory()
         kept = _by_batch(cell for cell in inventory.cells.values() if cell.superseded == superseded and keep(cell))
         for batch in sorted({batch for table in CELL_TABLES for batch in shelf.batches(table)}):
             cell_ids = [cell.cell_id for cell in kept.get((superseded, batch), [])]
@@ -149,15 +195,14 @@ class Store:
                 self._write(shelf, self._read_cells((superseded, batch), cell_ids))
             damaged = (superseded, batch) not in inventory.sizes and shelf.path("cells", batch).exists()
             for table in reversed(CELL_TABLES):
-                (shelf.set_aside if damaged else shelf.remove)(table, batch)
+                self._remove(shelf.set_aside if damaged else shelf.remove, table, batch)
 
 
-def _readable(shelf: Shelf, table: str, batch: int) -> bool:
+def _read(shelf: Shelf, table: str, batch: int) -> pa.Table | None:
     try:
-        shelf.read(table, batch)
-    except InputError:
-        return False
-    return True
+        return shelf.read(table, batch)
+    except DamagedFile:
+        return None
 
 
 def _by_batch(cells: Iterable[StoredCell]) -> dict[tuple[bool, int], list[StoredCell]]:

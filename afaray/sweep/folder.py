@@ -1,30 +1,36 @@
 """Sets a plan against a results folder."""
 
 import os
-import platform
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from afaray.results.inventory import Moves, plan_moves, stage_path, stage_row, take_inventory
-from afaray.results.location import whole_file
+from afaray.results.files import DamagedFile, Shelf
+from afaray.results.inventory import Inventory, Moves, plan_moves, stage_path, stage_row, stage_sizes, take_inventory
+from afaray.results.location import Location, for_each, whole_file
 from afaray.results.manifest import MANIFEST, RESOLVED_SPEC, check_usable, write_manifest
 from afaray.results.store import Store
 from afaray.sweep.cells import Cell
 from afaray.sweep.facts import dataset_row
 from afaray.sweep.planning import Plan
+from afaray.sweep.versions import installed_versions
 
-_RECORDED_PACKAGES = ("afaray", "torch", "ray", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
+_MOST_FILES_NAMED = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Standing:
     """How much of a plan a folder already holds."""
 
+    inventory: Inventory
     moves: Moves
     to_do: list[Cell]
+    to_repair: list[Cell]
+    """Finished cells that have lost a stage. It is trained again, and their rows stay."""
     stored_stages: set[str]
     warnings: list[str]
 
@@ -39,30 +45,54 @@ class Standing:
         return notes
 
 
-def assess(plan: Plan, folder: Path) -> Standing:
+def describe_damage(file: Location) -> str:
+    return f"{file} is missing or damaged; what it held counts as not done."
+
+
+def assess(plan: Plan, folder: Location) -> Standing:
     check_usable(folder)
     inventory = take_inventory(folder)
     moves = plan_moves(inventory, {cell.id: cell.definition for cell in plan.cells})
-    on_disk = {stage_id for stage_id in plan.stages() if stage_path(folder, stage_id).exists()}
-    stored = {stage_id for stage_id in on_disk if stage_row(folder, stage_id)}
-    damaged = [f"{stage_path(folder, stage_id)} is damaged; it counts as not done." for stage_id in on_disk - stored]
-    done = moves.done
-    return Standing(
-        moves,
-        [cell for cell in plan.cells if cell.id not in done],
-        stored,
-        inventory.damage + damaged + plan.cautions(),
-    )
+    planned, done = plan.stages().keys(), moves.done
+    present = sorted(planned & stage_sizes(folder).keys())
+    whole = for_each(folder, partial(_is_whole, folder), present)
+    stored = {stage_id for stage_id, is_whole in zip(present, whole, strict=True) if is_whole}
+    lost, to_repair = set[str](), []
+    if len(stored) < len(planned):
+        lost = {*present, *(planned & _listed_stages(folder))} - stored
+        for cell in plan.cells:
+            if cell.id in done and (missing := {stage.id for stage in cell.stages()} - stored):
+                lost |= missing
+                to_repair.append(cell)
+    damaged = inventory.damaged + [stage_path(folder, stage_id) for stage_id in sorted(lost)]
+    warnings = [describe_damage(file) for file in damaged[:_MOST_FILES_NAMED]]
+    if len(damaged) > _MOST_FILES_NAMED:
+        warnings.append(f"so are {len(damaged) - _MOST_FILES_NAMED} more files.")
+    to_do = [cell for cell in plan.cells if cell.id not in done]
+    return Standing(inventory, moves, to_do, to_repair, stored, warnings + plan.cautions())
 
 
-def prepare(plan: Plan, folder: Path, standing: Standing, to_run: list[Cell]) -> Store:
+def _is_whole(folder: Location, stage_id: str) -> bool:
+    return stage_row(folder, stage_id) is not None
+
+
+def _listed_stages(folder: Location) -> list[str]:
+    with suppress(DamagedFile):
+        return Shelf(folder).read_all("stages", ["stage_id"])["stage_id"].to_pylist()
+    return []
+
+
+def prepare(
+    plan: Plan, folder: Location, standing: Standing, to_run: list[Cell], check_lock: Callable[[], None]
+) -> Store:
     """Make the folder mirror the plan, and clear the failures of the cells that are about to be tried again."""
-    versions = {"python": platform.python_version()} | {name: version(name) for name in _RECORDED_PACKAGES}
-    spec_folders = [str(plan.folder), os.path.relpath(plan.folder.resolve(), folder.resolve())]
-    facts = {"n_cells": len(plan.cells), "spec_folders": spec_folders, "versions": versions}
+    spec_folders = [str(plan.folder)]
+    if isinstance(folder, Path):
+        spec_folders.append(os.path.relpath(plan.folder.resolve(), folder.resolve()))
+    facts = {"n_cells": len(plan.cells), "spec_folders": spec_folders, "versions": installed_versions()}
     if not (folder / MANIFEST).exists():
         write_manifest(folder, facts)
-    store = Store(folder)
+    store = Store(folder, standing.inventory, check_lock)
     labels = ("method", "dataset")
     store.mirror_cells(
         {
@@ -77,4 +107,5 @@ def prepare(plan: Plan, folder: Path, standing: Standing, to_run: list[Cell]) ->
         file.write(f"# Relative paths start from {str(plan.folder)!a}.\n".encode())
         YAML().dump(plan.resolved_spec(), file)
     write_manifest(folder, facts)
+    store.settle()
     return store

@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from afaray.errors import InputError
-from afaray.results.manifest import check_usable, locked
+from afaray.results.lease import locked
+from afaray.results.location import locate
+from afaray.results.manifest import check_usable
 from afaray.results.reading import Results
 from afaray.results.store import Store
 from afaray.sweep.board import Board
 from afaray.sweep.cells import Cell
+from afaray.sweep.fetching import fetch_missing
 from afaray.sweep.folder import assess, prepare
 from afaray.sweep.planning import Plan, SpecSource, make_plan
 from afaray.sweep.ray_session import ray_session
@@ -63,20 +66,22 @@ def run_sweep(
     if cpus is not None and (type(cpus) is not int or cpus < 1):
         raise InputError(f"cpus must be a whole number from 1 up, not {cpus!r}.")
     spec = QUICKSTART if spec is None else spec
-    folder = default_folder(spec) if out is None else Path(out).expanduser()
+    folder = default_folder(spec) if out is None else locate(out)
+    fetch_missing(spec, quiet)
     plan = make_plan(spec)
     chosen = {cell.id for cell in select(plan, only or {})}
     check_usable(folder)
-    with locked(folder):
-        standing = assess(plan, folder)
+    with locked(folder.absolute(), Watcher([], quiet).say) as lease:
+        standing = assess(plan, folder.absolute())
         to_run = [cell for cell in standing.to_do if cell.id in chosen]
         watcher = Watcher(to_run, quiet)
         for note in standing.notes():
             watcher.say(note)
-        store = prepare(plan, folder.absolute(), standing, to_run)
+        store = prepare(plan, folder.absolute(), standing, to_run, lease.check)
         watcher.say(f"{len(plan.cells)} cells: {len(standing.moves.done)} done, {len(to_run)} to run in {folder}")
         if to_run:
             _execute(plan, Board(_in_order(to_run), standing.stored_stages), store, watcher, cpus, address, fail_fast)
+        store.settle()
         return Results(folder), watcher.n_failed
 
 
