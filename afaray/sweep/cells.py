@@ -32,8 +32,15 @@ def plain_settings(settings: BaseModel) -> dict[str, Any]:
     return json.loads(json.dumps(settings.model_dump(), default=plain))
 
 
+as_json = json.JSONEncoder(sort_keys=True).encode
+
+
+def hashed(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
 def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+    return hashed(as_json(parts))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """From a spec to its cells. Everything is checked here, before Ray starts."""
 
+import gc
 import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -10,17 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from afaray.errors import InputError, Place
-from afaray.methods.contract import Method
+from afaray.methods.completion import Completion
+from afaray.methods.contract import Method, SharedClassifier
 from afaray.problem import Budget
 from afaray.problem.budget import within
 from afaray.problem.missingness import Missingness, check_supported
-from afaray.sweep.cells import Cell, Stage, View, digest
+from afaray.sweep.cells import Cell, Stage, View, as_json, digest, hashed
 from afaray.sweep.data_entries import PlannedData, resolve_datasets
 from afaray.sweep.document import Document, open_document
 from afaray.sweep.entries import PlannedMethod, resolve_methods
 from afaray.sweep.plugins import borrowing_modules
 from afaray.sweep.spec import MOST_CELLS, Spec, resolve_amount, validated
-from afaray.sweep.staging import MethodStages, classifier_stage, code_identity, completion_stage, default_alphas
+from afaray.sweep.staging import Blueprint, MethodStages, default_alphas
 
 SpecSource = str | PathLike[str] | Mapping[str, Any]
 
@@ -82,7 +84,9 @@ class _Planner:
     def __init__(self, spec: Spec, document: Document) -> None:
         self._spec, self._document = spec, document
         self._seeds = sorted(set(spec.seeds))
-        self._classifier = cache(classifier_stage)
+        # On complete rows the shared classifier is the judge: one and the same stage.
+        self._classifier = cache(Blueprint(SharedClassifier(), SharedClassifier).pretraining)
+        self._completion = cache(Blueprint(Completion(), Completion).pretraining)
         self._missingness = [Missingness()]
         if entry := spec.missingness:
             settings = itertools.product(entry.mechanisms, entry.rates, entry.at, entry.unit)
@@ -108,7 +112,7 @@ class _Planner:
             raise self._document.error(f"that is {n_cells:,} cells; the limit is {MOST_CELLS:,}. Split the sweep.", ())
         cells: list[Cell] = []
         for (planned, data), own_spends in spends.items():
-            with self._calling(planned):
+            with self._calling(planned), _without_collection():
                 cells += self._cells(planned, built[planned], data, own_spends)
         return cells
 
@@ -188,38 +192,27 @@ class _Planner:
     ) -> Iterator[Cell]:
         spec, entry, dataset = self._spec, planned.entry, data.dataset
         own_rule, tuned = dataset.recipe.training_rule is not None, len(methods) > 1
-        code = [code_identity(method, choice) for method, choice in zip(methods, planned.choices, strict=True)]
-        identity = [code[0], planned.choices[0].name, spec.keep_probabilities]
-        if tuned or entry.completion:
-            identity.append([code[1:], dataset.problem.metric, entry.completion])
-        labels, resources = {"method": planned.label, "dataset": data.label}, entry.resources or spec.resources
+        all_stages = [MethodStages(*pair, dataset.problem) for pair in zip(planned.choices, methods, strict=True)]
+        trainings = {stages: [_trainings(stages, spend) for spend in spends] for stages in all_stages}
+        code = [stages.code for stages in all_stages]
+        identity = digest(code, planned.choices[0].name, spec.keep_probabilities, entry.completion)
+        labels = {"method": planned.label, "dataset": data.label}
+        labels_json = as_json(labels)
         for seed, missingness in itertools.product(self._seeds, self._missingness):
+            view = View(data.key, seed, missingness, own_rule)
             training_view = View(data.key, seed, missingness.in_training, own_rule)
             incomplete = training_view.missingness.rate or own_rule or dataset.options.empty == "block"
-            completion = completion_stage(training_view) if entry.completion and incomplete else None
+            completion = self._completion(training_view) if entry.completion and incomplete else None
             judge = self._classifier(View(data.key, seed))
             referee = self._classifier(training_view) if tuned else None
-            all_stages = [
-                MethodStages(choice, method, dataset.problem, training_view, completion)
-                for method, choice in zip(methods, planned.choices, strict=True)
-            ]
-            view = View(data.key, seed, missingness, own_rule)
-            for spend in spends:
-                candidates = tuple(
-                    stages.candidate_for_target()
-                    if spend.target_cost
-                    else stages.candidate(spend.budget, spend.train_budget)
-                    for stages in all_stages
-                )
+            by_spend = (stages.candidates(training_view, completion, trainings[stages]) for stages in all_stages)
+            for spend, candidates in zip(spends, zip(*by_spend, strict=True), strict=True):
                 setting = _setting(spend, missingness, seed)
-                stage_ids = [judge.id, *([referee.id] if referee else [])] + [
-                    stage and stage.id
-                    for candidate in candidates
-                    for stage in (*candidate.pretrained.values(), *candidate.trainings.values())
-                ]
+                setting_json = as_json(setting)
+                stage_ids = " ".join(stage.id for candidate in candidates for stage in candidate.last_stages())
                 yield Cell(
-                    coordinates={"cell_id": digest(labels, setting), **labels, **setting},
-                    definition=digest(identity, setting, stage_ids),
+                    coordinates={"cell_id": hashed(f"[{labels_json}, {setting_json}]"), **labels, **setting},
+                    definition=hashed(f"{identity} {setting_json} {judge.id} {stage_ids}"),
                     view=view,
                     budget=spend.budget,
                     target_cost=spend.target_cost,
@@ -228,9 +221,25 @@ class _Planner:
                     candidates=candidates,
                     referee=referee,
                     completion=entry.completion,
-                    resources=resources,
+                    resources=entry.resources or spec.resources,
                     timeout=entry.timeout or spec.timeout,
                 )
+
+
+def _trainings(stages: MethodStages, spend: _Spend) -> dict[float | None, Budget | None]:
+    return stages.trainings_for_target() if spend.target_cost else stages.trainings(spend.budget, spend.train_budget)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Searching a growing plan for garbage, of which it has none, would take as long as making it."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _setting(spend: _Spend, missingness: Missingness, seed: int) -> dict[str, Any]:
