@@ -12,7 +12,7 @@ def listing() -> None:
     from afaray.sweep.plugins import installed_plug_ins
 
     methods = [
-        [(name, kind.family, _first_paragraph(kind.__doc__)), *_settings(kind.Settings)]
+        [(name, kind.family, _first_paragraph(kind.__doc__)), *_settings(kind.Settings), *_grids(kind.grids)]
         for name, kind in built_in_methods().items()
     ]
     methods += [[(name, "plug-in", reference)] for name, reference in installed_plug_ins().items()]
@@ -28,6 +28,10 @@ def _settings(model: Any) -> list[tuple[str, str, str]]:
         (f"  {name}", json.dumps(field.get_default(call_default_factory=True)), _first_paragraph(field.description))
         for name, field in model.model_fields.items()
     ]
+
+
+def _grids(grids: Any) -> list[tuple[str, str, str]]:
+    return [(f"  tune: {name}", "", json.dumps(grid)) for name, grid in grids.items() if grid]
 
 
 def _first_paragraph(text: str | None) -> str:

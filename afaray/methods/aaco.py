@@ -9,7 +9,6 @@ from torch import Tensor
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Pretraining, SharedClassifier
-from afaray.methods.parts.myopic import relative_prices
 from afaray.methods.parts.subsets import Candidates, singles
 from afaray.problem import STOP, Observation, Policy, stream
 from afaray.problem.budget import within
@@ -106,13 +105,13 @@ class Oracle:
         losses = self.losses(neighbours, bought[:, None] | subsets)
         if self.alpha is None:
             return losses.masked_fill_(~subsets.any(2), torch.inf)
-        return losses + self.alpha * (subsets * relative_prices(self.problem, prices)[:, None]).sum(2)
+        return losses + self.alpha * (subsets * self.problem.prices.in_means(prices)[:, None]).sum(2)
 
     def _rates(self, neighbours: Tensor, bought: Tensor, subset: Tensor, prices: Tensor) -> tuple[Tensor, Tensor]:
         """The subset's actions, and the fall in loss per unit of cost that each brings alone."""
         choices, alone = singles(subset)
         losses = self.losses(neighbours, torch.cat([bought[:, None], bought[:, None] | alone], 1))
-        return choices, (losses[:, :1] - losses[:, 1:]) / relative_prices(self.problem, prices).gather(1, choices)
+        return choices, (losses[:, :1] - losses[:, 1:]) / self.problem.prices.in_means(prices).gather(1, choices)
 
     def losses(self, neighbours: Tensor, sets: Tensor) -> Tensor:
         """[rows, sets]: the loss expected from holding each of `sets` [rows, sets, actions]."""

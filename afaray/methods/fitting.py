@@ -1,16 +1,18 @@
 """Runs a method's calls so that their results depend on their inputs alone."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from afaray.errors import ProtocolError
+from afaray.methods.completion import Completion, completed
 from afaray.methods.contexts import COMPLETION, Notes, PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Trainer
 from afaray.methods.state import pack, unpack
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.networks import loaded
-from afaray.problem import Budget, Classifier, Policy, Problem, Rows, Trajectories, stream
+from afaray.problem import Budget, Classifier, Policy, Problem, Rows, Trajectories, play, stream
 from afaray.problem.streams import isolated
 from afaray.shards import Shards
 from afaray.shards.rollouts import roll_out
@@ -34,8 +36,6 @@ def train_stage(
     with isolated(material.seed, trainer.purpose):
         states, rows = {name: unpack(blob) for name, blob in pretrained.items()}, (material.train, material.validation)
         if COMPLETION in states:
-            from afaray.methods.completion import completed
-
             rows = completed(material.problem, *rows, states.pop(COMPLETION), stream(material.seed, COMPLETION))
         context = TrainingContext(
             problem=material.problem,
@@ -88,10 +88,14 @@ class Fitted:
         with isolated(self.seed, "policy"):
             return self.method.classifier(self.context(budget))
 
+    def player(self, budget: Budget, shards: Shards | None = None) -> Callable[[Rows], Trajectories]:
+        """Plays one set of rows after another, without building the policy anew in this process."""
+        if shards and shards.count > 1 and self.method.sharding == "rollouts":
+            return lambda rows: roll_out(lambda: self.policy(budget), self.problem, rows, budget, self.seed, shards)
+        return partial(play, self.policy(budget, shards), self.problem, budget=budget, seed=self.seed)
+
     def play(self, rows: Rows, budget: Budget, shards: Shards | None = None) -> Trajectories:
-        if self.method.sharding == "rollouts":
-            return roll_out(lambda: self.policy(budget), self.problem, rows, budget, self.seed, shards or Shards())
-        return roll_out(lambda: self.policy(budget, shards), self.problem, rows, budget, self.seed, Shards())
+        return self.player(budget, shards)(rows)
 
 
 def fit_method(
@@ -118,11 +122,7 @@ def fit_method(
             blobs[need.name] = done[key]
         return blobs
 
-    completing = {}
-    if completion:
-        from afaray.methods.completion import Completion
-
-        completing = pretrain([Completion()], {})
+    completing = pretrain([Completion()] if completion else [], {})
     pretrained = known.pretrained if known else pretrain(method.needs(), completing)
     wanted = method.training_budget(PlanContext(material.problem, budget, train_budget or budget))
     inputs = {**pretrained, **completing}

@@ -12,7 +12,7 @@ from afaray.problem.budget import Budget, within
 from afaray.problem.policy import STOP, Observation, Policy
 from afaray.problem.problem import Problem
 from afaray.problem.rows import Rows
-from afaray.problem.streams import stream
+from afaray.problem.streams import isolated, stream
 
 # Floating-point results depend on a batch's shape, so rows are always played in chunks of this size.
 CHUNK_ROWS = 256
@@ -151,15 +151,11 @@ class Episodes:
             )
 
 
-@torch.no_grad()
-def play_chunk(
-    policy: Policy, problem: Problem, rows: Rows, budget: Budget, generator: torch.Generator
-) -> Trajectories:
-    """Play all of `rows` to the end as one batch."""
-    episodes = Episodes(problem, rows, budget, generator)
-    while (observation := episodes.observe()) is not None:
-        episodes.step(policy.act(observation))
-    return episodes.trajectories()
+def playable_rows(problem: Problem, rows: Rows, budget: Budget) -> Tensor:
+    """The indices of the rows that have a legal first action."""
+    episodes = Episodes(problem, rows, budget, torch.Generator())
+    episodes.observe()
+    return episodes.active
 
 
 def chunks(n_rows: int) -> tuple[Tensor, ...]:
@@ -167,15 +163,16 @@ def chunks(n_rows: int) -> tuple[Tensor, ...]:
     return torch.arange(n_rows).split(CHUNK_ROWS)
 
 
-def chunk_stream(seed: int, chunk: int) -> torch.Generator:
-    return stream(seed, "episodes", chunk)
+def play_chunk(policy: Policy, problem: Problem, rows: Rows, budget: Budget, seed: int, number: int) -> Trajectories:
+    """Play all of `rows` to the end as one batch, with the random streams of the chunk of that `number`."""
+    episodes = Episodes(problem, rows, budget, stream(seed, "episodes", number))
+    # A plug-in may draw from the global generators, and must get the same numbers on any shard.
+    with isolated(seed, "global in episodes", number), torch.no_grad():
+        while (observation := episodes.observe()) is not None:
+            episodes.step(policy.act(observation))
+    return episodes.trajectories()
 
 
 def play(policy: Policy, problem: Problem, rows: Rows, budget: Budget, seed: int) -> Trajectories:
-    """Play `rows` chunk by chunk, each chunk with its own random stream."""
-    return Trajectories.join(
-        [
-            play_chunk(policy, problem, rows.take(index), budget, chunk_stream(seed, number))
-            for number, index in enumerate(chunks(len(rows)))
-        ]
-    )
+    numbered = enumerate(chunks(len(rows)))
+    return Trajectories.join([play_chunk(policy, problem, rows.take(index), budget, seed, n) for n, index in numbered])

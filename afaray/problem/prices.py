@@ -26,6 +26,10 @@ class Prices:
         """The unit that makes prices and alphas independent of the currency."""
         return float(self.full.mean())
 
+    def in_means(self, money: Tensor) -> Tensor:
+        """As float32, whose rounding hides that of a change of currency."""
+        return (money / self.mean).float()
+
     def given(self, bought: Tensor) -> Tensor:
         """The current prices [rows, actions] of rows that hold `bought` [rows, actions]."""
         if self.discounted is None or self.discount_groups is None:

@@ -134,11 +134,6 @@ def dueling(outputs: Tensor) -> Tensor:
     return outputs[:, :-1] + outputs[:, -1:]
 
 
-def in_mean_prices(problem: Problem, money: Tensor) -> Tensor:
-    """As float32, whose rounding hides that of a change of currency."""
-    return (money / problem.prices.mean).float()
-
-
 def legal_choices(observation: Observation, can_stop: bool) -> Tensor:
     return functional.pad(observation.legal, (0, 1), value=can_stop)
 
@@ -156,6 +151,6 @@ class AgentPolicy:
     learnt_to_stop: bool = False
 
     def act(self, observation: Observation) -> Tensor:
-        states = self.agent.states(self.agent.encoder(observation), in_mean_prices(self.problem, observation.spent))
+        states = self.agent.states(self.agent.encoder(observation), self.problem.prices.in_means(observation.spent))
         legal = legal_choices(observation, self.learnt_to_stop and observation.can_stop)
         return as_request(self.agent.greedy(states, legal), self.problem)

@@ -8,7 +8,8 @@ from torch.nn import functional
 
 from afaray.models.classifier import jitter
 from afaray.problem import Budget, Episodes, Problem, Rows
-from afaray.rl.agent import Agent, as_request, in_mean_prices, legal_choices
+from afaray.problem.episode import playable_rows
+from afaray.rl.agent import Agent, as_request, legal_choices
 from afaray.rl.rollout import Rollout
 
 Chooser = Callable[[Tensor, Tensor], Tensor]
@@ -41,9 +42,7 @@ class Environment:
     ) -> None:
         self.problem, self.rows, self.budget, self.agent, self.generator = problem, rows, budget, agent, generator
         self._noise = noise
-        episodes = Episodes(problem, rows, budget, generator)
-        episodes.observe()
-        self._playable = episodes.active
+        self._playable = playable_rows(problem, rows, budget)
         self._cumulative_odds = (
             (torch.ones(len(rows)) if weights is None else weights)[self._playable].double().cumsum(0)
         )
@@ -88,7 +87,7 @@ class Environment:
         choices, steps, n_decisions = [torch.zeros(0, dtype=torch.int64)], [], 0
 
         def visit(active: Tensor, bought: Tensor, legal: Tensor, spent: Tensor) -> Tensor:
-            states = agent.states(agent.encoder.masked(scores[active], bought), in_mean_prices(problem, spent))
+            states = agent.states(agent.encoder.masked(scores[active], bought), problem.prices.in_means(spent))
             visits.append((active, states, legal, spent))
             return states
 
@@ -106,9 +105,9 @@ class Environment:
             states=states,
             legal=legal,
             labels=rows.labels[episode],
-            spent=in_mean_prices(problem, spent),
+            spent=problem.prices.in_means(spent),
             choices=torch.cat(choices),
-            prices=in_mean_prices(problem, spent[following] - spent[:n_decisions]),
+            prices=problem.prices.in_means(spent[following] - spent[:n_decisions]),
             following=following,
             steps=steps,
             alpha=relative_alpha(problem, self.budget),

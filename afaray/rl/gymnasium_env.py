@@ -12,6 +12,7 @@ from afaray.metrics import SMALLEST_PROBABILITY
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.encoding import LARGEST_SCORE
 from afaray.problem import Budget, Episodes, Problem, Rows
+from afaray.problem.episode import playable_rows
 from afaray.problem.predictions import evidence
 
 View = dict[str, np.ndarray]
@@ -27,10 +28,9 @@ class AcquisitionEnv(gymnasium.Env[View, np.int64]):
     def __init__(self, problem: Problem, rows: Rows, budget: Budget, classifier: MaskedClassifier) -> None:
         self.problem = problem
         self._rows, self._budget, self._classifier = rows, budget, classifier
-        everyone = Episodes(problem, rows, budget, torch.Generator())
-        if everyone.observe() is None:
+        self._playable = playable_rows(problem, rows, budget)
+        if not len(self._playable):
             raise InputError("No row can buy anything under this budget. Raise it.")
-        self._playable = everyone.active
         self._legal = np.zeros(problem.n_actions + 1, np.int8)
         self.action_space = spaces.Discrete(problem.n_actions + 1)
         self.observation_space = spaces.Dict(

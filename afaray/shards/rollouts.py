@@ -4,23 +4,16 @@ from collections.abc import Callable
 from functools import partial
 
 from afaray.problem import Budget, Policy, Problem, Rows, Trajectories, play_chunk
-from afaray.problem.episode import chunk_stream, chunks
-from afaray.problem.streams import isolated
+from afaray.problem.episode import chunks
 from afaray.shards.pool import Shards
 
 
 class _Player:
     def __init__(self, build_policy: Callable[[], Policy], problem: Problem, budget: Budget, seed: int) -> None:
-        self._play = partial(play_chunk, build_policy(), problem, budget=budget)
-        self._seed = seed
+        self._play = partial(play_chunk, build_policy(), problem, budget=budget, seed=seed)
 
     def __call__(self, numbered: dict[int, Rows]) -> list[Trajectories]:
-        played = []
-        for number, rows in numbered.items():
-            # A plug-in may draw from the global generators, and must get the same numbers on any shard.
-            with isolated(self._seed, "global in episodes", number):
-                played.append(self._play(rows, generator=chunk_stream(self._seed, number)))
-        return played
+        return [self._play(rows, number=number) for number, rows in numbered.items()]
 
 
 def roll_out(

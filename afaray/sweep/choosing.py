@@ -2,8 +2,9 @@
 
 import math
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -23,6 +24,7 @@ class Chosen:
     method: MethodChoice
     fitted: Fitted
     budget: Budget
+    play: Callable[[Rows], Trajectories]
     on_validation: Trajectories
 
 
@@ -56,10 +58,11 @@ def fitted_of(candidate: Candidate, problem: Problem, seed: int, blobs: Blobs, a
 def _settle(
     cell: Cell, candidate: Candidate, problem: Problem, blobs: Blobs, validation: Rows, shards: Shards
 ) -> Chosen:
-    @cache
+    @lru_cache(maxsize=1)  # a policy may hold all training rows
     def under(budget: Budget) -> Chosen:
         fitted = fitted_of(candidate, problem, cell.view.seed, blobs, budget.alpha)
-        return Chosen(candidate.method, fitted, budget, fitted.play(validation, budget, shards))
+        play = fitted.player(budget, shards)
+        return Chosen(candidate.method, fitted, budget, play, play(validation))
 
     def spend_at(alpha: float) -> float:
         return float(under(Budget(None, alpha)).on_validation.total_costs[:, -1].mean())

@@ -93,7 +93,7 @@ class Worker:
         with _blaming(cell.coordinates["method"]), isolated(cell.view.seed, "evaluation"):
             chosen, tuning_scores = choose(cell, problem, blobs, validation, shards)
             fitted, budget, on_validation = chosen.fitted, chosen.budget, chosen.on_validation
-            on_test = fitted.play(test, budget, shards)
+            on_test = chosen.play(test)
             judge, own = stored_classifier(problem, blobs[cell.judge.id]), fitted.classifier(budget)
 
             def verdicts(rows: Rows, played: Trajectories, grid: torch.Tensor) -> tuple[Verdict, Verdict | None]:
