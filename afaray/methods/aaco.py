@@ -9,7 +9,7 @@ from torch import Tensor
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Pretraining, SharedClassifier
-from afaray.methods.parts.subsets import Candidates, singles
+from afaray.methods.parts.subsets import Candidates, first_copies, singles
 from afaray.problem import STOP, Observation, Policy, stream
 from afaray.problem.budget import within
 from afaray.shards.neighbours import NeighbourSearch
@@ -115,16 +115,20 @@ class Oracle:
 
     def losses(self, neighbours: Tensor, sets: Tensor) -> Tensor:
         """[rows, sets]: the loss expected from holding each of `sets` [rows, sets, actions]."""
-        parts = []
-        rows_per_pass = max(1, _INPUTS_PER_PASS // (neighbours.shape[1] * sets.shape[1]))
-        sets_per_pass = max(1, _INPUTS_PER_PASS // neighbours.shape[1])
-        for near, held in zip(neighbours.split(rows_per_pass), sets.split(rows_per_pass), strict=True):
-            parts.append(torch.cat([self._losses(near, some) for some in held.split(sets_per_pass, 1)], 1))
-        return torch.cat(parts)
+        firsts = first_copies(sets)
+        rows, places = (firsts == torch.arange(sets.shape[1])).nonzero().T
+        near, held = neighbours[rows], sets[rows, places, None]
+        size = max(1, _INPUTS_PER_PASS // neighbours.shape[1])
+        losses = torch.empty(firsts.shape)
+        losses[rows, places] = torch.cat(list(map(self._losses, near.split(size), held.split(size))))[:, 0]
+        return losses.gather(1, firsts)
 
     def _losses(self, neighbours: Tensor, sets: Tensor) -> Tensor:
-        available = self.available[neighbours]
-        losses = self.model.subset_losses(self.scores[neighbours], self.labels[neighbours], available, sets)
+        scores, labels, available = (
+            whole.index_select(0, neighbours.flatten()).unflatten(0, neighbours.shape)
+            for whole in (self.scores, self.labels, self.available)
+        )
+        losses = self.model.subset_losses(scores, labels, available, sets)
         return self.expected(losses, sets, available)
 
 
@@ -148,6 +152,7 @@ class Aaco(Method):
     """
 
     name = "aaco"
+    version = 2
     family = "planning"
     sharding = "search"
     alphas = (0.003, 0.015, 0.07, 0.25, 0.45)

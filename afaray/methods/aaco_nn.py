@@ -66,6 +66,7 @@ class AacoNn(Method):
     """
 
     name = "aaco_nn"
+    version = 2
     family = "planning"
     sharding = "search"
     alphas = Aaco.alphas

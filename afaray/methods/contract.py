@@ -55,7 +55,7 @@ class SharedClassifier(Pretraining):
 
     name = SHARED_CLASSIFIER
     purpose = "classifier"
-    version = 2
+    version = 3
 
     def train(self, context: TrainingContext) -> State:
         model, curve = train_classifier(context.problem, context.train, context.validation, context.generator)

@@ -25,27 +25,48 @@ class _Searcher:
         for start, points, present in chunks:
             has = torch.ones_like(points).double() if present is None else present.double()
             points = points.double() * has
-            terms = torch.cat([points.square(), -2 * points, *([] if present is None else [has])], 1)
-            self._chunks.append((start + torch.arange(len(points)), terms.T.contiguous(), present is not None))
+            terms = torch.stack([points.square(), -2 * points, *([] if present is None else [has])])
+            self._chunks.append((start, terms.mT.contiguous()))
 
     def __call__(self, queries: np.ndarray, seen: np.ndarray, k: int) -> np.ndarray:
-        mask = torch.tensor(seen).double()
-        values = torch.tensor(queries).double() * mask
+        columns = torch.tensor(seen.any(0)).nonzero()[:, 0]
+        mask = torch.tensor(seen)[:, columns].double()
+        values = torch.tensor(queries)[:, columns].double() * mask
         factors = torch.cat([mask, values, values.square()], 1)
-        counted = mask * self._weights
-        width = mask.shape[1]
-        ranks = []
-        for indices, terms, incomplete in self._chunks:
-            squares = factors[:, : len(terms)] @ terms
-            if incomplete:
-                shared = counted @ terms[2 * width :]
+        counted = mask * self._weights[columns]
+        own_squares, shared = values.square().sum(1, keepdim=True), counted.sum(1, keepdim=True)
+        nearest = np.empty((len(queries), 0), np.int64)
+        for start, all_terms in self._chunks:
+            terms = all_terms.index_select(1, columns)
+            squares = factors[:, : len(terms) * len(columns)] @ terms.flatten(0, 1)
+            if len(terms) == 3:
+                shared = counted @ terms[2]
             else:
-                squares += values.square().sum(1, keepdim=True)
-                shared = counted.sum(1, keepdim=True)
-            distances = squares.div_(shared * _DISTANCE_UNIT).round_().clamp_(0, _NOTHING_SHARED - 1)
-            keys = distances.masked_fill_(shared == 0, _NOTHING_SHARED).long() << _INDEX_BITS
-            ranks.append(_lowest(keys.add_(indices).numpy(), k))
-        return _lowest(np.hstack(ranks), k)
+                squares += own_squares
+            if nearest.shape[1] < k:
+                keys = _keys(squares, shared, start + torch.arange(squares.shape[1])).numpy()
+            else:
+                keys = _nearer_keys(squares, shared, start, torch.tensor(nearest.max(1)))
+            nearest = _lowest(np.hstack([nearest, keys]), k)
+        return nearest
+
+
+def _keys(squares: Tensor, shared: Tensor, indices: Tensor) -> Tensor:
+    distances = (squares / (shared * _DISTANCE_UNIT)).round_().clamp_(0, _NOTHING_SHARED - 1)
+    return (distances.masked_fill_(shared == 0, _NOTHING_SHARED).long() << _INDEX_BITS) + indices
+
+
+def _nearer_keys(squares: Tensor, shared: Tensor, start: int, worst: Tensor) -> np.ndarray:
+    """The keys of the few rows that can displace each query's `worst` one so far, padded with the highest."""
+    distances = (worst >> _INDEX_BITS).double()[:, None]
+    # Only a distance that rounds lower can win, since these rows come later.
+    limits = (distances - 0.25).where(distances < _NOTHING_SHARED, torch.inf) * _DISTANCE_UNIT
+    queries, places = np.divmod(np.flatnonzero(squares.numpy() < (limits * shared).numpy()), squares.shape[1])
+    ranks = np.arange(len(queries)) - queries.searchsorted(queries)
+    keys = np.full((len(worst), ranks.max(initial=0) + 1), np.iinfo(np.int64).max)
+    found = torch.tensor(queries), torch.tensor(places)
+    keys[queries, ranks] = _keys(squares[found], shared.expand_as(squares)[found], start + found[1]).numpy()
+    return keys
 
 
 def _lowest(keys: np.ndarray, k: int) -> np.ndarray:

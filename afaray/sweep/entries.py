@@ -4,13 +4,14 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from afaray.data.validation import validated_params
 from afaray.errors import InputError, Place, unknown
 from afaray.methods.contract import Method
 from afaray.methods.registry import built_in_methods
 from afaray.sweep.cells import MethodChoice, plain_settings
 from afaray.sweep.document import Document
 from afaray.sweep.plugins import find_plug_in, installed_plug_ins
-from afaray.sweep.spec import MethodEntry, Spec, validated_params
+from afaray.sweep.spec import MethodEntry, Spec
 from afaray.sweep.tuning import candidate_params
 from afaray.sweep.variants import check_labels, entry_params, variants
 

@@ -10,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from afaray.data.validation import resolve_amount, validated
 from afaray.errors import InputError, Place
 from afaray.methods.completion import Completion
 from afaray.methods.contract import Method, SharedClassifier
@@ -21,7 +22,7 @@ from afaray.sweep.data_entries import PlannedData, resolve_datasets
 from afaray.sweep.document import Document, open_document
 from afaray.sweep.entries import PlannedMethod, resolve_methods
 from afaray.sweep.plugins import borrowing_modules
-from afaray.sweep.spec import MOST_CELLS, Spec, resolve_amount, validated
+from afaray.sweep.spec import MOST_CELLS, Spec
 from afaray.sweep.staging import Blueprint, MethodStages, default_alphas
 
 SpecSource = str | PathLike[str] | Mapping[str, Any]

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from afaray.data.validation import checked_amount, resolve_amount
 from afaray.errors import InputError, unknown
 from afaray.results.schema import COORDINATES
 from afaray.sweep.cells import Cell
 from afaray.sweep.data_entries import PlannedData
 from afaray.sweep.planning import Plan
-from afaray.sweep.spec import checked_amount, resolve_amount
 
 
 def _parse(text: str) -> dict[str, list[str]]:

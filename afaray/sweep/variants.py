@@ -5,9 +5,10 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
+from afaray.data.validation import validated, validated_params
 from afaray.errors import InputError, Place
 from afaray.sweep.document import Document
-from afaray.sweep.spec import Entry, validated, validated_params
+from afaray.sweep.spec import Entry
 
 _MOST_VARIANTS = 10_000
 

@@ -14,7 +14,7 @@ from afaray.methods.aaco_mask_aware import AacoMaskAware
 from afaray.methods.aaco_nn import AacoNn
 from afaray.methods.aaco_zero_fill import AacoZeroFill
 from afaray.methods.fitting import fit_method
-from afaray.methods.parts.subsets import Candidates
+from afaray.methods.parts.subsets import Candidates, first_copies
 from afaray.problem import STOP, Budget, Episodes
 from tests.problems import material, table
 
@@ -153,3 +153,9 @@ def test_the_imitating_network_learns_the_oracles_plan(complete, budget):
     fitted, split = complete
     imitator = fit_method(AacoNn(steps=150), material(xor_with_a_shortcut()), budget, known=fitted)
     assert sets_bought(imitator.play(split.test, budget)) == {frozenset({0, 1})}
+
+
+@given(st.integers(0, 999), st.sampled_from([1, 3, 64, 70]), st.integers(1, 12))
+def test_each_set_points_to_its_first_copy(seed, n_actions, n_sets):
+    sets = torch.rand(4, n_sets, n_actions, generator=torch.Generator().manual_seed(seed)) < 0.7 / n_actions
+    assert first_copies(sets).tolist() == [[row.index(each) for each in row] for row in sets.tolist()]

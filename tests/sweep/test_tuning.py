@@ -75,7 +75,7 @@ def test_a_method_with_its_own_classifier_is_tuned_by_it(plan):
 
 
 def test_error_costs_are_minimised(plan):
-    costs = ((1 + 20 * (np.arange(8) == 7))[:, None] * (1 - np.eye(8))).tolist()
+    costs = ((1 + (np.arange(8) == 7))[:, None] * (1 - np.eye(8))).tolist()
     row = row_of(plan(DATA | {"error_costs": costs}, tune={"column": [15, 2, 8]}))
     scores = [candidate["score"] for candidate in row["tuning_scores"]]
     assert row["val_error_cost"] == min(scores) < max(scores)

@@ -1,5 +1,6 @@
 """The candidate subsets that AACO weighs in each state."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -39,15 +40,29 @@ class Candidates:
             possible = (self._all <= legal[:, None]).all(2) & within(prices @ self._all.double().T, money_left[:, None])
             return self._all & possible[:, :, None]
         costs = prices * legal
-        in_order = legal[:, self._orders]
-        totals = costs[:, self._orders].cumsum(2)
-        room = torch.minimum(money_left, costs.sum(1))[:, None, None]
-        # Rounding up to a whole action lets every share reach one; the money left is still the limit.
-        before = totals - costs[:, self._orders]
-        taken = in_order & within(before, self._shares * room) & within(totals, room)
-        subsets = torch.zeros(len(legal), len(self._orders) + 1, legal.shape[1], dtype=torch.bool)
-        subsets[:, 1:].scatter_(2, self._orders.expand_as(taken), taken)
-        return subsets
+        room = torch.minimum(money_left, costs.sum(1))
+        wanted, spent = self._shares * room, torch.zeros(len(self._orders), len(legal), dtype=torch.float64)
+        subsets = torch.zeros(len(self._orders) + 1, *legal.T.shape, dtype=torch.bool)
+        candidates, costs_by_action = torch.arange(1, len(subsets)), costs.T.contiguous()
+        for actions in self._orders.T:
+            # Rounding up to a whole action lets every share reach one; the money left is still the limit.
+            unfinished = within(spent, wanted)
+            if not unfinished.any():
+                break
+            spent += costs_by_action.index_select(0, actions)
+            subsets[candidates, actions] = unfinished & within(spent, room)
+        return subsets.permute(2, 0, 1).contiguous() & legal[:, None]
+
+
+def first_copies(sets: Tensor) -> Tensor:
+    """[rows, sets]: for each of a row's `sets` [rows, sets, actions], the place of the first one that equals it."""
+    packed = np.packbits(sets.numpy(), axis=2)
+    words = np.pad(packed, ((0, 0), (0, 0), (0, -packed.shape[2] % 8))).view(np.int64).transpose(2, 0, 1)
+    order = torch.tensor(np.lexsort(words))
+    in_order = torch.tensor(words).gather(2, order.expand(words.shape))
+    is_first = (in_order != in_order.roll(1, 2)).any(0)
+    firsts = order.gather(1, (is_first * torch.arange(order.shape[1])).cummax(1).values)
+    return torch.empty_like(order).scatter_(1, order, firsts)
 
 
 def singles(marked: Tensor) -> tuple[Tensor, Tensor]:
