@@ -10,7 +10,7 @@ SPEND = ["target_cost", "alpha", "budget", "train_alpha", "train_budget"]
 
 def present(value: Any) -> bool:
     """False for null, which pandas may spell None or NaN."""
-    return value is not None and value == value
+    return value is not None and bool(value == value)
 
 
 def describe_spend(cell: Mapping[str, Any]) -> str:

@@ -11,7 +11,7 @@ from afaray import metrics
 from afaray.results.statistics import Estimate, check_level, widened_for_a_share
 
 RESAMPLES = 2000
-_NEEDS_PROBABILITIES = ("auroc", "average_precision", "log_loss")
+NEEDS_PROBABILITIES = ("auroc", "average_precision", "log_loss")
 _VALUES_PER_PASS = 1 << 22
 # Scores that rank rows are computed afresh for each resample, so large tables get fewer: down to this many.
 _FEWEST_RESAMPLES = 200
@@ -52,7 +52,7 @@ def for_new_cases(
             metrics.scores(labels[rows], probabilities[rows, None], predictions[rows, None], positive)
             for rows in _row_samples(unit_of, probabilities.size, random)
         ]
-        drawn |= {name: np.concatenate([scores[name] for scores in each]) for name in _NEEDS_PROBABILITIES}
+        drawn |= {name: np.concatenate([scores[name] for scores in each]) for name in NEEDS_PROBABILITIES}
     if costs is not None:
         drawn["mean_cost"] = np.array([costs[rows].mean() for rows in _row_samples(unit_of, len(costs), random)])
 
@@ -62,7 +62,11 @@ def for_new_cases(
         for name, values in drawn.items()
         if np.isfinite(values[0])
     }
-    counted = {"accuracy": np.full(len(labels), True), "sensitivity": labels == positive, "specificity": labels != positive}
+    counted = {
+        "accuracy": np.full(len(labels), True),
+        "sensitivity": labels == positive,
+        "specificity": labels != positive,
+    }
     for name in counted.keys() & estimates.keys():
         estimates[name] = widened_for_a_share(estimates[name], int(counted[name].sum()), level)
     return estimates

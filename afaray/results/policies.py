@@ -53,7 +53,7 @@ def mildest(cells: pd.DataFrame) -> pd.DataFrame:
 def largest_block(
     held: Mapping[Key, Collection[Item]], choices: Iterable[Collection[Item]] = ()
 ) -> tuple[list[Key], set[Item]]:
-    """Keys and items such that each key holds each item, with as many such pairs as can be; then the most keys.
+    """Keys and items such that each key holds each item, with as many comparisons between keys as can be.
 
     The sets of items tried are `choices`, or else what each key holds and what all of them hold.
     """
@@ -62,4 +62,4 @@ def largest_block(
         return [], set()
     tried = [frozenset(items) for items in choices] or [*sets.values(), frozenset.intersection(*sets.values())]
     blocks = [([key for key in sets if items <= sets[key]], set(items)) for items in dict.fromkeys(tried)]
-    return max(blocks, key=lambda block: (len(block[0]) * len(block[1]), len(block[0])))
+    return max(blocks, key=lambda block: ((len(block[0]) - 1) * len(block[1]), len(block[0]), len(block[1])))

@@ -61,7 +61,9 @@ def probability_of_improvement(
     first: Sequence[np.ndarray], second: Sequence[np.ndarray], level: float = 0.95
 ) -> Estimate:
     """The chance that `first` [seeds] is above `second` [seeds] on one data set and seed. A tie counts half."""
-    wins = [np.where(np.isnan(one + other), np.nan, _wins(one, other)) for one, other in zip(first, second, strict=True)]
+    wins = [
+        np.where(np.isnan(one + other), np.nan, _wins(one, other)) for one, other in zip(first, second, strict=True)
+    ]
     trials = len(wins) ** 2 / sum(1 / len(of_data) for of_data in wins)
     return widened_for_a_share(pooled_mean(wins, level), trials, level)
 

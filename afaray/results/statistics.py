@@ -85,7 +85,9 @@ def pooled_ratio(pairs: Sequence[np.ndarray], level: float = 0.95) -> Estimate:
     def statistic(shares: Sequence[np.ndarray]) -> np.ndarray:
         each = zip(shares, pairs, strict=True)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.mean([((pair[..., 0].T @ share.T) / (pair[..., 1].T @ share.T)).mean(0) for share, pair in each], 0)
+            return np.mean(
+                [((pair[..., 0].T @ share.T) / (pair[..., 1].T @ share.T)).mean(0) for share, pair in each], 0
+            )
 
     return bootstrap(statistic, [len(pair) for pair in pairs], level)
 

@@ -1,0 +1,91 @@
+"""Which policy to use on a data set, and which policy of each method stands in figures of one budget."""
+
+import pandas as pd
+
+from afaray.errors import InputError
+from afaray.report import words
+from afaray.report.study import Study, Unsupported, at_budget, remembered
+from afaray.results.labels import CONDITION
+from afaray.results.policies import sign
+from afaray.results.recommendation import Candidate, Recommendation, choose
+
+
+@remembered
+def advice_for(study: Study, dataset: str) -> Recommendation:
+    """The recommendation among the chosen methods. Buying everything is the reference whichever method ran it."""
+    own, every = study.of(dataset), study.sweep.cells
+    alike = every[every["dataset"] == dataset].merge(own[CONDITION].iloc[:1])
+    cells = alike[alike["everything"] | alike["policy"].isin(own["policy"])]
+    try:
+        return choose(cells, study.metric_of(dataset), study.classifier, study.margin, own["cell_id"])
+    except InputError as error:
+        raise Unsupported(str(error)) from None
+
+
+def cells_of(study: Study, candidate: Candidate) -> pd.DataFrame:
+    """By seed."""
+    return study.sweep.cells[study.sweep.cells["cell_id"].isin(candidate.cell_ids)].sort_values("seed")
+
+
+def describe(study: Study, method: str, spend: str) -> str:
+    return f"{study.name(method)} at {words.spend(spend)}"
+
+
+def largest_budgets(study: Study, cells: pd.DataFrame) -> pd.DataFrame:
+    """For each data set and method, the cells of one spend, whatever their missingness.
+
+    That is the study's budget; or else the largest hard budget short of everything, everything, or the dearest alpha.
+    """
+    if study.budget is not None:
+        return at_budget(cells, study.budget)
+    keys = ["dataset", "method", "spend"]
+    spends = cells.groupby(keys, as_index=False)[["hard", "everything", "budget", "val_mean_cost"]].mean()
+    spends = spends.sort_values(
+        ["hard", "everything", "budget", "val_mean_cost"], ascending=[False, True, False, False]
+    )
+    return cells.merge(spends.drop_duplicates(["dataset", "method"])[keys])
+
+
+def describe_budgets(study: Study, cells: pd.DataFrame) -> str:
+    """A sentence on the spends that `largest_budgets` chose."""
+    spends = cells.groupby("dataset", sort=False)["spend"].unique()
+    if cells["spend"].nunique() == 1:
+        return f"All at {words.spend(cells['spend'].iloc[0])}."
+    if (spends.map(len) > 1).any():
+        return "Each method is at its own largest budget, which the CSV gives."
+    return f"At {words.listing((f'{words.spend(own[0])} on {study.name(name)}' for name, own in spends.items()), 30)}."
+
+
+@remembered
+def showcase(study: Study, dataset: str) -> pd.DataFrame:
+    """One policy's cells for each method: at the study's budget, or else as near as can be to the recommended policy.
+
+    If that buys everything, there is little to see, and the dearest policy that does not takes its place.
+    """
+    cells = study.of(dataset)
+    if study.budget is not None:
+        return at_budget(cells, study.budget)
+    policies = cells.groupby("policy", sort=False).agg(
+        method=("method", "first"),
+        spend=("spend", "first"),
+        everything=("everything", "first"),
+        cost=("val_mean_cost", "mean"),
+    )
+    anchor = policies.loc[cells_of(study, advice_for(study, dataset).policy)["policy"].iloc[0]]
+    if anchor["everything"]:
+        anchor = policies.sort_values(["everything", "cost"], ascending=[True, False]).iloc[0]
+    policies = policies.assign(
+        another=policies.index != anchor.name,
+        # An alpha means another spend to each method.
+        other_spend=(policies["spend"] != anchor["spend"]) | anchor["spend"].startswith("alpha"),
+        distance=(policies["cost"] - anchor["cost"]).abs(),
+    )
+    nearest = policies.sort_values(["another", "other_spend", "distance"], kind="stable").drop_duplicates("method")
+    return cells[cells["policy"].isin(nearest.index)]
+
+
+def by_merit(study: Study, dataset: str) -> list[str]:
+    """The showcase's methods: the recommended, the highlighted, and then the best on validation rows first."""
+    scores = showcase(study, dataset).groupby("method")["val_score"].mean() * sign(study.metric_of(dataset))
+    order = [advice_for(study, dataset).policy.method, study.highlight, *scores.sort_values(ascending=False).index]
+    return [method for method in dict.fromkeys(order) if method in scores]

@@ -1,0 +1,118 @@
+"""Score against cost: the thesis's Figures 5.1 to 5.4, and the frontier."""
+
+import numpy as np
+import pandas as pd
+
+from afaray.report import words
+from afaray.report.advice import advice_for, cells_of, describe_budgets, largest_budgets
+from afaray.report.canvas import in_panels
+from afaray.report.chart import INK, Chart, theme
+from afaray.report.lines import draw_lines
+from afaray.report.points import columns, notes, policy_points, with_gaps
+from afaray.report.study import Study, Unsupported
+from afaray.results.policies import score_column, sign
+
+_MEAN_COST = "Mean cost per case"
+_FRONTIER = {"color": INK, "linewidth": 0.8, "drawstyle": "steps-post", "zorder": 2}
+_EVERYTHING = {"color": INK, "linewidth": 0.8, "dashes": (1, 2), "zorder": 2}
+_RECOMMENDED = {"color": INK, "linewidth": 0, "marker": "o", "markersize": 11, "markerfacecolor": "none", "zorder": 5}
+
+
+def hard_budgets(study: Study) -> Chart:
+    """Each method's test score at each hard budget (Figure 5.1)."""
+    points = in_panels(study, with_gaps(study, policy_points(study, hard_cells(study))))
+    points = points.assign(x=points["budget"])
+    figure, _ = draw_lines(study, points, "Hard budget")
+    return Chart(figure, f"Test score by {study.scorer} at each hard budget. {notes(study, points)}", points)
+
+
+def soft_budgets(study: Study) -> Chart:
+    """Each method's test score against what it spent, when it decides itself when to stop (Figure 5.2)."""
+    points = _soft_points(study)
+    figure, _ = draw_lines(study, points, _MEAN_COST)
+    caption = f"Test score by {study.scorer} under soft budgets, one point for each alpha or target cost."
+    return Chart(figure, f"{caption} {notes(study, points)}", points)
+
+
+def two_way_bars(study: Study) -> Chart:
+    """The soft budgets with bars for both the score and the cost (Figure 5.4)."""
+    points = _soft_points(study)
+    points = points.assign(x_low=points["cost_low"], x_high=points["cost_high"])
+    figure, _ = draw_lines(study, points, _MEAN_COST, bars=True, joined=False)
+    caption = f"Test score by {study.scorer} and cost under soft budgets, with bars for both."
+    return Chart(figure, f"{caption} {notes(study, points)}", points)
+
+
+def trajectories(study: Study) -> Chart:
+    """The test score after each purchase, under the largest hard budget short of everything (Figure 5.3)."""
+    cells = largest_budgets(study, hard_cells(study))
+    rows, curves = [], score_curves(study, cells)
+    for (dataset, method, budget), own in cells.groupby(["dataset", "method", "budget"], sort=False):
+        # A seed whose episodes have all ended keeps its last score. Steps off another seed's grid are left out.
+        by_step = pd.concat([curves[cell_id] for cell_id in own["cell_id"]], axis=1).sort_index()
+        by_step = by_step.ffill(limit_area="outside").dropna()
+        line = {"dataset": dataset, "method": method, "budget": budget, "complete": len(own) == len(study.sweep.seeds)}
+        for step, scores in zip(by_step.index, by_step.to_numpy(), strict=True):
+            rows.append(line | {"x": step} | columns(study.estimate(scores, study.metric_of(dataset))))
+    if not rows:
+        raise Unsupported("The chosen cells have no scores step by step. Choose the judge as the classifier.")
+    points = in_panels(study, pd.DataFrame(rows))
+    figure, _ = draw_lines(study, points, "Purchases made")
+    caption = f"Test score by {study.scorer} after each purchase. {describe_budgets(study, cells)}"
+    return Chart(figure, f"{caption} {notes(study, points)}", points)
+
+
+def frontier(study: Study) -> Chart:
+    """Every policy's test score and cost, with the frontier and the recommendation that validation rows give."""
+    points = in_panels(study, with_gaps(study, policy_points(study, study.main)))
+    validation = study.main.groupby("policy")[["val_score", "val_mean_cost"]].mean()
+    points = points.join(validation, on="policy").assign(x=points["cost"], on_frontier=False, recommended=False)
+    keys, marks = {"frontier": _FRONTIER, "recommended": _RECOMMENDED}, []
+    for dataset, own in points.groupby("dataset", sort=False):
+        advice, panel = advice_for(study, dataset), own["panel"].iloc[0]
+        own = own.assign(gain=own["val_score"] * sign(advice.metric), price=own["val_mean_cost"].round(9))
+        own = own[own["n"] >= len(advice.seeds)].sort_values(["price", "gain"], ascending=[True, False])
+        best = own[own["gain"] > own["gain"].cummax().shift(fill_value=-np.inf)].sort_values("x")
+        policies = study.of(dataset).set_index("cell_id")["policy"]
+        chosen = own[own["policy"] == policies[advice.policy.cell_ids[0]]]
+        points.loc[best.index, "on_frontier"] = points.loc[chosen.index, "recommended"] = True
+        marks += [(panel, best["x"], best["mean"], _FRONTIER), (panel, chosen["x"], chosen["mean"], _RECOMMENDED)]
+        if advice.reference_buys_everything:
+            everything = [cells_of(study, advice.reference)[score_column(advice.metric, study.classifier)].mean()] * 2
+            marks.append((panel, [own["x"].min(), own["x"].max()], everything, _EVERYTHING))
+            keys["buying everything"] = _EVERYTHING
+    figure, panels = draw_lines(study, points, _MEAN_COST, bars=True, joined=False, more_in_legend=keys)
+    with theme():
+        for panel, x, y, settings in marks:
+            panels[panel].plot(x, y, **settings)
+    caption = words.sentences(
+        f"Test score by {study.scorer} and cost of every policy. The frontier joins those that no cheaper one beats.",
+        "It and the recommendation are picked on validation rows, so a test score may lie beyond it.",
+        notes(study, points),
+    )
+    return Chart(figure, caption, points)
+
+
+def hard_cells(study: Study) -> pd.DataFrame:
+    if not study.main["hard"].any():
+        raise Unsupported("The sweep has no cell with a hard budget alone. Add `budgets:` to the spec.")
+    return study.main[study.main["hard"]]
+
+
+def score_curves(study: Study, cells: pd.DataFrame) -> dict[str, pd.Series]:
+    """The score of each of `cells` by step."""
+    column_of = {
+        dataset: score_column(study.metric_of(dataset), study.classifier) for dataset in cells["dataset"].unique()
+    }
+    batches = study.results.scan_curves(["cell_id", "step", *set(column_of.values())], cells["cell_id"])
+    curves = pd.concat([batch.to_pandas() for batch in batches]).set_index("step")
+    datasets = dict(zip(cells["cell_id"], cells["dataset"], strict=True))
+    return {cell_id: curve[column_of[datasets[cell_id]]] for cell_id, curve in curves.groupby("cell_id")}
+
+
+def _soft_points(study: Study) -> pd.DataFrame:
+    cells = study.main[~study.main["hard"]]
+    if cells.empty:
+        raise Unsupported("The sweep has no cell with a soft budget. Add `alphas:` or `target_costs:` to the spec.")
+    points = in_panels(study, with_gaps(study, policy_points(study, cells)))
+    return points.assign(x=points["cost"])

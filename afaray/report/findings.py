@@ -1,0 +1,209 @@
+"""What the report opens with: which method, at what cost, how sure, and what to beware of."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pandas as pd
+
+from afaray.report import words
+from afaray.report.advice import advice_for, cells_of, describe
+from afaray.report.cases import expectations, sample_in_words
+from afaray.report.comparisons import MISSING, area_points, standing_points
+from afaray.report.ledger import CHANCE, pattern_in_words
+from afaray.report.missingness import NoBaseline, retention_points
+from afaray.report.points import candidates, columns, estimate_of, names
+from afaray.report.study import Study, Unsupported, remembered
+from afaray.report.table import Table
+from afaray.results import statistics
+from afaray.results.policies import score_column, sign
+from afaray.results.statistics import Estimate
+
+_FEW_POSITIVES = 30
+
+
+@dataclass(frozen=True)
+class Finding:
+    headline: str
+    details: list[str]
+    cell_id: str = ""
+    """Of a policy that can be exported."""
+
+
+def recommendations(study: Study) -> Table:
+    """For each data set, the cheapest policy within the margin of buying everything, and how it did on test rows."""
+    rows, data, tuned = [], [], candidates(study.main)
+    for dataset in study.main["dataset"].unique():
+        advice, (score, gap, cost) = advice_for(study, dataset), _on_test_rows(study, dataset)
+        policy, share = advice.policy, cost / study.sweep.whole_price(dataset)
+        rows.append(
+            [
+                study.title(dataset),
+                describe(study, policy.method, policy.spend),
+                words.METRIC_NAMES[advice.metric],
+                words.estimate(score),
+                "" if gap is MISSING else words.estimate(gap, signed=True),
+                "everything" if advice.reference_buys_everything else "the best",
+                f"{words.amount(cost)} ({words.percent(share)})",
+                tuned[policy.method],
+            ]
+        )
+        data.append(
+            {"dataset": dataset, "method": policy.method, "spend": policy.spend, "cell_id": policy.cell_ids[0]}
+            | {"metric": advice.metric, "margin": advice.margin, "val_score": policy.score, **columns(score)}
+            | {"reference": advice.reference.method, "reference_spend": advice.reference.spend}
+            | {**columns(gap, "difference"), "cost": cost, "share_of_price": share, "candidates": tuned[policy.method]}
+        )
+    frame = pd.DataFrame(data)
+    margins = words.listing(dict.fromkeys(f"{margin:.3g}" for margin in frame["margin"]), 3)
+    caption = words.sentences(
+        f"The cheapest policy whose validation score is within the margin ({margins}) of the reference: buying",
+        f"everything, or else the best policy. Its test score by {study.scorer}, its paired difference from the",
+        "reference, and its mean cost with the share of the whole price.",
+        study.but(intervals="seeds").interval_note(frame["n"]),
+    )
+    header = ["Data set", "Policy", "Metric", "Test score", "Difference", "From", "Mean cost", "Candidates"]
+    return Table(caption, header, rows, frame)
+
+
+def on_dataset(study: Study, dataset: str) -> Finding:
+    advice, (score, gap, cost) = advice_for(study, dataset), _on_test_rows(study, dataset)
+    policy, reference = (describe(study, each.method, each.spend) for each in (advice.policy, advice.reference))
+    metric, whole = words.METRIC_NAMES[advice.metric], study.sweep.whole_price(dataset)
+    against = "buying everything" if advice.reference_buys_everything else f"the best policy, {reference}"
+    within = sign(advice.metric) * (advice.reference.score - advice.policy.score) <= advice.margin + 1e-12
+    if not within:
+        why = f"No chosen policy comes within {advice.margin:.3g} of {against} on validation rows; this is the nearest."
+    elif gap is MISSING:
+        why = f"No cheaper policy comes within {advice.margin:.3g} of it on validation rows."
+    else:
+        why = f"It is the cheapest policy within {advice.margin:.3g} of {against} on validation rows."
+    if gap is not MISSING:
+        why += f" On test rows the difference is {words.estimate(gap, signed=True)}."
+        if gap.has_interval and gap.scaled(sign(advice.metric)).low < -advice.margin:
+            why += " That does not rule out a loss beyond the margin."
+    outcomes, expected = expectations(study, dataset)
+    fresh = expected.get(advice.metric)
+    details = [
+        f"Test {metric} {words.estimate(score)} {_over(score)}, at a mean cost of {words.amount(cost)}: "
+        f"{words.percent(cost / whole)} of the price of everything.",
+        why,
+        f"On new cases, its seed {advice.seeds[0]} can be expected to have {metric} {words.estimate(fresh)} "
+        f"(95 % interval from resampling {fresh.n:,} {fresh.unit}; {sample_in_words(outcomes)})."
+        if fresh
+        else "",
+        _leader(study, dataset),
+        f"{words.count(advice.n_left_out, 'policy', 'policies')} lacked a seed and took no part."
+        * (advice.n_left_out > 0),
+    ]
+    return Finding(f"On {study.title(dataset)}, use {policy}.", list(filter(None, details)), advice.policy.cell_ids[0])
+
+
+def overall(study: Study) -> list[Finding]:
+    """Across data sets, and under missingness."""
+    findings = []
+    with suppress(Unsupported):
+        points, datasets = standing_points(study)
+        ranks = [
+            f"{study.name(point['method'])} {words.estimate(estimate_of(point), 2)}"
+            for point in points[:3].to_dict("records")
+        ]
+        first, second = points.iloc[0], points.iloc[1]
+        if first["mean"] < second["mean"]:
+            headline = f"Across {len(datasets)} data sets, {study.name(first['method'])} has the best average rank."
+            spread = (
+                f"95 % intervals from resampling {first['n']} {first['resampled']}"
+                if pd.notna(first["low"])
+                else "no intervals"
+            )
+            details = [f"Of {len(points)} methods, by area under the cost curve: {', '.join(ranks)} ({spread})."]
+            details += ["The intervals of the first two overlap."] * int(first["high"] >= second["low"])
+            findings.append(Finding(headline, details))
+    with suppress(Unsupported):
+        points = retention_points(study.but(intervals="seeds") if study.intervals != "seeds" else study).dropna(
+            subset="mean"
+        )
+        if len(points):
+            worst, spread = (
+                points.loc[points["mean"].idxmin()],
+                f"{points['mean'].min():.0f} to {points['mean'].max():.0f}",
+            )
+            where = f"{describe(study, worst['method'], worst['spend'])} on {study.name(worst['dataset'])}"
+            share = f"{words.estimate(estimate_of(worst), 1)} % {_over(estimate_of(worst))}"
+            detail = f"The lowest of {len(points):,} is {where} under {words.missingness(worst)}: {share}."
+            findings.append(Finding(f"Under missingness, policies keep {spread} % of their full-data score.", [detail]))
+    return findings
+
+
+def cautions(study: Study, examined: list[str]) -> list[str]:
+    """`examined` are the data sets whose steps may be read."""
+    sweep, found = study.sweep, []
+    if sweep.partial:
+        empty = [label for label in study.shown_datasets if label not in set(study.chosen["dataset"].unique())]
+        counts = f"{len(sweep.failed):,} failed and {sweep.n_remaining:,} are still to run, so the findings may change."
+        found.append(
+            words.sentences(sweep.partial, counts, f"Nothing is finished on {names(study, empty)}." * bool(empty))
+        )
+    if len(sweep.seeds) == 1:
+        found.append("One seed, so no intervals over seeds: any difference may be luck. Give the spec `seeds: 5`.")
+    for dataset in study.shown_datasets:
+        if pd.notna(low := sweep.facts[dataset]["pattern_low"]) and low > CHANCE:
+            found.append(
+                f"On {study.name(dataset)} the pattern of empty cells alone predicts the class, with AUROC "
+                f"{pattern_in_words(study, dataset)}. A policy can read that pattern from its legal actions or from "
+                "what it buys, so its score may not hold where tests are ordered differently."
+            )
+    for dataset in examined:
+        if (positives := expectations(study, dataset)[0].n_positive()) is not None and positives < _FEW_POSITIVES:
+            found.append(
+                f"{study.name(dataset)} has only {words.count(positives, 'positive test row')}: its scores are rough."
+            )
+    if unbounded := [
+        label for label in study.main["dataset"].unique() if not advice_for(study, label).reference_buys_everything
+    ]:
+        found.append(
+            f"No cell buys everything on {names(study, unbounded)}, so the margin is measured from the best policy. "
+            "Add `all` to `budgets:` to measure it from buying everything."
+        )
+    if missed := study.chosen.loc[study.chosen["target_met"].eq(False), "method"].unique().tolist():
+        found.append(f"Some cells of {names(study, missed)} missed their target cost. Compare them by what they spent.")
+    try:
+        retention_points(study)
+    except Unsupported as error:
+        found += [str(error)] * isinstance(error, NoBaseline)
+    return found
+
+
+@remembered
+def _on_test_rows(study: Study, dataset: str) -> tuple[Estimate, Estimate, float]:
+    """The recommended policy's score, its difference from the reference unless it is that, and its cost."""
+    advice = advice_for(study, dataset)
+    own, reference = (cells_of(study, each) for each in (advice.policy, advice.reference))
+    column = score_column(advice.metric, study.classifier)
+    score = statistics.mean(own[column]).clipped(0, 1 if sign(advice.metric) > 0 else float("inf"))
+    gap = MISSING if advice.policy == advice.reference else statistics.difference(own[column], reference[column])
+    return score, gap, float(own["mean_cost"].mean())
+
+
+def _leader(study: Study, dataset: str) -> str:
+    try:
+        points = area_points(study)
+    except Unsupported:
+        return ""
+    points = points[(points["dataset"] == dataset) & points["mean"].notna()]
+    others = points[points["method"] != points["reference"]]
+    if others.empty or others["low"].isna().any() or not others["mean"].any():
+        return ""
+    ends = others[["low", "high"]] * sign(study.metric_of(dataset))
+    behind, ahead = ends.max(axis=1) < 0, ends.min(axis=1) > 0
+    verdicts = {"is ahead of": behind, "is behind": ahead, "cannot be told apart from": ~behind & ~ahead}
+    parts = [
+        f"{verdict} {names(study, others['method'][which], 5)}" for verdict, which in verdicts.items() if which.any()
+    ]
+    first = points.iloc[0]
+    where = ("At " if first["over"].startswith("budget ") else "Over ") + first["over"]
+    basis = f"paired 95 % intervals over {first['n']} seeds"
+    return f"{where}, {study.name(first['reference'])} {'; it '.join(parts)} ({basis})."
+
+
+def _over(estimate: Estimate) -> str:
+    return f"(95 % interval over {estimate.n} seeds)" if estimate.has_interval else "(one seed)"

@@ -1,0 +1,227 @@
+"""What injected missingness costs: the thesis's Figures 5.6 to 5.10, and the score against the rate."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from afaray.report import canvas, words
+from afaray.report.advice import describe_budgets, largest_budgets
+from afaray.report.chart import INK, Chart
+from afaray.report.dots import draw_dots
+from afaray.report.lines import draw_lines
+from afaray.report.points import columns, names, notes, policy_points, with_gaps
+from afaray.report.study import Study, Unsupported, remembered
+from afaray.results import statistics, thesis_rules
+from afaray.results.labels import CONDITION
+from afaray.results.policies import largest_block, sign
+
+RATE = "Missing rate (%)"
+_RETAINED = "Share retained (%)"
+_GROUPS = {"cube_nm": "CUBE-NM", "synthetic": "Synthetic", "real": "Real"}
+_FAMILY_STYLE = {"color": INK, "marker": "o", "linewidth": 1.4, "markersize": 4, "zorder": 3}
+
+
+class NoBaseline(Unsupported):
+    """There is missingness, but no full-data cell to compare it with."""
+
+
+def retention(study: Study, mechanism: str | None = None) -> Chart:
+    """The share of its own full-data score that each method keeps (Figures 5.6 to 5.8).
+
+    `mechanism` is a name such as `mcar`; by default every mechanism gets its panels.
+    """
+    points = retention_points(study)
+    if mechanism is not None:
+        if mechanism not in (found := sorted(set(points["mechanism"]))):
+            raise Unsupported(f"No chosen cell has the mechanism {mechanism}. The sweep has {words.listing(found)}.")
+        points = points[points["mechanism"] == mechanism]
+    kinds, titles = points["kind"].unique(), points["dataset"].map(study.name)
+    points = points.assign(panel=titles if len(kinds) == 1 else titles + ", " + points["kind"], axis=_RETAINED)
+    figure, _ = draw_lines(study, points, RATE, level=100, ticks=True)
+    caption = f"Under {words.listing(kinds)}: {_retained_in_words(study)} {notes(study, points)}"
+    return Chart(figure, caption, points)
+
+
+def retention_by_group(study: Study) -> Chart:
+    """The share retained, pooled over each group of data sets, for each mechanism (Figure 5.9)."""
+    pairs, rows, covered = _pairs(study), [], {}
+    for (group, kind), own in pairs.groupby(["group", "kind"], sort=False):
+        samples = _samples(own, ["method", "missing_rate", "dataset"])
+        held: dict[tuple[str, float], set[str]] = {}
+        for method, rate, dataset in samples:
+            held.setdefault((method, rate), set()).add(dataset)
+        kept, shared = largest_block(held)
+        datasets = [dataset for dataset in study.shown_datasets if dataset in shared]
+        covered[f"{group}: {names(study, datasets, 30)}"] = None
+        for method, rate in held:
+            row = {"panel": f"{group}, {kind}", "datasets": ", ".join(datasets), "method": method, "x": 100 * rate}
+            if (method, rate) not in kept:
+                rows.append(row | {"n": 0, "complete": True})
+                continue
+            each = [samples[method, rate, dataset][:, None] for dataset in datasets]
+            if study.intervals == "thesis":
+                found = thesis_rules.across_data_sets([_ratio(*pair[:, 0].mean(0)) for pair in each])
+            else:
+                found = statistics.pooled_ratio(each)
+            complete = all(len(pair) == len(study.sweep.seeds) for pair in each)
+            rows.append(row | columns(found.scaled(100)) | {"complete": complete})
+    points = pd.DataFrame(rows).assign(axis=_RETAINED)
+    grid = [[f"{group}, {kind}" for kind in pairs["kind"].unique()] for group in pairs["group"].unique()]
+    figure, _ = draw_lines(study, points, RATE, level=100, bars=True, grid=grid, ticks=True)
+    rule = "the thesis's rule, which ignores the seeds" if study.intervals == "thesis" else "the data sets stay fixed"
+    caption = words.sentences(
+        words.capital(_retained_in_words(study)),
+        f"All points of a panel are means over the same data sets ({'; '.join(covered)}).",
+        notes(study, points, _pooled_note(points, rule)),
+    )
+    return Chart(figure, caption, points)
+
+
+def change_by_family(study: Study, families: Mapping[str, str] | None = None, rate: float | None = None) -> Chart:
+    """The change from the full-data score at one rate, by default the highest, for each family (Figure 5.10).
+
+    `families` renames or merges the values of the column `family`.
+    """
+    pairs = _pairs(study)
+    rate = pairs["missing_rate"].max() if rate is None else rate
+    pairs = pairs[np.isclose(pairs["missing_rate"], rate)]
+    if pairs.empty:
+        raise Unsupported(f"No chosen cell has both the missing rate {rate:g} and a full-data baseline.")
+    pairs = pairs.assign(row=pairs["family"].replace(dict(families or {})), panel=pairs["group"] + ", " + pairs["kind"])
+    pairs = pairs.assign(value=100 * (_ratio(pairs["top"], pairs["bottom"]) - 1))
+    shared, rows = pd.concat([_shared_cells(own) for _, own in pairs.groupby("panel", sort=False)]), []
+    if shared.empty:
+        raise Unsupported("The methods share no seed at that missing rate.")
+    for (panel, family), own in shared.groupby(["panel", "row"], sort=False):
+        if study.intervals == "thesis":
+            found = thesis_rules.over_rows(own["value"])
+        else:
+            each = _samples(own.sort_values(["seed", "method"]), ["dataset"]).values()
+            found = statistics.pooled_ratio([pair.reshape(-1, own["method"].nunique(), 2) for pair in each])
+            found = found.scaled(100, -100)
+        members = {f"{key}s": ", ".join(own[key].unique()) for key in ("method", "dataset")}
+        rows.append({"panel": panel, "row": family, **members, **columns(found), "complete": True})
+    points = pd.DataFrame(rows).assign(axis="Change from full data (%)", method="family")
+    cloud = shared.loc[np.isfinite(shared["value"]), ["panel", "row", "value"]]
+    styles, n_kinds = {"family": _FAMILY_STYLE}, pairs["kind"].nunique()
+    figure = draw_dots(study, points, level=0, styles=styles, cloud=cloud, columns=n_kinds if n_kinds > 1 else None)
+    thesis = "the thesis's rule, which takes them as independent and can be too narrow"
+    left = len(pairs) - len(shared)
+    caption = words.sentences(
+        f"Change in test score by {study.scorer} from each policy's own full-data score at {100 * rate:g} % missing,",
+        "by family; above 0 is better. Each faint point is one policy, data set and seed.",
+        describe_budgets(study, pairs),
+        _pooled_note(points, thesis if study.intervals == "thesis" else "the data sets stay fixed"),
+        f"So that a panel's means cover the same data sets and seeds, {left:,} of {len(pairs):,} are left out."
+        * (left > 0),
+    )
+    return Chart(figure, caption, points.drop(columns=["method", "complete"]))
+
+
+def rate_points(study: Study, cells: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The points of `cells` against their rate, each line starting at its full-data score; and their budgets."""
+    cells = largest_budgets(study, cells)
+    spends = cells[["dataset", "method", "spend"]].drop_duplicates()
+    baselines = study.cells[study.cells["missing_rate"] == 0].merge(spends)
+    points = policy_points(study, pd.concat([cells, baselines], ignore_index=True))
+    points = with_gaps(study, points, ["dataset", *CONDITION, "spend"])
+    injected = points[points["missing_rate"] > 0]
+    injected = injected.assign(kind=_kinds(injected))
+    full = points[points["missing_rate"] == 0].merge(injected[["dataset", "kind"]].drop_duplicates())
+    points = canvas.in_panels(study, pd.concat([injected, full], ignore_index=True))
+    points = points.assign(panel=points["dataset"].map(study.name) + ", " + points["kind"])
+    return points.assign(x=100 * points["missing_rate"]), describe_budgets(study, cells)
+
+
+def missing_rates(study: Study) -> Chart:
+    """The test score itself against the missing rate, which needs no full-data baseline."""
+    points, budgets = rate_points(study, injected_cells(study))
+    figure, _ = draw_lines(study, points, RATE)
+    return Chart(figure, f"Test score by {study.scorer} at each missing rate. {budgets} {notes(study, points)}", points)
+
+
+def injected_cells(study: Study) -> pd.DataFrame:
+    cells = study.cells[study.cells["missing_rate"] > 0]
+    if cells.empty:
+        raise Unsupported("The sweep has no cell with injected missingness. Add `missingness:` to the spec.")
+    return cells
+
+
+@remembered
+def retention_points(study: Study) -> pd.DataFrame:
+    """A policy without a baseline, or without a finished cell, has no mean."""
+    cells, samples = largest_budgets(study, injected_cells(study)), _samples(_pairs(study), ["policy"])
+    points = with_gaps(study, policy_points(study, cells), ["dataset", *CONDITION, "spend"])
+    points, rows = points[["policy", "dataset", "method", *CONDITION, "spend"]], []
+    for policy in points["policy"]:
+        top, bottom = samples.get((policy,), np.empty((0, 2))).T
+        if not len(top):
+            rows.append({"n": 0})
+        elif study.intervals == "thesis":
+            rows.append(columns(study.estimate(_ratio(top, bottom), "").scaled(100)))
+        else:
+            rows.append(columns(statistics.ratio(top, bottom).scaled(100)))
+    points = points.join(pd.DataFrame(rows)).assign(kind=_kinds(points), x=100 * points["missing_rate"])
+    return points.assign(complete=points["n"] == len(study.sweep.seeds))
+
+
+@remembered
+def _pairs(study: Study) -> pd.DataFrame:
+    """Cells with missingness that have a full-data twin. The share retained is `top` over `bottom`."""
+    keys = ["dataset", "method", "spend", "seed"]
+    full = study.cells.loc[study.cells["missing_rate"] == 0, [*keys, "score"]].rename(columns={"score": "baseline"})
+    pairs = largest_budgets(study, injected_cells(study)).merge(full, on=keys)
+    if pairs.empty:
+        raise NoBaseline(
+            "The share retained needs each method's full-data baseline, and the sweep has none. "
+            "Add 0 to `missingness: {rates: ...}` and run it again."
+        )
+    gains = pairs["dataset"].map({label: sign(study.metric_of(label)) > 0 for label in study.shown_datasets})
+    groups = {label: facts["group"] for label, facts in study.sweep.facts.items()}
+    return pairs.assign(
+        top=pairs["score"].where(gains, pairs["baseline"]),
+        bottom=pairs["baseline"].where(gains, pairs["score"]),
+        group=pairs["dataset"].map(groups).fillna("real").replace(_GROUPS),
+        kind=_kinds(pairs),
+    )
+
+
+def _kinds(cells: pd.DataFrame) -> list[str]:
+    return [words.mechanism(cell) for cell in cells[CONDITION].to_dict("records")]
+
+
+def _samples(pairs: pd.DataFrame, keys: list[str]) -> dict[tuple, np.ndarray]:
+    """[cells, top and bottom] for each combination of `keys`."""
+    values, members = pairs[["top", "bottom"]].to_numpy(), pairs.groupby(keys, sort=False).indices
+    return {key if len(keys) > 1 else (key,): values[own] for key, own in members.items()}
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return top / np.where(bottom == 0, np.nan, bottom)
+
+
+def _shared_cells(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The most methods and data sets that are complete together, with the seeds that all those methods have."""
+    methods, datasets = largest_block({method: set(own) for method, own in pairs.groupby("method")["dataset"]})
+    pairs = pairs[pairs["method"].isin(methods) & pairs["dataset"].isin(datasets)]
+    return pairs[pairs.groupby(["dataset", "seed"])["method"].transform("size") == len(methods)]
+
+
+def _retained_in_words(study: Study) -> str:
+    losses = any(sign(study.metric_of(dataset)) < 0 for dataset in _pairs(study)["dataset"].unique())
+    return words.sentences(
+        f"the test score by {study.scorer} as a share of the same policy's with full data, paired by seed.",
+        "A loss is inverted, so that below 100 % is always worse." * losses,
+        describe_budgets(study, _pairs(study)),
+    )
+
+
+def _pooled_note(points: pd.DataFrame, rule: str) -> str:
+    drawn = points[points["low"].notna()]
+    if drawn.empty:
+        return "There is too little to resample, so no intervals."
+    unit = (
+        "seeds, within each data set" if drawn["resampled"].iloc[0].startswith("seeds") else drawn["resampled"].iloc[0]
+    )
+    return f"95 % intervals from resampling {words.span(drawn['n'])} {unit}; {rule}."

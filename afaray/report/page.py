@@ -1,0 +1,110 @@
+"""Writes the report: one HTML file that needs no other, with each figure and table also in files beside it."""
+
+import base64
+import re
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from importlib.resources import files
+from os import PathLike
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from afaray.report import contents, findings, words
+from afaray.report.chart import Chart
+from afaray.report.study import Study, Unsupported
+from afaray.report.table import write
+from afaray.results.location import Location, locate
+
+_PAGE = "index.html"
+_MOST_ROWS = 300
+_LONGEST_NAME = 80
+_OWN_LINK = re.compile(r'<a class="file" href="((?:figures|tables)/[\w-]+\.\w+)"')
+
+
+@dataclass
+class _Book:
+    """The page's sections, as its items are built and saved."""
+
+    folder: Location
+    sections: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    names: set[str] = field(default_factory=set)
+
+    def add(self, item: contents.Item) -> None:
+        entry: dict[str, Any] = {"item": item, "message": "", "image": "", "table": None}
+        try:
+            built = item.build()
+        except Unsupported as error:
+            if item.hint:
+                self.sections.setdefault(item.section, []).append(entry | {"message": str(error)})
+            return
+        kind = "figures" if isinstance(built, Chart) else "tables"
+        saved = built.save(self.folder / kind, self._file_name(item.name))
+        by_suffix = {place.name.rpartition(".")[2]: place for place in saved}
+        if isinstance(built, Chart):
+            entry |= {
+                "image": base64.b64encode(by_suffix["svg"].read_bytes()).decode(),
+                "inches": built.figure.get_figwidth(),
+            }
+        else:
+            entry["table"] = built
+        links = {suffix: f"{kind}/{place.name}" for suffix, place in by_suffix.items()}
+        self.sections.setdefault(item.section, []).append(entry | {"caption": built.caption, "links": links})
+
+    def _file_name(self, name: str) -> str:
+        """Safe on every file system, whatever the labels in it."""
+        name = stem = re.sub(r"[^a-z0-9-]+", "_", name.lower()).strip("_-")[:_LONGEST_NAME]
+        while name in self.names:
+            name = f"{stem}-{len(self.names)}" if name == stem else f"{name}_"
+        self.names.add(name)
+        return name
+
+
+def write_report(study: Study, out: str | PathLike[str] | Location | None = None) -> Location:
+    """Write the report to `out`, by default `report` in the results folder, and return where its page is."""
+    book = _Book(study.results.folder / "report" if out is None else locate(out))
+    shown, examined = contents.drawn(study), contents.examined(study)
+    for item in (contents.recommendations(study), *contents.contents(study, shown)):
+        book.add(item)
+    datasets = study.main["dataset"].unique()
+    found = [findings.on_dataset(study, dataset) for dataset in examined if len(datasets) == len(examined)]
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["split_code"] = lambda text: text.split("`") if text.count("`") % 2 == 0 else [text]
+    page = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+        name=study.results.folder.absolute().name,
+        summary=_summary(study),
+        cautions=findings.cautions(study, examined) + _limits(study, shown, examined),
+        findings=[*findings.overall(study), *found],
+        export_flags="" if study.classifier == "judge" else " --classifier own",
+        sections=book.sections,
+        most_rows=_MOST_ROWS,
+        spec=study.results.spec_text,
+        versions=study.results.manifest.get("versions", {}),
+        reporter=version("afaray"),
+    )
+    place = book.folder / _PAGE
+    earlier = _OWN_LINK.findall(place.read_bytes().decode(errors="replace")) if place.is_file() else []
+    write(book.folder, _PAGE, page.encode(errors="replace"))
+    # What the last report wrote and this one did not would pass for current.
+    for stale in set(earlier) - set(_OWN_LINK.findall(page)):
+        (book.folder / stale).unlink(missing_ok=True)
+    return place
+
+
+def _summary(study: Study) -> str:
+    cells, kinds = study.chosen, {"method": "method", "dataset": "data set", "seed": "seed"}
+    counts = [words.count(cells[column].nunique(), kind) for column, kind in kinds.items()]
+    scorer = "the judge, one classifier that all methods share" if study.classifier == "judge" else study.scorer
+    return f"{words.count(len(cells), 'cell')}: {words.listing(counts)}. Scores are on test rows, by {scorer}."
+
+
+def _limits(study: Study, shown: Study, examined: list[str]) -> list[str]:
+    n_datasets, limits = study.main["dataset"].nunique(), []
+    if shown is not study:
+        limits.append(
+            f"The figures show {len(shown.shown_methods):,} of {study.cells['method'].nunique():,} methods and "
+            f"{len(shown.shown_datasets):,} of {n_datasets:,} data sets; the tables have all."
+        )
+    if len(examined) < n_datasets:
+        limits.append(f"'In practice' covers the first {len(examined)} data sets.")
+    return [words.sentences(*limits, "Choose others with `--dataset` or `--method`.")] if limits else []

@@ -1,0 +1,209 @@
+"""A results folder with the choices that every figure and table shares."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from afaray.errors import InputError, unknown
+from afaray.report import words
+from afaray.report.sweep import Sweep
+from afaray.results import statistics, thesis_rules
+from afaray.results.labels import describe_data
+from afaray.results.policies import mildest, score_column, sign
+from afaray.results.reading import Results
+from afaray.results.recommendation import check_margin
+from afaray.results.statistics import Estimate
+
+INTERVALS = ("seeds", "thesis")
+WIDTHS = (2.0, 40.0)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Unsupported(InputError):
+    """The sweep lacks the cells that a figure or table needs. The message says what to add."""
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    results: Results
+    metric: str | None = None
+    """By default each data set's headline metric."""
+    classifier: str = "judge"
+    """Or `own`."""
+    methods: Sequence[str] = ()
+    """Which to show, in this order; by default all. The name of a varied entry stands for all its labels."""
+    datasets: Sequence[str] = ()
+    names: Mapping[str, str] = field(default_factory=dict)
+    """Display names of methods and data sets, by label."""
+    highlight: str | None = None
+    width: float = 7.0
+    """Of a figure, in inches."""
+    intervals: str = "seeds"
+    """Or `thesis`, for the thesis's own error bars in figures."""
+    margin: float | None = None
+    """How much worse than buying everything the recommended policy may be."""
+    budget: float | None = None
+    """The hard budget of the figures that show only one."""
+    memory: dict[Any, Any] = field(default_factory=dict, repr=False)
+    """What has been read from the folder, shared with the studies that `but` derives."""
+
+    def __post_init__(self) -> None:
+        score_column(self.metric or "accuracy", self.classifier)
+        check_margin(self.margin)
+        if self.intervals not in INTERVALS:
+            raise InputError(unknown("rule for intervals", self.intervals, INTERVALS))
+        if not WIDTHS[0] <= self.width <= WIDTHS[1]:
+            raise InputError(f"width is in inches, from {WIDTHS[0]:g} to {WIDTHS[1]:g}, not {self.width!r}.")
+        labels = [*self.sweep.methods, *self.sweep.datasets]
+        for label in self.names:
+            _chosen("label", labels, [label])
+        if self.budget is not None:
+            at_budget(self.chosen, self.budget)
+        if self.highlight is not None and self.highlight not in self.shown_methods:
+            raise InputError(unknown("method to highlight", self.highlight, self.shown_methods))
+        for shown in (self.shown_methods, self.shown_datasets):
+            names = pd.Index([self.name(label) for label in shown])
+            if names.has_duplicates:
+                raise InputError(
+                    f"Two labels would be shown as {names[names.duplicated()][0]!r}. Give each its own name."
+                )
+
+    def but(self, **changes: Any) -> "Study":
+        """The same study with other choices: `study.but(classifier="own", width=3.3)`."""
+        if "methods" in changes and self.highlight not in _chosen("method", self.sweep.methods, changes["methods"]):
+            changes.setdefault("highlight", None)
+        return replace(self, **changes)
+
+    @property
+    def sweep(self) -> Sweep:
+        if self.results not in self.memory:
+            self.memory[self.results] = Sweep(self.results)
+        return self.memory[self.results]
+
+    @cached_property
+    def shown_methods(self) -> list[str]:
+        return _chosen("method", self.sweep.methods, self.methods)
+
+    @cached_property
+    def shown_datasets(self) -> list[str]:
+        return _chosen("data set", self.sweep.datasets, self.datasets)
+
+    @cached_property
+    def chosen(self) -> pd.DataFrame:
+        """The cells of the chosen methods and data sets, in their order, with `score` and `val_score` or nulls."""
+        cells = self.select(self.sweep.cells).assign(score=np.nan, val_score=np.nan)
+        metrics = cells["dataset"].map({label: self.metric_of(label) for label in self.shown_datasets})
+        for metric in metrics.unique():
+            column = score_column(metric, self.classifier)
+            cells.loc[metrics == metric, ["score", "val_score"]] = cells.loc[
+                metrics == metric, [column, f"val_{column}"]
+            ].to_numpy()
+        return cells
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """The chosen cells that have the score."""
+        cells = self.chosen[self.chosen["score"].notna()]
+        if cells.empty:
+            score = (
+                score_column(self.metric or "accuracy", self.classifier) if self.metric else f"{self.classifier} score"
+            )
+            raise Unsupported(f"No finished cell of those chosen has the {score}. Choose another metric or classifier.")
+        return cells
+
+    @cached_property
+    def main(self) -> pd.DataFrame:
+        """The cells without injected missingness; for a data set that has none, those of its lowest rate."""
+        return mildest(self.cells)
+
+    def select(self, cells: pd.DataFrame) -> pd.DataFrame:
+        places = {
+            column: cells[column].map({label: place for place, label in enumerate(shown)})
+            for column, shown in (("dataset", self.shown_datasets), ("method", self.shown_methods))
+        }
+        order = pd.DataFrame(places).dropna().assign(policy=cells["policy"], seed=cells["seed"]).dropna()
+        return cells.loc[order.sort_values(list(order)).index]
+
+    def of(self, dataset: str | None) -> pd.DataFrame:
+        """The main cells of one data set, by default the first."""
+        dataset = self.main["dataset"].iloc[0] if dataset is None else dataset
+        if dataset not in self._main_of:
+            raise Unsupported(unknown("data set", dataset, self._main_of))
+        return self._main_of[dataset]
+
+    @cached_property
+    def _main_of(self) -> dict[str, pd.DataFrame]:
+        return dict(list(self.main.groupby("dataset", sort=False)))
+
+    def metric_of(self, dataset: str) -> str:
+        return self.metric or self.sweep.facts[dataset]["metric"]
+
+    def name(self, label: str) -> str:
+        entry = words.split_label(label)[0]
+        return self.names.get(label) or self.names.get(entry, entry) + label[len(entry) :]
+
+    def title(self, dataset: str) -> str:
+        """The data set's name, and its missingness if its main cells have some."""
+        return describe_data({**self.of(dataset).iloc[0], "dataset": self.name(dataset)})
+
+    def axis(self, dataset: str) -> str:
+        metric = self.metric_of(dataset)
+        return words.capital(words.METRIC_NAMES[metric]) + " (lower is better)" * (sign(metric) < 0)
+
+    @property
+    def scorer(self) -> str:
+        return "the judge" if self.classifier == "judge" else "each method's own classifier"
+
+    def estimate(self, values: ArrayLike, metric: str) -> Estimate:
+        """The mean of a score or of `mean_cost` over seeds, by the chosen rule."""
+        if self.intervals == "thesis":
+            return replace(thesis_rules.one_deviation(values), unit="seeds, one standard deviation")
+        return statistics.mean(values).clipped(0, 1 if sign(metric) > 0 and metric != "mean_cost" else np.inf)
+
+    def interval_note(self, counts: Iterable[int]) -> str:
+        several = [n for n in counts if n > 1]
+        if not several:
+            return "One seed, so no intervals."
+        if self.intervals == "thesis":
+            rule = "the thesis's rule, not a 95 % interval"
+            return f"Means ± one standard deviation over {words.span(several)} seeds: {rule}."
+        return f"Means with 95 % intervals from resampling {words.span(several)} seeds."
+
+
+def at_budget(cells: pd.DataFrame, budget: float) -> pd.DataFrame:
+    hard = cells[cells["hard"]]
+    # Budgets are printed to six figures, and a percentage of the whole price may have more.
+    chosen = hard[np.isclose(hard["budget"], budget, rtol=1e-5)]
+    if chosen.empty:
+        budgets = ", ".join(f"{value:g}" for value in sorted(hard["budget"].unique())) or "none"
+        raise Unsupported(f"No chosen cell has the hard budget {budget:g}. The hard budgets are: {budgets}.")
+    return chosen
+
+
+def remembered(function: Function) -> Function:
+    """For a function of a study and hashable arguments, whose answer several figures need."""
+
+    @wraps(function)
+    def recall(study: Study, *arguments: Any) -> Any:
+        key = (function, study, *arguments)
+        if key not in study.memory:
+            study.memory[key] = function(study, *arguments)
+        return study.memory[key]
+
+    return cast(Function, recall)
+
+
+def _chosen(kind: str, labels: Collection[str], wanted: Sequence[str]) -> list[str]:
+    chosen = []
+    for name in [wanted] if isinstance(wanted, str) else wanted:
+        found = [name] if name in labels else [label for label in labels if words.split_label(label)[0] == name]
+        if not found:
+            raise InputError(unknown(kind, name, labels))
+        chosen += found
+    return list(dict.fromkeys(chosen or labels))

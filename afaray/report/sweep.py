@@ -1,0 +1,93 @@
+"""What a results folder holds, whatever is then chosen from it."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from ruamel.yaml import YAML, YAMLError
+
+from afaray.errors import InputError
+from afaray.report import words
+from afaray.results.labels import CONDITION, SPEND, describe_spend
+from afaray.results.policies import with_policies
+from afaray.results.reading import Results
+from afaray.results.schema import COORDINATES
+
+
+class Sweep:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        if results.cells.empty:
+            failed = f" ({len(results.failures)} failed)" if len(results.failures) else ""
+            raise InputError(f"{results.folder} has no finished cell{failed}, so nothing to show. See `afaray status`.")
+        self.facts: dict[str, dict[str, Any]] = results.datasets.set_index("dataset").to_dict("index")
+        for label in sorted(set(results.cells["dataset"]) - set(self.facts)):
+            raise InputError(
+                f"{results.folder} lacks the facts of data set {label!r}. Run the sweep again to add them."
+            )
+        # Failed cells go through the same steps, so that they can be shown where they are missing.
+        both = pd.concat([results.cells, results.failures[list(COORDINATES)]], ignore_index=True)
+        both = _described(with_policies(both, results.datasets))
+        self.cells, self.failed = both[: len(results.cells)], both[len(results.cells) :]
+        self.seeds = sorted(both["seed"].unique())
+        self.n_cells = max(results.manifest.get("n_cells", 0), len(both))
+        self.n_remaining = self.n_cells - len(both)
+        self.datasets = _in_order(results.spec_text, "datasets", self.facts)
+        labels = _in_order(results.spec_text, "methods", both["label"], keep_unseen=True)
+        of_label = both.groupby("label")["method"].unique()
+        self.methods: dict[str, str] = {
+            method: label for label in labels for method in sorted(of_label.get(label, [label]), key=len)
+        }
+        """Each line of a figure, and the label that it has in the tables."""
+
+    @cached_property
+    def absent(self) -> pd.DataFrame:
+        """The policies without a finished cell, with their `state`: failed or missing.
+
+        The tables do not name the cells that remain. While some do, a method is missing at each hard budget that
+        another has.
+        """
+        failed = self.failed[~self.failed["policy"].isin(self.cells["policy"])].drop_duplicates("policy")
+        failed = failed.assign(state="failed")
+        if not self.n_remaining:
+            return failed
+        known, place = pd.concat([self.cells, failed]), ["dataset", *CONDITION, "budget"]
+        known = known[known["hard"]]
+        grid = known.drop_duplicates(place)[[*place, "spend", "hard", "everything"]]
+        grid = grid.merge(pd.DataFrame({"method": list(self.methods)}), how="cross")
+        grid = grid.merge(known[[*place, "method"]].drop_duplicates(), how="left", indicator="found")
+        missing = grid[grid.pop("found") == "left_only"].assign(state="missing", policy=-1, seed=-1)
+        return pd.concat([failed, missing], ignore_index=True)
+
+    def whole_price(self, dataset: str) -> float:
+        return float(self.facts[dataset]["prices"].sum())
+
+    @property
+    def partial(self) -> str:
+        """Empty if every cell is finished."""
+        done = len(self.cells)
+        return f"Partial sweep: {done:,} of {words.count(self.n_cells, 'cell')}." if done < self.n_cells else ""
+
+
+def _described(cells: pd.DataFrame) -> pd.DataFrame:
+    """With each `spend` in words. Where one budget has several trainings, the odd ones count as other methods."""
+    policies = cells.drop_duplicates("policy").set_index("policy")[["dataset", "method", *CONDITION, *SPEND]]
+    spends = pd.Series([describe_spend(policy) for policy in policies.to_dict("records")], policies.index)
+    rivals = policies.duplicated(policies.columns.difference(["train_alpha", "train_budget"]), keep=False)
+    suffixes = spends.str.extract(r"( \(trained: .*)")[0].where(rivals).fillna("")
+    return cells.assign(
+        spend=cells["policy"].map(spends), label=cells["method"], method=cells["method"] + cells["policy"].map(suffixes)
+    )
+
+
+def _in_order(spec_text: str, kind: str, seen: Iterable[str], keep_unseen: bool = False) -> list[str]:
+    """Labels in the order of the spec, and those that it lacks by their letters and numbers."""
+    try:
+        listed = [str(entry["label"]) for entry in YAML(typ="safe").load(spec_text)[kind]]
+    except (YAMLError, KeyError, TypeError):
+        listed = []
+    labels = set(seen)
+    others = sorted(labels - set(listed), key=lambda label: re.sub(r"\d+", lambda digits: digits[0].zfill(12), label))
+    return [label for label in listed if keep_unseen or label in labels] + others

@@ -1,0 +1,106 @@
+"""A table, and its text as CSV, Markdown and LaTeX. Names stay text in each."""
+
+import html
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+
+import pandas as pd
+
+from afaray.report.words import one_line
+from afaray.results.location import Location, locate, whole_file
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    "±": r"$\pm$",
+    "→": r"$\rightarrow$",
+    "†": r"\dag{}",
+    "…": r"\ldots{}",
+}
+_MARKDOWN = re.compile(r"[\\`*_|$~#]|(?<=\])\(")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?\d|missing$|failed$|under 1 %|over 99 %|-$|$")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    data: pd.DataFrame
+    """The numbers in full, which the CSV holds."""
+    bold: Collection[tuple[int, int]] = ()
+    """Places (row, column)."""
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Which columns are set flush right."""
+        return [place > 0 and all(_NUMBER.match(row[place]) for row in self.rows) for place in range(len(self.header))]
+
+    def without(self, title: str) -> "Table":
+        """Without the column of this title. The CSV keeps it."""
+        gone = list(self.header).index(title)
+        header, *rows = ([*line[:gone], *line[gone + 1 :]] for line in (self.header, *self.rows))
+        bold = {(row, column - (column > gone)) for row, column in self.bold if column != gone}
+        return replace(self, header=header, rows=rows, bold=bold)
+
+    def csv(self) -> str:
+        return csv_text(self.data)
+
+    def markdown(self) -> str:
+        header, *rows = self._lines(_markdown, "**{}**")
+        rule = ["---:" if right else "---" for right in self.numeric]
+        return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows)) + f"\n{_markdown(self.caption)}\n"
+
+    def latex(self) -> str:
+        """A `table` environment, which needs the package booktabs."""
+        header, *rows = (" & ".join(line) + r" \\" for line in self._lines(_latex, r"\textbf{{{}}}"))
+        alignment = "".join("r" if right else "l" for right in self.numeric)
+        opening = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.caption)}}}"]
+        body = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+        return "\n".join([*opening, *body, r"\end{tabular}", r"\end{table}", ""])
+
+    def save(self, folder: str | PathLike[str] | Location, name: str) -> list[Location]:
+        """Write NAME.csv, NAME.md and NAME.tex, and return where they are."""
+        texts = {"csv": self.csv(), "md": self.markdown(), "tex": self.latex()}
+        return [write(folder, f"{name}.{suffix}", text.encode()) for suffix, text in texts.items()]
+
+    def _lines(self, escape: Callable[[str], str], strong: str) -> list[list[str]]:
+        return [
+            [(strong if (row, column) in self.bold else "{}").format(escape(text)) for column, text in enumerate(line)]
+            for row, line in enumerate([self.header, *self.rows], -1)
+        ]
+
+
+def write(folder: str | PathLike[str] | Location, name: str, content: bytes) -> Location:
+    place = locate(folder) / name
+    with whole_file(place) as file:
+        file.write(content)
+    return place
+
+
+def csv_text(data: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def inert(value: object) -> object:
+        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+    texts = {column: data[column].map(inert) for column in data if not pd.api.types.is_numeric_dtype(data[column])}
+    return data.assign(**texts).rename(columns=inert).to_csv(index=False, lineterminator="\n")
+
+
+def _markdown(text: str) -> str:
+    return html.escape(_MARKDOWN.sub(r"\\\g<0>", one_line(text)), quote=False)
+
+
+def _latex(text: str) -> str:
+    escaped = "".join(_LATEX.get(character, character) for character in one_line(text))
+    # Two hyphens would become a dash, and a row's first bracket or star would be read as part of the \\ before it.
+    return re.sub(r"(?<=-)(?=-)|^(?=[\[*])", "{}", escaped)

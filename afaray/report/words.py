@@ -1,0 +1,113 @@
+"""Numbers and coordinates as a reader wants them."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from afaray.results.statistics import Estimate
+
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "f1_macro": "macro F1",
+    "f1_weighted": "weighted F1",
+    "auroc": "AUROC",
+    "average_precision": "average precision",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+    "log_loss": "log loss",
+    "error_cost": "error cost",
+    "mean_cost": "mean cost",
+}
+_PHASES = {"train": "in training", "test": "at test", "both": "in training and at test"}
+_VARIED = re.compile(r"(.+?)\[(\w+=.*)\]", re.DOTALL)
+_MOST_DIGITS = 6
+
+
+def estimate(found: Estimate, digits: int = 3, signed: bool = False) -> str:
+    """`0.812 [0.790, 0.834]`. A signed one gets more digits rather than an end that looks like zero and is not."""
+    if math.isnan(found.value):
+        return "missing"
+    numbers = [found.value, found.low, found.high] if found.has_interval else [found.value]
+    while signed and digits < _MOST_DIGITS and any(number and not round(number, digits) for number in numbers[1:]):
+        digits += 1
+    value, *ends = (f"{number:{'+' * signed}z.{digits}f}" for number in numbers)
+    return f"{value} [{ends[0]}, {ends[1]}]" if ends else value
+
+
+def amount(cost: float) -> str:
+    """A cost to two decimals, or to three figures if it is small."""
+    return f"{cost:.3g}" if cost < 1 else f"{cost:,.2f}".rstrip("0").rstrip(".")
+
+
+def percent(share: float) -> str:
+    if 0 < share < 0.005 or 0.995 <= share < 1 - 1e-9:
+        return "under 1 %" if share < 0.5 else "over 99 %"
+    return f"{100 * share:z.0f} %"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
+def count(n: int, one: str, several: str = "") -> str:
+    return f"{n:,} {one if n == 1 else several or one + 's'}"
+
+
+def span(numbers: Iterable[int]) -> str:
+    """`5`, or `3 to 5`."""
+    ordered = sorted(set(numbers))
+    return f"{ordered[0]:,}" if len(ordered) == 1 else f"{ordered[0]:,} to {ordered[-1]:,}"
+
+
+def listing(items: Iterable[str], most: int = 6) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    names = list(items)
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def sentences(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def one_line(text: str) -> str:
+    """Without line breaks and control characters, which SVG and LaTeX refuse."""
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def lower_first(text: str) -> str:
+    """Undoes `capital`, but not of an abbreviation."""
+    return text if text[:2].isupper() else text[:1].lower() + text[1:]
+
+
+def spend(described: str) -> str:
+    """What `describe_spend` gave, fit to follow "at"."""
+    return f"budget {described}" if described[0].isdigit() else described.replace("target", "target cost")
+
+
+def mechanism(cell: Mapping[str, Any]) -> str:
+    """`MNAR logistic in training`."""
+    kind, _, variant = cell["mechanism"].partition("_")
+    unit = "per column" if cell["missing_unit"] == "column" else ""
+    return sentences(kind.upper(), variant.replace("_", "-"), unit, _PHASES[cell["missing_at"]])
+
+
+def missingness(cell: Mapping[str, Any]) -> str:
+    """`MCAR in training, 30 %`."""
+    return f"{mechanism(cell)}, {100 * cell['missing_rate']:g} %" if cell["missing_rate"] else "none"
+
+
+def split_label(label: str) -> tuple[str, dict[str, str]]:
+    """`aaco[neighbours=5]` as its entry's name and the varied settings."""
+    if not (varied := _VARIED.fullmatch(label)):
+        return label, {}
+    pairs = (setting.partition("=") for setting in re.split(r",(?=\w+=)", varied[2]))
+    return varied[1], {key: value for key, _, value in pairs}

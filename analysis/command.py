@@ -1,0 +1,38 @@
+"""Turns a function that draws a figure or table into a command, with the options of `afaray report`."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from afaray import InputError
+from afaray.cli import BAD_INPUT
+from afaray.cli.report import study_command
+from afaray.report import Chart, Study, Table, Unsupported
+
+
+def run(*builders: Callable[[Study], Chart | Table], **defaults: Any) -> None:
+    """Save what each builder makes, under its name, in DIR/analysis. `defaults` may set `metric` and `classifier`."""
+
+    def write(study: Study, out: str | None) -> list[Any]:
+        places, lacking = [], []
+        for build in builders:
+            try:
+                built = build(study)
+            except Unsupported as error:
+                lacking.append(str(error))
+                continue
+            places += built.save(out or study.results.folder / "analysis", build.__name__)
+            typer.echo(built.caption, err=True)
+        if not places:
+            raise InputError(" ".join(lacking))
+        return places
+
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app.command(help=sys.modules[builders[0].__module__].__doc__)(study_command(write, **defaults))
+    try:
+        app()
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(BAD_INPUT)
