@@ -1,0 +1,18 @@
+# The thesis's Figures 5.6 to 5.10, at each data set's largest budget. Sized for a cluster.
+# Masks are drawn per action. 'unit: column' blocks CUBE-NM's context as often as AFABench does.
+datasets:
+  - {name: cube, budgets: [10]}
+  - {name: cube_nuc, budgets: [7]}
+  - {name: cube_nm, budgets: [14]}
+  - {name: cube_nm_noiseless, budgets: [14]}
+  - {name: mnist, budgets: [30]}
+  - {name: fashion_mnist, budgets: [30]}
+  - {name: diabetes, budgets: [15]}
+  - {name: physionet, budgets: [15]}
+  - {name: miniboone, budgets: [15]}
+  - {name: actg175, budgets: [10]}
+  - {name: ckd, budgets: [7]}
+  - {name: bank_marketing, budgets: [7]}
+methods: [dime, dime_ipw, aaco_zero_fill, aaco_mask_aware, aaco_dr, ol_mask]
+missingness: {mechanisms: [mcar, mar, mnar_logistic], rates: [0, 0.3, 0.5, 0.7]}
+seeds: 5
