@@ -13,6 +13,10 @@ Prepare = Callable[[], object]
 """Runs on each actor before a worker is unpickled there: it makes a plug-in's modules importable."""
 
 
+class ShardLost(RuntimeError):
+    """A shard's process or node is gone."""
+
+
 class Host:
     """One actor. It keeps workers between calls, so that their rows or weights travel once."""
 
@@ -33,17 +37,20 @@ class Host:
 class ActorPool:
     """Actors that start on first use and then serve one cell after another."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_this_node: bool = False) -> None:
+        self._on_this_node = on_this_node
         self._actors: list[Any] = []
         self._keys = count()
         self._teams: weakref.WeakValueDictionary[int, Team] = weakref.WeakValueDictionary()
 
     def team(self, builders: Sequence[Callable[[], Worker]], prepare: Prepare | None) -> "Team":
         import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
         # They reserve no CPU and stay outside the trial's placement group: a trial waits for its shards while holding
         # its own CPU, so shards that needed one could wait for ever.
-        host = ray.remote(num_cpus=0, scheduling_strategy="DEFAULT")(Host)
+        host = ray.remote(num_cpus=0, scheduling_strategy=here if self._on_this_node else "DEFAULT")(Host)
         self._actors += [host.remote() for _ in range(len(builders) - len(self._actors))]
         key, actors = next(self._keys), self._actors[: len(builders)]
         keep = set(self._teams)
@@ -63,9 +70,11 @@ class ActorPool:
             return ray.get(calls)
         except ray.exceptions.RayTaskError as error:
             raise error.cause from error
-        except ray.exceptions.RayActorError:
+        except ray.exceptions.RayError as error:
+            for actor in self._actors:
+                ray.kill(actor)
             self._actors = []  # the next cell starts fresh ones
-            raise
+            raise ShardLost("a shard's process died: it exited, crashed or ran out of memory.") from error
 
 
 Team = Callable[[Sequence[tuple[Any, ...]]], list[Any]]

@@ -1,180 +1,206 @@
-"""Runs cells as Tune trials and streams their results into the store."""
+"""Hands cells to trials, streams their results into the store, and tries again what a fault of the cluster cost."""
 
 import contextlib
-import logging
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
-from pathlib import Path
+import math
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import pyarrow as pa
 import ray
-from ray import tune
-from ray.tune.experiment import Trial
-from ray.tune.schedulers import FIFOScheduler
-from ray.tune.search import Searcher
 
-from afaray.data.dataset import Dataset
 from afaray.errors import InputError
 from afaray.results.files import from_rows
 from afaray.results.inventory import stage_path
 from afaray.results.store import Store
-from afaray.sweep.board import Board, Failure
-from afaray.sweep.cells import Cell
-from afaray.sweep.trial import EVALUATION, CellTrial, Envelope, Job, Report, tail
+from afaray.sweep.board import Board, Broken, Failure
+from afaray.sweep.capacity import Capacity
+from afaray.sweep.cells import Cell, Stage
+from afaray.sweep.folder import describe_damage
+from afaray.sweep.nodes import living_nodes
+from afaray.sweep.ray_session import Session
+from afaray.sweep.resources import Resources
+from afaray.sweep.supplies import Supplies
+from afaray.sweep.trial import EVALUATION, Job, Report, tail
+from afaray.sweep.tune_loop import Scheduler as _NewestFirst  # noqa: F401
+from afaray.sweep.versions import shared_versions
 from afaray.sweep.watcher import Watcher
 
 _DIED = "The worker process died: it exited, crashed or ran out of memory."
+_NODE_LOST = ("node has died", "node was terminated", "node is dead", "preempted")
+# A method that ends its own process will do so again, and each try costs a new worker. A lost node is no fault of its.
+_TRIES, _TRIES_IF_NODES_ARE_LOST = 2, 10
+_MOST_FAILED_STARTS = 10
+_PENDING_FOR_AN_AUTOSCALER = 128
+_SECONDS_BETWEEN_ROUNDS = 1.0
 
 
+@dataclass(eq=False)
+class _Running:
+    job: Job
+    actor: Any
+    since: float = field(default_factory=time.monotonic)
+    timed_out: bool = False
+
+    @property
+    def stage(self) -> Stage | None:
+        return next(iter(self.job.to_train), None)
+
+    @property
+    def on_the_clock(self) -> bool:
+        """Training the judge or the shared classifier falls to any cell, so it is none's own time."""
+        return self.stage is None or self.stage.name != self.job.cell.judge.name
+
+
+@dataclass(eq=False)
 class Engine:
-    """`checkpoint` is called between events, where it is safe to raise and so end the sweep."""
+    board: Board
+    store: Store
+    supplies: Supplies
+    capacity: Capacity
+    watcher: Watcher
+    session: Session
+    finished: Collection[str]
+    """Cells on the board only for their stages."""
+    shards_for: Callable[[Cell], int]
+    should_end: Callable[[], bool]
 
-    def __init__(
-        self,
-        board: Board,
-        store: Store,
-        watcher: Watcher,
-        shards_for: Callable[[Cell], int],
-        checkpoint: Callable[[], None],
-        scratch: Path,
-    ) -> None:
-        self._board, self._store, self._watcher = board, store, watcher
-        self._shards_for, self._checkpoint = shards_for, checkpoint
-        self._scratch = scratch
-        self._fault: InputError | None = None
-        self._running: dict[str, tuple[Job, Envelope]] = {}
+    def __post_init__(self) -> None:
+        self._queues: dict[Resources, deque[tuple[Cell, list[Stage]]]] = defaultdict(deque)
+        self._pending: dict[str, Resources] = {}
+        self._running: dict[str, _Running] = {}
+        self._n_trials, self._n_cells = Counter[Resources](), Counter[Resources]()
+        self._tries = Counter[tuple[str, bool]]()
+        self._failed_starts, self._next_round = 0, 0.0
+        self._versions = None if self.session.private else shared_versions()
+        self._make_rounds()
 
-    def run(self, datasets: Mapping[str, Dataset], slots: int) -> None:
-        references = {key: ray.put(dataset) for key, dataset in datasets.items()}
-        logger = logging.getLogger("ray")
-        level = logger.level
-        logger.setLevel(logging.CRITICAL)
-        try:
-            tune.run(
-                tune.with_parameters(CellTrial, datasets=references),
-                name="sweep",
-                search_alg=_Offers(self),
-                scheduler=_NewestFirst(),
-                callbacks=[_Events(self)],
-                num_samples=-1,
-                max_concurrent_trials=slots,
-                resources_per_trial={"cpu": 1},
-                reuse_actors=True,
-                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                storage_path=str(self._scratch / "tune"),
-                raise_on_failed_trial=False,
-                verbose=0,
-            )
-        finally:
-            logger.setLevel(level)
-            self._store.flush()
+    def next_trial(self, trial_id: str) -> Resources | None:
+        for resources in self.capacity.slots:
+            if self._n_trials[resources] < self._n_cells[resources] or self._enqueue(resources):
+                self._pending[trial_id] = resources
+                self._n_trials[resources] += 1
+                return resources
+        return None
 
-    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        offer = self._board.offer()
-        for cell, failure in self._board.take_doomed():
-            self._record_failure(cell, failure)
-        if offer is None:
-            return Searcher.FINISHED if self._board.exhausted else None
-        cell, to_train = offer
-        stored = {stage.id for stage in cell.stages()} - {stage.id for stage in to_train}
-        blobs = {stage_id: stage_path(self._store.folder, stage_id).read_bytes() for stage_id in stored}
-        job = Job(cell, to_train, blobs, self._shards_for(cell), self._scratch / f"{trial_id}.output")
-        self._running[trial_id] = job, Envelope(job)
-        self._watcher.cell_started(cell)
-        return {"job": self._running[trial_id][1]}
+    def start(self, trial_id: str, actor: Any) -> None:
+        cell, owned = self._queues[self._pending.pop(trial_id)].popleft()
+        self._failed_starts, stages = 0, cell.stages()
+        stored = {stage.id: self.supplies.stage(stage.id) for stage in stages if stage not in owned}
+        for lost in [stage_id for stage_id, reference in stored.items() if reference is None]:
+            self.watcher.say(f"Warning: {describe_damage(stage_path(self.store.folder, lost))}")
+            del stored[lost]
+        job = Job(
+            cell=cell,
+            to_train=[stage for stage in stages if stage.id not in stored],
+            evaluate=cell.id not in self.finished,
+            dataset=self.supplies.dataset(cell.view.data),
+            shards=self.shards_for(cell),
+            output=self.session.scratch / f"{trial_id}.output",
+            versions=self._versions,
+        )
+        # An actor takes its calls in order, so this one comes before Tune's first step.
+        actor.take.remote(job, **stored)
+        self._running[trial_id] = _Running(job, actor)
+        self.watcher.cell_started(cell)
 
     def receive(self, trial_id: str, report: Report) -> None:
-        if report.stage_id and report.blob is not None:
-            try:
-                self._store.add_stage(report.stage_id, report.blob)
-            except InputError as error:
-                self._fault = error  # raised here, Tune would wrap it in an error of its own
-                return
-            self._board.stage_stored(report.stage_id)
-            self._running[trial_id][0].to_train.pop(0)
-            return
-        cell = self._finish(trial_id).cell
-        if report.failure:
-            self._board.cell_failed(cell, (report.stage_id, report.failure) if report.stage_id else None)
-            self._record_failure(cell, report.failure)
-        elif report.tables:
-            self._store.add({name: pa.ipc.open_stream(rows).read_all() for name, rows in report.tables.items()})
-            self._watcher.cell_done(cell)
+        running = self._running[trial_id]
+        if report.mismatch:
+            raise InputError(report.mismatch)
+        if report.failure and report.shard_lost:
+            self._retry_or_fail(self._finish(trial_id), report.failure)
+        elif report.failure:
+            self._fail(self._finish(trial_id), report.failure)
+        else:
+            if running.stage and report.blob is not None:
+                self.store.add_stage(running.stage.id, report.blob)
+                self.board.stage_stored(running.stage.id)
+                running.since += 0 if running.on_the_clock else report.seconds
+                running.job.to_train.pop(0)
+            self.store.add({name: pa.ipc.open_stream(rows).read_all() for name, rows in report.tables.items()})
+            if report.done:
+                self.watcher.cell_done(self._finish(trial_id).job.cell)
 
     def lose(self, trial_id: str, details: str) -> None:
-        if trial_id not in self._running:
-            return
-        job, output = self._running[trial_id][0], ""
-        with contextlib.suppress(OSError), job.output.open("rb") as file:
-            output = tail(file)
-        self._finish(trial_id)
-        self._board.cell_failed(job.cell)
-        self._record_failure(
-            job.cell, Failure(job.to_train[0].name if job.to_train else EVALUATION, _DIED, details, output)
-        )
+        if trial_id in self._pending:
+            self._n_trials[self._pending.pop(trial_id)] -= 1
+            self._failed_starts += not _blames_a_node(details)
+            if self._failed_starts >= _MOST_FAILED_STARTS + sum(self.capacity.slots.values()):
+                raise InputError(f"Ray cannot start a worker. Finished cells are kept. Ray says:\n{details.strip()}")
+        elif trial_id in self._running:
+            running, output = self._running[trial_id], ""
+            with contextlib.suppress(OSError), running.job.output.open("rb") as file:
+                output = tail(file)
+            self._finish(trial_id)
+            stage, timeout = running.stage.name if running.stage else EVALUATION, running.job.cell.timeout
+            if running.timed_out and timeout:
+                error = f"The cell did not end within its timeout of {timeout:g} s."
+                self._fail(running, Failure(stage, error, "", output), timeout)
+            else:
+                self._retry_or_fail(running, Failure(stage, _DIED, details, output))
 
-    def tick(self) -> None:
-        if self._fault:
-            raise self._fault
-        self._store.flush_if_due()
-        self._checkpoint()
+    def goes_on(self) -> bool:
+        if self.should_end() or (self.board.exhausted and not self._n_cells.total()):
+            return False
+        self.store.flush_if_due()
+        if time.monotonic() >= self._next_round:
+            self._make_rounds()
+        return True
 
-    def _finish(self, trial_id: str) -> Job:
-        job = self._running.pop(trial_id)[1].open()
-        job.output.unlink(missing_ok=True)
-        return job
+    def _make_rounds(self) -> None:
+        if not (self.session.private and self.capacity.slots):
+            self.capacity.update([node["Resources"] for node in living_nodes()])
+            self.watcher.slots = self.capacity.cpus
+        now = time.monotonic()
+        for running in self._running.values():
+            if running.on_the_clock and now - running.since > (running.job.cell.timeout or math.inf):
+                running.timed_out = True
+                ray.kill(running.actor)
+        self._next_round = now + _SECONDS_BETWEEN_ROUNDS
+
+    def _enqueue(self, resources: Resources) -> bool:
+        # Without one pending trial of its size, Tune would give up a freed actor for a trial of another size.
+        spare = 1 if self.session.private else _PENDING_FOR_AN_AUTOSCALER
+        cpus = resources.cpus + sum(size.cpus * count for size, count in self._n_cells.items())
+        over_limit = not self.session.private and cpus > self.capacity.most_cpus + 1e-9
+        if over_limit or self._n_cells[resources] >= self.capacity.slots[resources] + spare:
+            return False
+        offer = self.board.offer(resources)
+        for cell, failure in self.board.take_doomed():
+            self._record_failure(cell, failure)
+        if offer:
+            self._queues[resources].append(offer)
+            self._n_cells[resources] += 1
+        return offer is not None
+
+    def _finish(self, trial_id: str) -> _Running:
+        running = self._running.pop(trial_id)
+        self._n_cells[running.job.cell.resources] -= 1
+        self._n_trials[running.job.cell.resources] -= 1
+        running.job.output.unlink(missing_ok=True)
+        return running
+
+    def _retry_or_fail(self, running: _Running, failure: Failure) -> None:
+        cell, node_lost = running.job.cell, _blames_a_node(failure.traceback)
+        attempt = (running.stage.id if running.stage else cell.id, node_lost)
+        self._tries[attempt] += 1
+        if self._tries[attempt] < (_TRIES_IF_NODES_ARE_LOST if node_lost else _TRIES):
+            self.board.try_again(cell)
+            self.watcher.cell_lost(cell, "node" if node_lost else "process")
+        else:
+            self._fail(running, failure)
+
+    def _fail(self, running: _Running, failure: Failure, timeout: float = math.inf) -> None:
+        self.board.cell_failed(running.job.cell, running.stage and Broken(running.stage.id, failure, timeout))
+        self._record_failure(running.job.cell, failure)
 
     def _record_failure(self, cell: Cell, failure: Failure) -> None:
-        self._store.add({"failures": from_rows("failures", [cell.coordinates | asdict(failure)])})
-        self._watcher.cell_failed(cell, failure)
+        self.store.add({"failures": from_rows("failures", [cell.coordinates | asdict(failure)])})
+        self.watcher.cell_failed(cell, failure)
 
 
-class _Offers(Searcher):
-    """The results folder is the sweep's only state, so there is nothing for Tune to save."""
-
-    def __init__(self, engine: Engine) -> None:
-        super().__init__()
-        self._engine = engine
-
-    def suggest(self, trial_id: str) -> Any:
-        return self._engine.suggest(trial_id)
-
-    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        pass
-
-    def save(self, checkpoint_path: str) -> None:
-        Path(checkpoint_path).touch()
-
-
-class _NewestFirst(FIFOScheduler):
-    """Gives a freed actor to the newest trial.
-
-    By default it goes to the oldest, whose own actor is still starting, and that start is cancelled. With short trials
-    a second actor then never comes up.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._pending: list[Trial] = []
-
-    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
-        self._pending.append(trial)
-
-    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        self._pending = [trial for trial in self._pending if trial.status == Trial.PENDING]
-        return self._pending[-1] if self._pending else None
-
-
-class _Events(tune.Callback):
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-
-    def on_trial_result(self, iteration: int, trials: Any, trial: Trial, result: dict[str, Any], **info: Any) -> None:
-        self._engine.receive(trial.trial_id, result.pop("report").open())
-
-    def on_trial_error(self, iteration: int, trials: Any, trial: Trial, **info: Any) -> None:
-        self._engine.lose(trial.trial_id, str(trial.get_error() or ""))
-
-    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
-        self._engine.tick()
+def _blames_a_node(details: str) -> bool:
+    return any(words in details for words in _NODE_LOST)

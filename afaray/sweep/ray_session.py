@@ -16,9 +16,11 @@ import psutil
 
 from afaray.errors import InputError
 from afaray.sweep.janitor import janitor
+from afaray.sweep.versions import PACKAGE_FOLDER
 
 # Ray puts sockets about 65 characters below its folder, and a socket's path holds 107.
 _LONGEST_TEMPORARY_FOLDER = 22
+_IN_A_RAY_JOB = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 _DRIVER_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -26,6 +28,7 @@ _DRIVER_SETTINGS = {
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "TUNE_FORCE_TRIAL_CLEANUP_S": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
+    "TUNE_MAX_PENDING_TRIALS_PG": "1000000",  # the engine sets the limit
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
@@ -36,9 +39,9 @@ _WORKER_SETTINGS = {
 
 @dataclass(frozen=True)
 class Session:
-    slots: int
-    """How many trials run at once."""
     scratch: Path
+    private: bool
+    """Whether it is one node that was started for this sweep."""
     owned: bool
     """Whether the connection ends with the sweep, which frees its actors at once."""
 
@@ -51,6 +54,8 @@ def ray_session(cpus: int | None = None, address: str | None = None) -> Iterator
         import ray
 
         owned = not ray.is_initialized()
+        if owned and _IN_A_RAY_JOB in os.environ:
+            address = address or "auto"
         with contextlib.ExitStack() as stack:
             if owned and address:
                 stack.enter_context(_connection(address))
@@ -58,8 +63,7 @@ def ray_session(cpus: int | None = None, address: str | None = None) -> Iterator
                 stack.enter_context(_private_ray(cpus, scratch, entrust))
             elif address:
                 raise InputError("Ray is already running in this process. Leave out the address, or shut it down.")
-            available = max(1, int(ray.cluster_resources().get("CPU", 1)))
-            yield Session(min(cpus or available, available), scratch, owned)
+            yield Session(scratch, owned and not address, owned)
 
 
 def _init_quietly(address: str, **options: Any) -> None:
@@ -74,10 +78,17 @@ def _init_quietly(address: str, **options: Any) -> None:
 def _connection(address: str) -> Iterator[None]:
     import ray
 
+    if address.startswith(("ray://", "http://", "https://")):
+        raise InputError(
+            f"{address} is not the address of a head's own port. Run afaray on a node of the cluster with "
+            "--address auto, or send it there with 'ray job submit'."
+        )
+    # Workers run the driver's own afaray, whatever they have installed.
+    environment = {"env_vars": _WORKER_SETTINGS, "py_modules": [str(PACKAGE_FOLDER)], "excludes": ["__pycache__"]}
     try:
-        _init_quietly(address, runtime_env={"env_vars": _WORKER_SETTINGS})
+        _init_quietly(address, runtime_env=environment)
     except (ConnectionError, ValueError, RuntimeError) as error:
-        raise InputError(f"Cannot connect to Ray at {address!r}: {str(error).strip().splitlines()[0]}") from None
+        raise InputError(f"Cannot connect to Ray at {address!r}: {' '.join(str(error).split())}") from None
     try:
         yield
     finally:

@@ -3,7 +3,8 @@
 import contextlib
 import signal
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,11 @@ from afaray.results.store import Store
 from afaray.sweep.board import Board
 from afaray.sweep.cells import Cell
 from afaray.sweep.fetching import fetch_missing
-from afaray.sweep.folder import assess, prepare
+from afaray.sweep.folder import Standing, assess, prepare
 from afaray.sweep.planning import Plan, SpecSource, make_plan
 from afaray.sweep.ray_session import ray_session
 from afaray.sweep.selection import select
+from afaray.sweep.timings import Timings, longest_first
 from afaray.sweep.watcher import Watcher
 
 QUICKSTART = Path(__file__).with_name("quickstart.yaml")
@@ -28,7 +30,7 @@ QUICKSTART = Path(__file__).with_name("quickstart.yaml")
 # Below these amounts of work a cell is over before its shards would have started.
 _PLAYED_ROWS_WORTH_SHARDING = 50_000
 _SEARCHED_PAIRS_WORTH_SHARDING = 100_000_000
-_SLOWEST_FIRST = ("rl", "planning", "myopic")
+_MOST_SHARDS_UNASKED = 16
 
 
 def default_folder(spec: SpecSource) -> Path:
@@ -47,8 +49,9 @@ def run(
 ) -> Results:
     """Run the cells of `spec` that `out` does not hold yet, and return all of its results.
 
-    `spec` is the path of a YAML file or the same as a dict; without one, the quickstart runs. `only` picks cells by
-    coordinate: `{"method": "dime", "seed": [0, 1]}`. A failed cell raises nothing: see `Results.failures`.
+    `spec` is the path of a YAML file or the same as a dict; without one, the quickstart runs. `out` is a folder, or a
+    URI such as `s3://bucket/name`. `only` picks cells by coordinate:
+    `{"method": "dime", "seed": [0, 1]}`. A failed cell raises nothing: see `Results.failures`.
     """
     return run_sweep(spec, out, cpus, address, only, fail_fast, quiet)[0]
 
@@ -71,76 +74,106 @@ def run_sweep(
     plan = make_plan(spec)
     chosen = {cell.id for cell in select(plan, only or {})}
     check_usable(folder)
-    with locked(folder.absolute(), Watcher([], quiet).say) as lease:
+    with _signals_handled(signal.default_int_handler), locked(folder.absolute(), Watcher([], quiet).say) as lease:
         standing = assess(plan, folder.absolute())
         to_run = [cell for cell in standing.to_do if cell.id in chosen]
-        watcher = Watcher(to_run, quiet)
+        to_repair = _fewest_with_all_stages([cell for cell in standing.to_repair if cell.id in chosen], standing)
+        watcher = Watcher(to_run + to_repair, quiet)
         for note in standing.notes():
             watcher.say(note)
         store = prepare(plan, folder.absolute(), standing, to_run, lease.check)
         watcher.say(f"{len(plan.cells)} cells: {len(standing.moves.done)} done, {len(to_run)} to run in {folder}")
-        if to_run:
-            _execute(plan, Board(_in_order(to_run), standing.stored_stages), store, watcher, cpus, address, fail_fast)
-        store.settle()
+        if to_run or to_repair:
+            cells = longest_first(to_run + to_repair, standing.stored_stages, Timings(plan, store.folder))
+            _execute(plan, cells, standing, store, watcher, cpus, address, fail_fast)
         return Results(folder), watcher.n_failed
 
 
-class _EndEarly(Exception):
-    """Tune winds its actors down when this passes through it, which takes seconds."""
-
-
-class _EndAtOnce(BaseException):
-    """Tune lets this through untouched; the actors then end with the connection."""
+def _fewest_with_all_stages(cells: list[Cell], standing: Standing) -> list[Cell]:
+    covered, chosen = set(standing.stored_stages), []
+    for cell in cells:
+        if missing := {stage.id for stage in cell.stages()} - covered:
+            covered |= missing
+            chosen.append(cell)
+    return chosen
 
 
 def _execute(
-    plan: Plan, board: Board, store: Store, watcher: Watcher, cpus: int | None, address: str | None, fail_fast: bool
+    plan: Plan,
+    cells: list[Cell],
+    standing: Standing,
+    store: Store,
+    watcher: Watcher,
+    cpus: int | None,
+    address: str | None,
+    fail_fast: bool,
 ) -> None:
     datasets = {data.key: data.dataset for data in plan.datasets}
-    with watcher.showing(), ray_session(cpus, address) as session, _deferred_signals() as interrupted:
-        from afaray.sweep.engine import Engine  # imports Tune, which a run with nothing to do never needs
-
-        def checkpoint() -> None:
-            if interrupted.is_set() or (fail_fast and watcher.n_failed):
-                raise _EndAtOnce if session.owned else _EndEarly
+    sizes = cache(lambda key: datasets[key].recipe.source.sizes())
+    with watcher.showing(), ray_session(cpus, address) as session:
+        # These import Ray, which a run with nothing to do never needs.
+        from afaray.sweep.capacity import Capacity
+        from afaray.sweep.engine import Engine
+        from afaray.sweep.nodes import Growth, inspect_cluster
+        from afaray.sweep.supplies import Supplies
+        from afaray.sweep.tune_loop import run_trials
 
         def shards_for(cell: Cell) -> int:
             if cell.method.sharding is None:
                 return 1
-            n_train, n_test = datasets[cell.view.data].recipe.source.sizes()
+            n_train, n_test = sizes(cell.view.data)
             if cell.method.sharding == "rollouts":
                 worthwhile = n_test >= _PLAYED_ROWS_WORTH_SHARDING
             else:
                 worthwhile = n_train * n_test >= _SEARCHED_PAIRS_WORTH_SHARDING
-            return plan.spec.shards or (max(1, session.slots // watcher.n_left) if worthwhile else 1)
+            idle_cpus = min(capacity.cpus // watcher.n_left, _MOST_SHARDS_UNASKED) if worthwhile else 1
+            return plan.spec.shards or max(1, int(cell.resources.cpus), idle_cpus)
 
-        watcher.slots = session.slots
-        with contextlib.suppress(_EndEarly, _EndAtOnce):
-            Engine(board, store, watcher, shards_for, checkpoint, session.scratch).run(datasets, session.slots)
+        capacity = Capacity(cells, Growth() if session.private else inspect_cluster(), cpus, watcher.say)
+        with _deferred_signals() as interrupted:
+            engine = Engine(
+                board=Board(cells, standing.stored_stages),
+                store=store,
+                supplies=Supplies(datasets, store.folder),
+                capacity=capacity,
+                watcher=watcher,
+                session=session,
+                finished={cell.id for cell in standing.to_repair},
+                shards_for=shards_for,
+                should_end=lambda: interrupted.is_set() or (fail_fast and watcher.n_failed > 0),
+            )
+            try:
+                run_trials(engine, session.scratch, free_actors=not session.owned)
+            finally:
+                store.settle()
     if interrupted.is_set():
         raise KeyboardInterrupt
 
 
-def _in_order(cells: list[Cell]) -> list[Cell]:
-    """One seed after another, so that a partial sweep compares all methods; within it, the slow ones first."""
-    rank = {family: place for place, family in enumerate(_SLOWEST_FIRST)}
-    return sorted(cells, key=lambda cell: (cell.view.seed, cell.view.data, rank.get(cell.method.family, len(rank))))
-
-
 @contextlib.contextmanager
 def _deferred_signals() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into a flag, so that the sweep ends between events with all finished cells written."""
+    """Turn a signal into a flag, so that the sweep ends between events with all finished cells written."""
     interrupted = threading.Event()
 
     def note(number: int, frame: Any) -> None:
-        if interrupted.is_set():
+        # A second Ctrl-C is a person's. A second SIGTERM may come from the same scheduler, in the middle of a write.
+        if interrupted.is_set() and number == signal.SIGINT:
             raise KeyboardInterrupt
         interrupted.set()
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, note) for number in numbers}
-    try:
+    with _signals_handled(note):
         yield interrupted
+
+
+@contextlib.contextmanager
+def _signals_handled(handler: Callable[[int, Any], Any]) -> Iterator[None]:
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        numbers.append(signal.SIGHUP)
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    previous = {number: signal.signal(number, handler) for number in numbers if in_main_thread}
+    try:
+        yield
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)

@@ -1,5 +1,6 @@
 """What the work left will cost, judged from the work that a folder holds."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
@@ -67,13 +68,14 @@ class Timings:
 def longest_first(cells: list[Cell], stored: set[str], timings: Timings) -> list[Cell]:
     """A long stage that starts last would leave the cluster idle. Among equals, one seed comes after another."""
 
-    def seconds(cell: Cell) -> float:
+    def length(cell: Cell) -> int:
+        """Within a factor of two, cells count as equal: those of one split then stay together."""
         typical = _TYPICAL_SECONDS.get(cell.method.family, _OTHER_SECONDS)
         costs = [timings.of_stage(stage) for stage in cell.method_stages() if stage.id not in stored]
         evaluation = timings.of_evaluation(cell) or Cost(typical / 10, 0)
-        return sum(cost.seconds if cost else typical for cost in costs) + evaluation.seconds
+        return int(math.log2(1 + sum(cost.seconds if cost else typical for cost in costs) + evaluation.seconds))
 
-    return sorted(cells, key=lambda cell: (-seconds(cell), cell.view.seed, cell.view.data))
+    return sorted(cells, key=lambda cell: (-length(cell), cell.view.seed, cell.view.data))
 
 
 def describe_work_left(plan: Plan, standing: Standing, folder: Location) -> str:

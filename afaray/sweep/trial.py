@@ -4,10 +4,12 @@ import io
 import os
 import sys
 import tempfile
+import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,10 +18,12 @@ import ray
 from ray import tune
 from threadpoolctl import threadpool_limits
 
+from afaray.methods.registry import built_in_methods
 from afaray.shards import Shards
-from afaray.shards.pool import ActorPool
+from afaray.shards.pool import ActorPool, ShardLost
 from afaray.sweep.board import Failure
 from afaray.sweep.cells import Cell, Stage
+from afaray.sweep.versions import describe_mismatch
 from afaray.sweep.worker import Worker
 
 EVALUATION = "evaluation"
@@ -30,25 +34,32 @@ _OUTPUT_BYTES_KEPT = 20_000
 class Job:
     cell: Cell
     to_train: list[Stage]
-    blobs: dict[str, bytes]
+    evaluate: bool
+    dataset: Any
+    """A reference into Ray's object store."""
     shards: int
     output: Path
     """Where its output goes if the worker sees the driver's temporary folder. It outlasts a crash there."""
+    versions: dict[str, str] | None
+    """The driver's, if the worker's may differ."""
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
     """The outcome of one step: a stage, the cell's tables, or a failure."""
 
-    stage_id: str | None
+    done: bool = True
     blob: bytes | None = None
-    tables: dict[str, bytes] | None = None
+    seconds: float = 0.0
+    tables: dict[str, bytes] = field(default_factory=dict)
     """In Arrow's stream format: Ray would take a table apart column by column, slowly."""
     failure: Failure | None = None
+    shard_lost: bool = False
+    mismatch: str = ""
 
 
 class Envelope:
-    """Carries a job or a report through Tune, which copies and keeps every config and result. Opening empties it."""
+    """Carries a report through Tune, which copies and keeps every result. Opening empties it."""
 
     def __init__(self, content: Any) -> None:
         self._content = content
@@ -56,50 +67,65 @@ class Envelope:
     def __deepcopy__(self, memo: Any) -> "Envelope":
         return self
 
-    def __repr__(self) -> str:
-        return "cell"
-
     def open(self) -> Any:
         content, self._content = self._content, None
         return content
 
 
 class CellTrial(tune.Trainable):
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        # A plug-in's relative paths should mean what they mean to the user, also on a Ray that we did not start.
-        os.environ["RAY_CHDIR_TO_TRIAL_DIR"] = "0"
-        threadpool_limits(1)
-        super().__init__(*arguments, **keywords)
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> Any:
+        return _request(**config["resources"])
 
-    def setup(self, config: dict[str, Any], datasets: dict[str, Any] | None = None) -> None:
-        references = datasets or {}
-        self._worker = Worker(lambda key: ray.get(references[key]))
-        self._pool = ActorPool()
-        self.reset_config(config)
+    def _setup_logdir(self) -> None:
+        """Tune would leave a folder for each trial, and change into it, away from a plug-in's relative paths."""
+
+    def setup(self, config: dict[str, Any]) -> None:
+        threadpool_limits(1)
+        built_in_methods()  # imported before a cell's timeout runs
+        self._worker: Worker | None = None
+        self._pool = ActorPool(on_this_node=config["resources"]["CPU"] > 1)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._job: Job = new_config["job"].open()
+        self._blobs: dict[str, bytes] = {}
         return True
+
+    def take(self, job: Job, /, **blobs: bytes) -> None:
+        """Ray has fetched the stored stages, which come by their ids."""
+        self._job, self._blobs = job, blobs
 
     def step(self) -> dict[str, Any]:
         job = self._job
-        shards = Shards(job.shards, self._pool, job.cell.method.build)
+        if job.versions and (mismatch := describe_mismatch(job.versions)):
+            return {"report": Envelope(Report(mismatch=mismatch)), "done": True}
         stage = job.to_train.pop(0) if job.to_train else None
         with job.output.open("w+b") if job.output.parent.is_dir() else tempfile.TemporaryFile() as output:
             try:
                 with _captured(output):
-                    if stage:
-                        job.blobs[stage.id] = self._worker.train(stage, job.blobs, shards)
-                        report = Report(stage.id, blob=job.blobs[stage.id])
-                    else:
-                        tables = self._worker.evaluate(job.cell, job.blobs, shards)
-                        report = Report(None, tables={name: _as_stream(rows) for name, rows in tables.items()})
+                    report = self._compute(job, stage)
             # Returned as data: an exception would cost the actor and its imports.
             except (Exception, SystemExit) as error:
                 message = f"{type(error).__name__}: {error}"
                 failure = Failure(stage.name if stage else EVALUATION, message, traceback.format_exc(), tail(output))
-                report = Report(stage.id if stage else None, failure=failure)
-        return {"report": Envelope(report), "done": report.blob is None}
+                report = Report(failure=failure, shard_lost=isinstance(error, ShardLost))
+        return {"report": Envelope(report), "done": report.done}
+
+    def _compute(self, job: Job, stage: Stage | None) -> Report:
+        started = time.monotonic()
+        # Tune reuses an actor only for the same resources, so its device never changes.
+        self._worker = self._worker or Worker(lambda _: ray.get(self._job.dataset), job.cell.resources.device)
+        shards = Shards(job.shards, self._pool, job.cell.method.build)
+        if stage:
+            blob = self._blobs[stage.id] = self._worker.train(stage, self._blobs, shards)
+            return Report(not (job.to_train or job.evaluate), blob, time.monotonic() - started)
+        tables = self._worker.evaluate(job.cell, self._blobs, shards) if job.evaluate else {}
+        return Report(tables={name: _as_stream(rows) for name, rows in tables.items()})
+
+
+@cache
+def _request(**resources: float) -> Any:
+    """One object for each size: Tune takes long to find two of them equal."""
+    return tune.PlacementGroupFactory([resources])
 
 
 def _as_stream(rows: pa.Table) -> bytes:

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -12,6 +12,7 @@ from afaray.sweep.board import Failure
 from afaray.sweep.cells import Cell
 
 _SECONDS_BETWEEN_LINES = 15.0
+_SECONDS_BETWEEN_NOTES = 0.2
 
 
 class Watcher:
@@ -38,7 +39,7 @@ class Watcher:
         self._seconds: dict[tuple[str, str], float] = {}
         self._started: dict[str, float] = {}
         self._errors_shown: set[str] = set()
-        self._line_at = time.monotonic()
+        self._noted_at = time.monotonic()
         self.slots = 1
 
     @property
@@ -54,7 +55,8 @@ class Watcher:
                 yield
 
     def say(self, message: str) -> None:
-        self._console.print(message)
+        with suppress(OSError):  # a full disk under the log, or a terminal that has hung up
+            self._console.print(message)
 
     def cell_started(self, cell: Cell) -> None:
         self._started[cell.id] = time.monotonic()
@@ -69,18 +71,28 @@ class Watcher:
     def cell_failed(self, cell: Cell, failure: Failure) -> None:
         self.n_failed += 1
         self._started.pop(cell.id, None)
-        message = f"{' on '.join(_kind(cell))} failed in {failure.stage}: {failure.error}"
+        self._say_once(f"{' on '.join(_kind(cell))} failed in {failure.stage}: {failure.error}")
+        self._advance(cell)
+
+    def cell_lost(self, cell: Cell, what: str) -> None:
+        self._say_once(f"{' on '.join(_kind(cell))} lost a {what} and is tried again.")
+
+    def _say_once(self, message: str) -> None:
         if message not in self._errors_shown:
             self._errors_shown.add(message)
             self.say(message)
-        self._advance(cell)
 
     def _advance(self, cell: Cell) -> None:
         self._left[_kind(cell)] -= 1
+        self._bar.update(self._task, advance=1)
+        if time.monotonic() - self._noted_at < (
+            _SECONDS_BETWEEN_LINES if self._bar.disable else _SECONDS_BETWEEN_NOTES
+        ):
+            return
+        self._noted_at = time.monotonic()
         note = self._time_left() + (f", {self.n_failed} failed" if self.n_failed else "")
-        self._bar.update(self._task, advance=1, description=note)
-        if self._bar.disable and self.n_left and time.monotonic() - self._line_at >= _SECONDS_BETWEEN_LINES:
-            self._line_at = time.monotonic()
+        self._bar.update(self._task, description=note)
+        if self._bar.disable and self.n_left:
             self.say(f"{self.n_cells - self.n_left}/{self.n_cells} cells, {note}")
 
     def _time_left(self) -> str:

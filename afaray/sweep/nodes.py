@@ -1,0 +1,66 @@
+"""Asks a cluster's nodes what they have installed, and its head which nodes an autoscaler may add."""
+
+import contextlib
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from ruamel.yaml import YAML, YAMLError
+
+from afaray.errors import InputError
+from afaray.sweep.versions import describe_mismatch, shared_versions
+
+_HEAD = "node:__internal_head__"
+_SECONDS_TO_ANSWER = 120
+
+
+@dataclass(frozen=True)
+class Growth:
+    """The nodes that an autoscaler may add."""
+
+    node_types: tuple[dict[str, float], ...] = ()
+    """Their resources, as far as they are known."""
+    most_nodes: float = 0
+
+
+def living_nodes() -> list[dict[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"]]
+
+
+def inspect_cluster() -> Growth:
+    """Raises if a node that runs cells differs from the driver. One that joins later is checked by its first trial."""
+    nodes = living_nodes()
+    working = [node for node in nodes if node["Resources"].get("CPU")]
+    mismatches = [_ask(node, describe_mismatch, shared_versions()) for node in working]
+    growth = [_ask(node, _planned_growth) for node in nodes if _HEAD in node["Resources"]]
+    if found := sorted(set(filter(None, map(_answer, mismatches)))):
+        raise InputError("\n".join(found))
+    return next(filter(None, map(_answer, growth)), Growth())
+
+
+def _ask(node: dict[str, Any], question: Any, *arguments: Any) -> tuple[str, Any]:
+    there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+    return node["NodeManagerHostname"], ray.remote(num_cpus=0, scheduling_strategy=there)(question).remote(*arguments)
+
+
+def _answer(asked: tuple[str, Any]) -> Any:
+    try:
+        return ray.get(asked[1], timeout=_SECONDS_TO_ANSWER)
+    except (ray.exceptions.RayTaskError, ray.exceptions.RuntimeEnvSetupError) as error:
+        reason = str(error).strip().splitlines()[-1]
+        raise InputError(f"The node {asked[0]} cannot run afaray: {reason}. Install it there.") from None
+    except ray.exceptions.RayError:
+        return None  # the node has left
+
+
+def _planned_growth() -> Growth:
+    # Ray has no call for this. `ray up` leaves its config on the head, with each cloud machine's resources filled in.
+    with contextlib.suppress(OSError, YAMLError, KeyError, TypeError, AttributeError):
+        config = YAML(typ="safe").load(Path("~/ray_bootstrap_config.yaml").expanduser())
+        kinds = [kind for kind in config["available_node_types"].values() if kind.get("max_workers", 1)]
+        return Growth(tuple(kind.get("resources", {}) for kind in kinds), 1 + config.get("max_workers", math.inf))
+    return Growth(({},), math.inf) if "KUBERNETES_SERVICE_HOST" in os.environ else Growth()
