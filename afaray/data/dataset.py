@@ -2,20 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from afaray.data.options import Options
-from afaray.data.problem_builder import build_problem
-from afaray.data.source import Part, Source
+from afaray.data.options import Habits, Mark, Options
+from afaray.data.pattern import Pattern, find_pattern
+from afaray.data.problem_builder import build_problem, respelt
+from afaray.data.profile import Profile
+from afaray.data.source import Part, Source, Table
+from afaray.data.subgroups import find_subgroups
 from afaray.problem import Rows, Split, stream
 from afaray.problem.initializers import give_at_random
 
 # Raise when a generator, a reader or the split changes what a seed gives.
 VERSION = 1
+_CELLS_PER_CHUNK = 2_000_000
+_LOPSIDED = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +36,74 @@ class Recipe:
     group: str = "real"
     training_rule: Callable[[np.ndarray], np.ndarray] | None = None
     """From values to each cell's chance of being blocked in training, for a data set with missingness of its own."""
+    profile: Profile = field(default_factory=Profile)
+    """How a user's table was read."""
 
 
 class Dataset:
-    def __init__(self, recipe: Recipe, options: Options | None = None) -> None:
-        self.recipe = recipe
-        self.options = options.over(recipe.options) if options else recipe.options
+    def __init__(
+        self, recipe: Recipe, options: Options | None = None, folder: Path = Path(), decimal: Mark = None
+    ) -> None:
+        """The path of a price list starts from `folder`, and `decimal` settles its ambiguous numbers."""
+        self.recipe, header, options = recipe, recipe.source.header, options or Options()
+        if isinstance(options.costs, str):
+            from afaray.data.price_list import prices_for  # imports the readers, which workers never need
+
+            path = folder / Path(options.costs).expanduser()
+            merged = options.model_copy(update={"costs": {}}).over(recipe.options)
+            options = options.model_copy(update={"costs": prices_for(path, header, merged, decimal)})
+        # A price replaces the default one however it spells the name.
+        self.options = respelt(respelt(options, header).over(recipe.options), header)
         self.problem = build_problem(recipe.source, self.options, recipe.metric)
+        self._subgroups = find_subgroups(recipe.source, recipe.profile, self.options.report_by)
+
+    @property
+    def habits(self) -> Habits:
+        return self.recipe.profile.habits
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        """Of the empty cells."""
+        source = self.recipe.source
+        if not isinstance(source, Table):
+            return Pattern(np.ones(self.problem.n_actions))
+        chunks = np.array_split(source.values, 1 + source.values.size // _CELLS_PER_CHUNK)
+        return find_pattern(source, torch.cat([self._filled(self._kept(chunk)) for chunk in chunks]).numpy())
+
+    def facts(self) -> dict[str, Any]:
+        """Its columns of the `datasets` table."""
+        source = self.recipe.source
+
+        def by_source_row(codes: np.ndarray) -> list[int]:
+            assert isinstance(source, Table)
+            if source.positions is None:
+                return codes.tolist()
+            spread = np.full(source.positions.max() + 1, -1)
+            spread[source.positions] = codes
+            return spread.tolist()
+
+        units = source.units if isinstance(source, Table) else None
+        subgroups = [
+            {"column": column, "levels": levels, "codes": by_source_row(codes)}
+            for column, (levels, codes) in self._subgroups.items()
+        ]
+        return {
+            "availability": self.pattern.availability.tolist(),
+            "pattern_auroc": self.pattern.auroc,
+            "pattern_low": self.pattern.low,
+            "units": None if units is None else by_source_row(units),
+            "subgroups": subgroups or None,
+        }
+
+    def warnings(self) -> list[str]:
+        profile, shares = self.recipe.profile, self.problem.class_shares
+        warnings = [*profile.warnings(), *self.pattern.warnings(self.options.empty)]
+        if profile.columns and shares is not None and shares.max() >= _LOPSIDED and self.problem.error_costs is None:
+            warnings.append(
+                f"{shares.max():.0%} of the rows are {self.problem.classes[int(shares.argmax())]!r}, which will be the "
+                "likeliest class of nearly every row whatever is bought. Set 'error_costs' to say what a miss costs."
+            )
+        return warnings
 
     def identity(self) -> Any:
         """JSON of all that the problem and its splits depend on: contents, never a path or the order of a list."""
@@ -83,15 +151,19 @@ class Dataset:
         return blocks
 
     def _kept(self, cells: np.ndarray) -> Tensor:
-        if not self.options.drop:
+        if cells.shape[1] == len(self.problem.columns):
             return torch.from_numpy(cells)
         place_of = {column: place for place, column in enumerate(self.recipe.source.header.columns)}
         return torch.from_numpy(cells)[:, [place_of[column] for column in self.problem.columns]]
 
+    def _filled(self, values: Tensor) -> Tensor:
+        """[rows, actions]: whether any of the action's cells has a value."""
+        return self.problem.unmasker.count(~values.isnan()) > 0
+
     def rows(self, part: Part) -> Rows:
         values = self._kept(part.values)
         if self.options.empty == "block":
-            available = self.problem.unmasker.count(~values.isnan()) > 0
+            available = self._filled(values)
         else:
             available = torch.ones(len(values), self.problem.n_actions, dtype=torch.bool)
         return Rows(

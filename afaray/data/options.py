@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from afaray.data.reading.text import Spellings
 from afaray.errors import InputError, unknown
 
 
@@ -14,6 +15,16 @@ def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
+def _as_price(value: Any) -> Any:
+    if isinstance(value, str):
+        from afaray.data.reading.numbers import one_number  # imports pyarrow
+
+        value = value if (number := one_number(value)) is None else number
+    if isinstance(value, int | float) and value <= 0:
+        raise InputError(f"a price must be greater than 0, not {value:g}. List a free column under 'known'.")
+    return value
+
+
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
@@ -21,7 +32,8 @@ def _as_list(value: Any) -> Any:
 OneOrMore = BeforeValidator(_as_list)
 Name = Annotated[str, BeforeValidator(_as_text)]
 Names = Annotated[list[Name], OneOrMore]
-Price = Annotated[float, Field(gt=0)]
+Price = Annotated[float, BeforeValidator(_as_price)]
+Mark = Literal[".", ","] | None
 ErrorCost = Annotated[float, Field(ge=0)]
 
 
@@ -47,12 +59,26 @@ class BinaryErrorCosts(Keys):
 class Dialect(Keys):
     """The keys that settle what a table's file leaves open."""
 
-    decimal: Literal[".", ","] | None = None
+    decimal: Mark = None
     day_first: bool | None = None
-    encoding: str | None = None
     sheet: Name | None = None
     empty_values: Names = []
     verbatim: Names = []
+
+
+class Habits(Dialect):
+    """How a table was read, so that later ones are read alike."""
+
+    target: str | None = None
+    dates: list[str] = []
+    units: dict[str, str] = {}
+
+
+class TableKeys(Dialect):
+    target: Name | None = None
+    categorical: Names = []
+    split_by: Name | None = None
+    split_column: Name | None = None
 
 
 class Options(Keys):
@@ -61,13 +87,20 @@ class Options(Keys):
     known_at_random: int = Field(0, ge=0)
     groups: dict[Name, Names] = {}
     group_cost: Literal["sum", "mean"] = "sum"
-    costs: dict[Name, Price] = {}
+    costs: dict[Name, Price] | str = {}
     default_cost: Price | None = None
     discounts: dict[Name, dict[Name, Price]] = {}
     empty: Literal["block", "impute"] = "block"
-    horizon: Price | None = None
+    horizon: float | None = Field(None, gt=0)
     positive: Name | None = None
     error_costs: BinaryErrorCosts | list[list[ErrorCost]] | None = None
+    report_by: Names = []
+
+    @property
+    def prices(self) -> dict[str, float]:
+        """`costs`, once a price list's file has been read into it."""
+        assert not isinstance(self.costs, str)
+        return self.costs
 
     def over(self, defaults: "Options") -> "Options":
         """`defaults` with the keys that are set here. Mappings add to those there, and an empty one clears."""
@@ -79,4 +112,5 @@ class Options(Keys):
 
 
 def expand_groups(names: list[str], groups: dict[str, list[str]]) -> list[str]:
-    return [column for name in names for column in groups.get(name, [name])]
+    spellings = Spellings(groups)
+    return [column for name in names for column in groups.get(spellings.own(name), [name])]

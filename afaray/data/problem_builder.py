@@ -7,11 +7,35 @@ import numpy as np
 import torch
 
 from afaray.data.options import BinaryErrorCosts, Options, expand_groups
+from afaray.data.reading.text import Spellings, match_levels
 from afaray.data.source import Header, Source
 from afaray.errors import InputError, Place, unknown
 from afaray.problem import Prices, Problem, Unmasker
 from afaray.problem.image import Image
 from afaray.problem.problem import default_horizon
+
+
+def respelt(options: Options, header: Header) -> Options:
+    """With each name as the table spells it."""
+    column = Spellings([*header.columns, *header.left_out]).own
+    either = Spellings([*header.columns, *header.left_out, *options.groups]).own
+
+    def by_name(prices: dict[str, float], *place: str) -> dict[str, float]:
+        named: dict[str, float] = {}
+        for name, price in prices.items():
+            if named.setdefault(either(name), price) != price:
+                raise InputError(f"{either(name)!r} has two prices. Keep one.", (*place, name))
+        return named
+
+    changed = {
+        "drop": list(map(either, options.drop)),
+        "known": list(map(either, options.known)),
+        "report_by": list(dict.fromkeys(map(column, options.report_by))),
+        "groups": {group: list(map(column, members)) for group, members in options.groups.items()},
+        "costs": by_name(options.prices, "costs"),
+        "discounts": {group: by_name(prices, "discounts", group) for group, prices in options.discounts.items()},
+    }
+    return options.model_copy(update={key: value for key, value in changed.items() if getattr(options, key)})
 
 
 def build_problem(source: Source, options: Options, metric: str) -> Problem:
@@ -23,7 +47,7 @@ def build_problem(source: Source, options: Options, metric: str) -> Problem:
             "known": expand_groups(options.known, options.groups),
             "drop": expand_groups(options.drop, options.groups),
             "groups": {name: members for name, members in options.groups.items() if name not in settled},
-            "costs": {name: price for name, price in options.costs.items() if name not in settled},
+            "costs": {name: price for name, price in options.prices.items() if name not in settled},
         }
     )
     _check_roles(header, options)
@@ -36,7 +60,9 @@ def build_problem(source: Source, options: Options, metric: str) -> Problem:
             f"that leaves nothing to buy: there are {len(actions)} actions. Give a smaller number.",
             ("known_at_random",),
         )
-    prices = _discounted(dict(zip(actions, _prices(columns, actions, options), strict=True)), options, settled)
+    # Prices may cover columns and groups that this entry does not sell.
+    unsold = [name for name in (*header.columns, *header.left_out, *options.groups, *settled) if name not in actions]
+    prices = _discounted(dict(zip(actions, _prices(columns, actions, unsold, options), strict=True)), unsold, options)
     positive = _positive(header.classes, options)
     return Problem(
         columns=columns,
@@ -78,7 +104,7 @@ def _require(kind: str, name: str, choices: Collection[str], place: Place) -> No
 
 def _check_roles(header: Header, options: Options) -> None:
     """Each named column exists, and is dropped, known or in one group: never two of these."""
-    columns = dict.fromkeys(header.columns)
+    columns = dict.fromkeys([*header.columns, *header.left_out])
     roles: dict[str, str] = {}
     lists: list[tuple[Place, str, list[str]]] = [
         (("drop",), "'drop'", options.drop),
@@ -110,19 +136,20 @@ def _actions(columns: tuple[str, ...], options: Options) -> dict[str, list[int]]
     return actions
 
 
-def _prices(columns: tuple[str, ...], actions: dict[str, list[int]], options: Options) -> list[float]:
-    # A price list may cover columns that this entry drops or makes known.
-    priceable = dict.fromkeys([*actions, *columns, *options.drop])
-    for name in options.costs:
+def _prices(
+    columns: tuple[str, ...], actions: dict[str, list[int]], unsold: list[str], options: Options
+) -> list[float]:
+    priceable = dict.fromkeys([*actions, *unsold])
+    for name in options.prices:
         _require("column or group", name, priceable, ("costs", name))
-    fallback = options.default_cost or (None if options.costs else 1.0)
+    fallback = options.default_cost or (None if options.prices else 1.0)
 
     def price(action: str, places: list[int]) -> float:
-        if action in options.costs:
-            return options.costs[action]
+        if action in options.prices:
+            return options.prices[action]
         parts = []
         for place in places:
-            part = options.costs.get(columns[place], fallback)
+            part = options.prices.get(columns[place], fallback)
             if part is None:
                 raise InputError(f"{action!r} has no price. Add one, or set 'default_cost'.", ("costs",))
             parts.append(part)
@@ -131,9 +158,9 @@ def _prices(columns: tuple[str, ...], actions: dict[str, list[int]], options: Op
     return [price(action, places) for action, places in actions.items()]
 
 
-def _discounted(full: dict[str, float], options: Options, settled: set[str]) -> Prices:
+def _discounted(full: dict[str, float], unsold: list[str], options: Options) -> Prices:
     lowered, group_of = dict(full), dict[str, str]()
-    not_for_sale = {*options.drop, *options.known, *settled}
+    not_for_sale = set(unsold) - {column for members in options.groups.values() for column in members}
     for group, members in options.discounts.items():
         for name in (name for name in members if name not in not_for_sale):
             place = ("discounts", group, name)
@@ -153,11 +180,10 @@ def _discounted(full: dict[str, float], options: Options, settled: set[str]) -> 
 def _positive(classes: tuple[str, ...], options: Options) -> int | None:
     if options.positive is None:
         return 1 if len(classes) == 2 else None
-    # YAML has lost the letter case of True and False.
-    alike = [name for name in classes if name.casefold() == options.positive.casefold()]
-    name = alike[0] if len(alike) == 1 else options.positive
-    _require("class", name, classes, ("positive",))
-    return classes.index(name)
+    (positive,) = match_levels([options.positive], classes)
+    if positive < 0:
+        raise InputError(unknown("class", options.positive, classes), ("positive",))
+    return positive
 
 
 def _error_costs(n_classes: int, positive: int | None, options: Options) -> torch.Tensor | None:

@@ -16,6 +16,8 @@ class Header:
     categories: tuple[tuple[str, ...] | None, ...]
     classes: tuple[str, ...]
     image: Image | None = None
+    left_out: tuple[str, ...] = ()
+    """The source's other columns, which a price list or a group may still name."""
 
     @staticmethod
     def numeric(columns: list[str], classes: list[str]) -> "Header":
@@ -88,6 +90,12 @@ class Table:
             Part(self.values[index], self.labels[index], index if self.positions is None else self.positions[index])
             for index in self._split(seed)
         ]
+
+    def held_out(self, seed: int) -> np.ndarray:
+        """[rows] bool: the validation and test rows."""
+        held = np.ones(len(self.labels), bool)
+        held[self._split(seed)[0]] = False
+        return held
 
     def _split(self, seed: int) -> list[np.ndarray]:
         if self.units is None and self.parts is None:

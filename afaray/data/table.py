@@ -1,189 +1,195 @@
-"""Reads a CSV file. What it cannot read with certainty it refuses, naming the line and the fix."""
+"""A user's table, from a file or from memory, as a data set's recipe."""
 
-import csv
-import gzip
-import io
-import unicodedata
-import zlib
-from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
+from afaray.data.dataset import Recipe
+from afaray.data.options import Habits, Options, TableKeys, expand_groups
+from afaray.data.profile import ROWS_TO_JUDGE_BY, ColumnProfile, Profile, find_doubt, listed
+from afaray.data.reading import roles
+from afaray.data.reading.columns import OTHER, Column, ColumnReader
+from afaray.data.reading.files import open_sheet
+from afaray.data.reading.frames import arrow_sheet, to_arrow
+from afaray.data.reading.limits import MOST_CATEGORIES
+from afaray.data.reading.sheet import Sheet
 from afaray.data.source import Header, Table
-from afaray.data.splits import FEWEST_ROWS_PER_CLASS
-from afaray.errors import InputError, unknown
+from afaray.errors import InputError, Place
 
-EMPTY_SPELLINGS = ["", "na", "n/a", "#n/a", "nan", "null", "?"]
-MOST_CATEGORIES = 200
-_DELIMITERS = ",;\t|"
-_CHARACTERS_TO_GUESS_BY = 10_000
-# A number with a bound or a unit. A few such values are bands, like "<5"; many are measurements.
-_MEASURED = r"[<>=≤≥~]* ?[-+]?[0-9]*[.,]?[0-9]+ ?[^0-9]{0,12}"
-_MOST_BANDS = 12
-# Digits with nothing but separators, signs and units of money or percent around them: a number in another spelling.
-_NUMBER_LIKE = "[-+\u2212(]?[$€£¥]? ?[-\u2212]?[0-9][0-9.,'\u2019 \u00a0\u202f]*(?:[eE][-+]?[0-9]+)?[$€£¥%)-]?"
+# From this share of one class on, accuracy says little.
+_LOPSIDED = 0.8
+_MOST_USUAL_CLASSES = 30
 
 
-def read_table(path: Path, target: str, drop: Collection[str] = (), categorical: Collection[str] = ()) -> Table:
-    """Columns of numbers stay numbers and columns of text become categories. Those in `drop` are not parsed."""
-    cells = _read_cells(path, target)
-    for key, names in (("drop", drop), ("categorical", categorical)):
+def read_table(
+    source: Path | pa.Table, keys: TableKeys, options: Options | None = None, forgiving: bool = False
+) -> Recipe:
+    """Columns in `drop` are not parsed. If `forgiving`, a column that cannot be read is left out, with its fault."""
+    options = options or Options()
+    named = _named_columns(keys, options)
+    hints = [name for _, name in named]
+    sheet = open_sheet(source, hints, keys.sheet) if isinstance(source, Path) else arrow_sheet(source)
+    assert keys.target is not None
+    try:
+        own = {place: sheet.names.require("column", name, place) for place, name in named}
+    except InputError as error:
+        raise InputError(f"{sheet.header_place}: {error}", error.place) from None
+    target, split_by, split_column = (own.get((key,)) for key in ("target", "split_by", "split_column"))
+    assert target is not None
+    for place, name in own.items():
+        if name == target and place[0] in ("drop", "known", "groups", "split_by", "split_column"):
+            raise InputError(f"{name!r} is the target. Take it out of {place[0]!r}.", place)
+
+    def under(*wanted: str) -> set[str]:
+        return {name for place, name in own.items() if place[0] in wanted}
+
+    kept = roles.labelled(sheet, ColumnReader(sheet, keys), target)
+    notes = [*sheet.notes, *_row_notes(sheet, kept)]
+    sheet = sheet.keep(kept)
+    reader = ColumnReader(sheet, keys)
+    classes = reader.levels(target)
+    roles.check_classes(sheet, target, classes.names, classes.codes)
+    units = None if split_by is None else roles.read_units(sheet, reader, split_by)
+    sides = None if split_column is None else roles.read_sides(sheet, reader, split_column, units)
+    if units is not None or sides is not None:
+        roles.check_split(sheet, target, classes.codes, units, sides)
+    notes += _merge_notes(target, classes.merged)
+    if len(classes.names) > _MOST_USUAL_CLASSES and all(name.isdigit() for name in classes.names):
+        notes.append(f"each of the {len(classes.names)} numbers in {target!r} is a class, and their order is ignored.")
+
+    others = dict.fromkeys(under("drop"), "dropped")
+    # A unit such as a site can be a feature too, if the entry says so.
+    others |= dict.fromkeys(under("split_by") - under("known", "groups"), "the unit of the split")
+    others |= dict.fromkeys(under("split_column"), "the side of the split") | {target: "the class"}
+    builder = _Builder(sheet, reader, classes.codes, others, notes)
+    builder.read_all(under("categorical"), forgiving, leave_ids=True)
+    builder.describe_classes(target, classes.names)
+    table, profile = builder.finish(keys, classes.names)
+    aside = {
+        name: builder.pooled(name, reader.read(name, name in under("categorical", "split_by", "target")))
+        for name in under("report_by") - set(table.header.columns)
+    }
+    return _recipe(
+        replace(table, units=units, parts=sides, positions=None if kept.all() else np.flatnonzero(kept)),
+        replace(
+            profile,
+            habits=profile.habits.model_copy(update={"target": target}),
+            aside={name: (column.values, column.categories) for name, column in aside.items()},
+        ),
+    )
+
+
+def frame_recipe(frame: Any, classes: tuple[str, ...], labels: np.ndarray, categorical: Collection[str] = ()) -> Recipe:
+    """From features alone, of which no row and no column is left out. `labels` are positions in `classes`."""
+    sheet, keys = arrow_sheet(to_arrow(frame)), TableKeys()
+    declared = {sheet.names.require("column", name, ("categorical", index)) for index, name in enumerate(categorical)}
+    builder = _Builder(sheet, ColumnReader(sheet, keys), labels, {}, [])
+    builder.read_all(declared, forgiving=False, leave_ids=False)
+    return _recipe(*builder.finish(keys, classes))
+
+
+def _recipe(table: Table, profile: Profile) -> Recipe:
+    lopsided = np.bincount(table.labels).max() >= _LOPSIDED * len(table.labels)
+    return Recipe(table, metric="f1_macro" if lopsided else "accuracy", profile=profile)
+
+
+def _named_columns(keys: TableKeys, options: Options) -> list[tuple[Place, str]]:
+    """Every column that the entry names, with the place where it does."""
+    single = {"target": keys.target, "split_by": keys.split_by, "split_column": keys.split_column}
+    named: list[tuple[Place, str]] = [((key,), name) for key, name in single.items() if name is not None]
+    for group, members in options.groups.items():
+        named += [(("groups", group, index), name) for index, name in enumerate(members)]
+    lists = {"categorical": keys.categorical, "verbatim": keys.verbatim, "report_by": options.report_by}
+    for key, names in (lists | {"drop": options.drop, "known": options.known}).items():
         for index, name in enumerate(names):
-            if name == target:
-                raise InputError(f"{name!r} is the target. Take it out of this list.", (key, index))
-            if name not in cells:
-                raise InputError(unknown("column", name, cells.columns), (key, index))
-    header_labels, labels = _read_labels(path, cells.pop(target))
-    values = np.zeros(cells.shape, np.float32)
-    categories: list[tuple[str, ...] | None] = [None] * cells.shape[1]
-    for place, name in enumerate(cells.columns):
-        if name not in drop:
-            categories[place], values[:, place] = _read_column(path, cells[name], name in categorical)
-    return Table(Header(tuple(cells.columns), tuple(categories), header_labels), values, labels)
+            columns = expand_groups([name], options.groups) if key in ("drop", "known", "categorical") else [name]
+            named += [((key, index, member), column) for member, column in enumerate(columns)]
+    return named
 
 
-def _read_text(path: Path) -> str:
-    try:
-        content = path.read_bytes()
-        if content.startswith(b"\x1f\x8b"):
-            content = gzip.decompress(content)
-    except FileNotFoundError:
-        siblings = sorted(file.name for file in path.parent.glob(f"*{path.suffix}"))
-        raise InputError(f"{path} does not exist: {unknown('file', path.name, siblings)}", ("path",)) from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} cannot be read: {error}.", ("path",)) from None
-    try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save it as CSV in UTF-8.", ("path",)) from None
-    if "\0" in text:
-        raise InputError(f"{path} is not a text file. Save it as CSV in UTF-8.", ("path",))
-    return unicodedata.normalize("NFC", text)
+def _row_notes(sheet: Sheet, kept: np.ndarray) -> list[str]:
+    notes = [f"the columns {listed(list(map(repr, twins)))} are spelt almost alike." for twins in sheet.names.twins()]
+    if n_gone := int((~kept).sum()):
+        first = sheet.where(int(kept.argmin()))
+        notes.append(f"rows without a label are dropped: {n_gone:,} of {len(kept):,}, the first at {first}.")
+    return notes
 
 
-def _read_cells(path: Path, target: str) -> pd.DataFrame:
-    """Every cell as stripped text, NaN where empty, indexed by line number."""
-    text = _read_text(path)
-    first_line = next(iter(text.lstrip()[:_CHARACTERS_TO_GUESS_BY].splitlines()[:1]), "")
-    delimiter = max(_DELIMITERS, key=lambda mark: len(next(csv.reader([first_line], delimiter=mark), [])))
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
-    records, line = {}, 1
-    try:
-        for record in reader:
-            if "".join(record).strip():
-                records[line] = record
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}. Check its quotes: they come in pairs.", ("path",)) from None
-    if len(records) < 2:
-        raise InputError(f"{path} has no rows. It needs a line of column names, then a line per row.", ("path",))
-    header_line = next(iter(records))
-    names = [name.strip() for name in records.pop(header_line)]
-    if target not in names:
-        title = sum(map(bool, names)) < len(next(reversed(records.values()))) / 2 or len(names) == 1
-        hint = " If this line is a title, remove it: the column names come first." if title else ""
-        raise InputError(f"{path}, line {header_line}: {unknown('column', target, names)}{hint}", ("target",))
-    for line, record in records.items():
-        if len(record) != len(names):
-            raise InputError(
-                f"{path}, line {line}: {len(record)} cells, but line {header_line} names {len(names)} columns. "
-                "Give every row one cell per column.",
-                ("path",),
+def _merge_notes(name: str, merged: list[tuple[str, str]]) -> list[str]:
+    if not merged:
+        return []
+    pairs = listed([f"{spelling!r} as {level!r}" for spelling, level in merged], 3)
+    return [f"in column {name!r}, afaray reads {pairs}. If they differ, list the column under 'verbatim'."]
+
+
+class _Builder:
+    """Gathers the features' values, and says how each column was read. `others` are no features, and why."""
+
+    def __init__(
+        self, sheet: Sheet, reader: ColumnReader, labels: np.ndarray, others: dict[str, str], notes: list[str]
+    ) -> None:
+        self._sheet, self._reader, self._labels, self._notes = sheet, reader, labels, notes
+        self._profiles = {name: ColumnProfile(name, others.get(name, "")) for name in sheet.columns}
+        self._waiting = [name for name in sheet.columns if name not in others]
+        self._values = np.empty((len(labels), len(self._waiting)), np.float32)
+        self._features: dict[str, Column] = {}
+        self._sample = np.random.default_rng(0).permutation(len(labels))[:ROWS_TO_JUDGE_BY]
+
+    def read_all(self, categorical: set[str], forgiving: bool, leave_ids: bool) -> None:
+        for name in self._waiting:
+            try:
+                column = self._reader.read(name, name in categorical)
+            except InputError as error:
+                if not forgiving or error.place == ("decimal",):
+                    raise
+                self._profiles[name] = ColumnProfile(name, "unreadable", None, str(error), "unreadable")
+                continue
+            n_levels, n_filled = len(column.categories or ()), np.count_nonzero(~np.isnan(column.values))
+            if leave_ids and name not in categorical and n_levels > max(MOST_CATEGORIES, n_filled / 2):
+                self._profiles[name] = ColumnProfile(name, "left out", None, f"{n_levels:,} different texts")
+                self._notes.append(
+                    f"column {name!r} looks like an id or free text, with {n_levels:,} different texts, and is left "
+                    "out. List it under 'drop', or as 'split_by' if rows that share a text belong together."
+                )
+                continue
+            doubt = find_doubt(name, column.kind, column.values, self._labels, self._sample)
+            self._notes += _merge_notes(name, column.merged)
+            column = self.pooled(name, column)
+            self._profiles[name] = ColumnProfile(
+                name, column.read_as, 1 - n_filled / len(self._labels), column.summary, doubt
             )
-    cells = pd.DataFrame(list(records.values()), index=list(records), dtype="string[pyarrow]")
-    cells = cells.apply(lambda column: column.str.strip())
-    return _named(path, header_line, names, cells.mask(cells.apply(lambda c: c.str.lower().isin(EMPTY_SPELLINGS))))
+            self._values[:, len(self._features)] = column.values
+            self._features[name] = replace(column, values=np.empty(0))
 
-
-def _named(path: Path, line: int, names: list[str], cells: pd.DataFrame) -> pd.DataFrame:
-    for place, name in enumerate(names):
-        # pandas and R save their row numbers as a first column without a name.
-        if not name and cells[place].notna().any() and not (place == 0 and _are_row_numbers(cells[place])):
-            raise InputError(f"{path}, line {line}: column {place + 1} has no name. Name it or remove it.", ("path",))
-    for name, count in Counter(names).items():
-        if name and count > 1:
-            raise InputError(f"{path}, line {line}: {count} columns are named {name!r}. Rename them.", ("path",))
-    return cells.set_axis(names, axis=1).loc[:, [bool(name) for name in names]]
-
-
-def _are_row_numbers(cells: pd.Series) -> bool:
-    return cells.is_unique and bool(cells.fillna("").str.isdigit().all())
-
-
-def _fault(path: Path, cells: pd.Series, at: pd.Series, problem: str, key: str = "path") -> InputError:
-    line = at.idxmax()
-    value = "the cell" if pd.isna(cells[line]) else repr(cells[line])
-    return InputError(f"{path}, line {line}, column {cells.name!r}: {value} {problem}", (key,))
-
-
-def _numbers(cells: pd.Series) -> pd.Series:
-    return pd.to_numeric(cells.astype(object), errors="coerce").astype(float)
-
-
-def _levels(path: Path, cells: pd.Series) -> tuple[tuple[str, ...], np.ndarray]:
-    """The sorted distinct values as text, and each cell's position among them (-1 if empty). 1.0 and 1 are one."""
-    if _numbers(cells).notna().equals(cells.notna()):
-        # Codes such as 250.1 and 250.10, or 042 and 42, stay apart.
-        codes = cells.str.removesuffix(".0")
-        levels = sorted(codes.dropna().unique(), key=lambda level: (float(level), level))
-        return tuple(levels), pd.Index(levels).get_indexer(codes)
-    codes, levels = pd.factorize(cells, sort=True)
-    # Single letters are often codes in which case matters; words that differ only in case are slips.
-    folded = cells.str.casefold()
-    slips = cells.drop_duplicates().str.casefold().duplicated().reindex(cells.index, fill_value=False)
-    if (slips := slips & (folded.str.len() > 1).fillna(False)).any():
-        raise _fault(path, cells, slips, "is spelt in another letter case further up. Use one spelling.")
-    return tuple(levels), codes
-
-
-def _read_labels(path: Path, cells: pd.Series) -> tuple[tuple[str, ...], np.ndarray]:
-    if cells.isna().any():
-        raise _fault(path, cells, cells.isna(), "gives no class. Fill it in, or remove the row.", "target")
-    classes, labels = _levels(path, cells)
-    if len(classes) < 2:
-        raise InputError(f"{path}: column {cells.name!r} holds one class only. Choose another target.", ("target",))
-    rare = pd.Series(np.bincount(labels)[labels] < FEWEST_ROWS_PER_CLASS, cells.index)
-    if rare.any():
-        raise _fault(
-            path,
-            cells,
-            rare,
-            f"is a class of fewer than {FEWEST_ROWS_PER_CLASS} rows, too rare to split. Merge it with another class "
-            "or remove it; a target that is a measurement has to be cut into classes first.",
-            "target",
+    def pooled(self, name: str, column: Column) -> Column:
+        if len(column.categories or ()) <= MOST_CATEGORIES:
+            return column
+        self._notes.append(
+            f"column {name!r} has {len(column.categories or ()):,} categories. "
+            f"All but its {MOST_CATEGORIES - 1} commonest are read as {OTHER!r}."
         )
-    return classes, labels.astype(np.int64)
+        return column.pooled(MOST_CATEGORIES - 1)
 
+    def describe_classes(self, target: str, classes: tuple[str, ...]) -> None:
+        counts = [f"{name} ({count:,})" for name, count in zip(classes, np.bincount(self._labels), strict=True)]
+        self._profiles[target] = replace(self._profiles[target], values=listed(counts))
 
-def _read_column(path: Path, cells: pd.Series, categorical: bool) -> tuple[tuple[str, ...] | None, np.ndarray]:
-    numbers = _numbers(cells)
-    text = numbers.isna() & cells.notna()
-    if not categorical and not text.any():
-        huge = numbers.abs() > np.finfo(np.float32).max
-        if huge.any():
-            raise _fault(path, cells, huge, "is infinite or beyond 3.4e38. Empty the cell or correct it.")
-        return None, numbers.to_numpy() + 0.0  # adding zero turns -0.0 into 0.0
-    misspelt = text & cells.str.fullmatch(_NUMBER_LIKE).fillna(False)
-    if cells[text & cells.str.fullmatch(_MEASURED).fillna(False)].nunique() > _MOST_BANDS:
-        misspelt = text
-    mostly_numbers = numbers.count() > text.sum() or numbers.nunique() > cells[text].nunique()
-    if not categorical and (misspelt.any() or mostly_numbers):
-        raise _fault(
-            path,
-            cells,
-            misspelt if misspelt.any() else text,
-            "is not a plain number. Write numbers like -1234.5 and leave unknown ones empty, "
-            "or list the column under 'categorical' or 'drop'.",
+    def finish(self, keys: TableKeys, classes: tuple[str, ...]) -> tuple[Table, Profile]:
+        features = self._features
+        left_out = tuple(name for name in self._sheet.columns if name not in features)
+        categories = tuple(column.categories for column in features.values())
+        header = Header(tuple(features), categories, classes, left_out=left_out)
+        habits = Habits(
+            decimal=self._reader.decimal,
+            day_first=self._reader.day_first,
+            empty_values=keys.empty_values,
+            verbatim=[self._sheet.names.own(name) for name in keys.verbatim],
+            dates=[name for name, column in features.items() if column.kind == "dates"],
+            units={name: column.unit for name, column in features.items() if column.unit},
         )
-    levels, codes = _levels(path, cells)
-    if len(levels) > MOST_CATEGORIES:
-        raise InputError(
-            f"{path}: column {cells.name!r} has {len(levels)} different texts, and at most {MOST_CATEGORIES} "
-            "categories are read. If it is an id or a date, list it under 'drop'.",
-            ("path",),
-        )
-    return levels, np.where(codes < 0, np.nan, codes)
+        table = Table(header, np.ascontiguousarray(self._values[:, : len(features)]), self._labels)
+        return table, Profile(tuple(self._profiles.values()), tuple(self._notes), habits)

@@ -56,9 +56,13 @@ def validated_params(model: type[Model], params: dict[str, Any]) -> Model:
         raise _first_fault(error) from None
 
 
+def _is_mismatch(fault: Any) -> bool:
+    return fault["type"] == "model_type" or fault["loc"][-1:] == ("str",)
+
+
 def _first_fault(error: ValidationError) -> InputError:
     # Where a key takes several forms, a fault inside one says more than the mismatch with another.
-    fault = min(error.errors(), key=lambda other: other["type"] == "model_type")
+    fault = min(error.errors(), key=_is_mismatch)
     place, cause = fault["loc"], fault.get("ctx", {}).get("error")
     if isinstance(cause, InputError):
         return InputError(str(cause), (*place, *cause.place))

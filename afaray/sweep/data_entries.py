@@ -1,13 +1,18 @@
 """Turns the spec's data set entries into data sets, one for each combination of `vary`."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from afaray.data.builtin import BUILT_IN
-from afaray.data.dataset import Dataset, Recipe
-from afaray.data.options import Options, expand_groups
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from afaray.data.builtin import find_built_in
+from afaray.data.dataset import Dataset
+from afaray.data.options import Options
 from afaray.data.table import read_table
-from afaray.errors import InputError, Place, unknown
+from afaray.errors import Place
+from afaray.results.location import Location, whole_file
 from afaray.sweep.cells import digest
 from afaray.sweep.document import Document
 from afaray.sweep.spec import DatasetEntry, Spec
@@ -22,6 +27,14 @@ class PlannedData:
     """With its label and every parameter."""
     dataset: Dataset
     key: str
+    frame: pa.Table | None = None
+    """Rows that came from Python. `entry.data` names the file in which a results folder keeps them."""
+
+    def keep_frame(self, folder: Location) -> None:
+        """So that `afaray debug` and `afaray export` find the rows again."""
+        if self.frame is not None:
+            with whole_file(folder / self.entry.data) as file:
+                pq.write_table(self.frame, file)
 
 
 def resolve_datasets(spec: Spec, document: Document) -> list[PlannedData]:
@@ -29,28 +42,28 @@ def resolve_datasets(spec: Spec, document: Document) -> list[PlannedData]:
     for index, entry in enumerate(spec.datasets):
         with document.at("datasets", index):
             for suffix, variant in variants(entry, Options.model_fields):
-                dataset, resolved = open_dataset(variant, document.folder)
-                label = (entry.label or entry.name or _stem(entry.path or "")) + suffix
-                resolved = resolved.model_copy(update={"label": label})
-                planned.append(PlannedData(label, ("datasets", index), resolved, dataset, digest(dataset.identity())))
+                dataset, resolved = open_dataset(variant, document)
+                label = (entry.label or entry.name or _stem(entry.path or "data")) + suffix
+                frame = entry.data if isinstance(entry.data, pa.Table) else None
+                kept = {} if frame is None else {"data": f"afaray_data_{index}.parquet"}
+                resolved, key = resolved.model_copy(update={"label": label} | kept), digest(dataset.identity())
+                planned.append(PlannedData(label, ("datasets", index), resolved, dataset, key, frame))
     check_labels(planned, document)
     return planned
 
 
-def open_dataset(entry: DatasetEntry, folder: Path) -> tuple[Dataset, DatasetEntry]:
+def open_dataset(entry: DatasetEntry, document: Document) -> tuple[Dataset, DatasetEntry]:
     """The data set, and its entry with every parameter."""
-    if entry.path is not None and entry.target is not None:
-        path = folder / Path(entry.path).expanduser()
-        table = read_table(path, entry.target, expand_groups(entry.drop, entry.groups), entry.categorical)
-        recipe = Recipe(table)
-        return Dataset(recipe, entry), entry
-    if entry.name not in BUILT_IN:
-        hint = " For a table of your own, write {path: FILE, target: COLUMN}." if "." in str(entry.name) else ""
-        raise InputError(unknown("data set", entry.name, BUILT_IN) + hint, ("name",))
-    built_in = BUILT_IN[entry.name]
-    params = entry_params(built_in.params, entry)
-    return Dataset(built_in.recipe(params), entry), entry.model_copy(update={"params": params.model_dump(mode="json")})
+    if entry.name is not None:
+        built_in = find_built_in(entry.name)
+        params = entry_params(built_in.params, entry)
+        recipe, entry = built_in.recipe(params), entry.model_copy(update={"params": params.model_dump(mode="json")})
+    elif entry.path is not None:
+        recipe = read_table(document.folder / Path(entry.path).expanduser(), entry, entry)
+    else:
+        recipe = read_table(document.home / entry.data if isinstance(entry.data, str) else entry.data, entry, entry)
+    return Dataset(recipe, entry, document.folder, entry.decimal), entry
 
 
 def _stem(path: str) -> str:
-    return Path(Path(path).name.removesuffix(".gz")).stem
+    return Path(re.sub(r"(?i)\.(gz|bz2|xz|zst|zip)$", "", Path(path).name)).stem

@@ -13,6 +13,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
+from afaray.data.reading.text import decoded
 from afaray.errors import InputError, Place, unknown
 
 _MOST_VALUES = 300_000
@@ -28,6 +29,8 @@ class Document:
     content: Any
     marked: Any = None
     """The same content with ruamel's line numbers."""
+    home: Path = Path()
+    """Where the file itself lies."""
 
     def error(self, message: str, place: Place) -> InputError:
         line, keys = self._find(place)
@@ -86,21 +89,17 @@ def open_document(spec: str | PathLike[str] | Mapping[str, Any]) -> Document:
         if isinstance(error, InputError):
             raise
         raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}.") from None
-    return Document(str(path), path.absolute().parent, _plain(marked, str(path)), marked)
+    return Document(str(path), path.absolute().parent, _plain(marked, str(path)), marked, path.absolute().parent)
 
 
 def _read(path: Path) -> str:
     try:
-        content = path.read_bytes()
+        return decoded(path.read_bytes())
     except FileNotFoundError:
         nearby = sorted(file.name for file in path.parent.glob("*.y*ml"))
         raise InputError(f"{path} does not exist: {unknown('spec', path.name, nearby)}") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Give the path of a YAML spec.") from None
-    try:
-        return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
 
 
 def _plain(root: Any, name: str) -> Any:
@@ -112,13 +111,22 @@ def _plain(root: Any, name: str) -> Any:
         n_values += 1
         if n_values > _MOST_VALUES or depth > _DEEPEST:
             raise InputError(f"{name} holds over {_MOST_VALUES:,} values, or nests without end. Check its aliases.")
-        if isinstance(node, np.ndarray | np.generic):
-            node = node.tolist()
+        if hasattr(node, "ndim") and hasattr(node, "tolist"):  # an array, or a Series: by name if it has names
+            by_name = hasattr(node, "to_dict") and all(isinstance(label, str) for label in node.index)
+            node = node.to_dict() if by_name else node.tolist()
         if isinstance(node, Mapping):
-            return {
+            # A data set's entry may hold its rows and labels, which its own checks read.
+            in_memory = depth < 3 and not isinstance(node.get("data"), str | PathLike | None)
+            rows = {key: node[key] for key in ("data", "target") if in_memory and not np.isscalar(node.get(key, ""))}
+            return rows | {
                 convert(key, depth + 1) if np.isscalar(key) else str(key): convert(value, depth + 1)
                 for key, value in node.items()
+                if key not in rows
             }
+        if hasattr(node, "columns"):
+            raise InputError(
+                f"{name} holds a DataFrame where a plain value belongs. A data set's rows go under 'data'."
+            )
         if isinstance(node, list | tuple | range):
             return [convert(item, depth + 1) for item in node]
         if isinstance(node, bool | ScalarBoolean):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from afaray.data.options import Keys, Name, Names, OneOrMore, Options
+from afaray.data.options import Keys, Name, OneOrMore, Options, TableKeys
 from afaray.data.validation import checked_amount, is_number, resolve_amount, validated, validated_params  # noqa: F401
 from afaray.errors import InputError, unknown
 from afaray.problem.missingness import MECHANISMS
@@ -94,23 +94,35 @@ class MethodEntry(Entry):
     timeout: Seconds | None = None
 
 
-class DatasetEntry(Entry, Options):
+class DatasetEntry(Entry, Options, TableKeys):
     name: str | None = None
     path: str | None = None
-    target: Name | None = None
-    categorical: Names = []
+    data: Any = None
+    """From Python, a DataFrame or an array. In a results folder's spec, the file in which it is kept."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _join_labels(cls, given: Any) -> Any:
+        """A DataFrame or an array becomes an Arrow table, and labels that come apart from it become a column."""
+        if not isinstance(given, dict) or isinstance(given.get("data"), str | None):
+            return given
+        from afaray.data.reading.frames import to_arrow, with_labels
+
+        table, target = to_arrow(given["data"]), given.get("target")
+        if not isinstance(target, str | int | None):
+            table, target = with_labels(table, target)
+        return given | {"data": table, "target": target}
 
     @model_validator(mode="after")
     def _one_source(self) -> "DatasetEntry":
-        if (self.name is None) == (self.path is None):
+        if sum(source is not None for source in (self.name, self.path, self.data)) != 1:
             raise InputError("give either the 'name' of a built-in data set or the 'path' of a table.")
-        if self.path is not None and self.target is None:
+        if self.name is None and self.target is None:
             raise InputError("a table needs 'target': the name of the column to predict.")
-        for key in ("target", "categorical") if self.path is None else ("params",):
+        # 'decimal' also serves a built-in data set's price list.
+        for key in ["params"] if self.name is None else [key for key in TableKeys.model_fields if key != "decimal"]:
             if getattr(self, key):
-                raise InputError(
-                    f"this key goes with {'a path' if self.path is None else 'a name'}. Remove it.", (key,)
-                )
+                raise InputError(f"this key goes with {'a path' if self.name else 'a name'}. Remove it.", (key,))
         return self
 
 

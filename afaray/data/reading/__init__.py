@@ -1,0 +1,1 @@
+"""From a file or a frame to named cells, and from cells to numbers, dates and categories."""

@@ -1,0 +1,53 @@
+"""Dates become days, counted as spreadsheets count them."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+_DAYS_TO_1970 = 25_569
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
+_YEAR_LAST = r"(\d\d?)([-/.])(\d\d?)[-/.](?:\d{4}|\d\d)"
+_DAY = "|".join(
+    [
+        r"[12]\d{3}[-/.]\d\d?[-/.]\d\d?",
+        r"\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)",
+        rf"\d\d?[-. ]*{_MONTH}[-., ]*(?:\d{{4}}|\d\d)",
+        rf"{_MONTH}[. ]*\d\d?,? \d{{4}}",
+    ]
+)
+_DATE = rf"(?:{_DAY})(?:(?:T|,? )\d\d?:\d\d.*)?"
+
+
+def look_like_dates(texts: pd.Series) -> np.ndarray:
+    return texts.str.fullmatch(_DATE).to_numpy(bool)
+
+
+def day_comes_first(texts: pd.Series) -> bool | None:
+    """None if dates such as 01/02/2024 leave it open."""
+    first, mark, second = (column for _, column in texts.str.extract(f"^{_YEAR_LAST}").dropna().items())
+    first, second = first.astype(int), second.astype(int)
+    if (first > 12).any() or (second > 12).any():
+        return bool((first > 12).any())
+    return True if ((mark == ".") | (first == second)).all() else None
+
+
+def days(moments: pd.Series) -> np.ndarray:
+    seconds = (moments - pd.Timestamp(0, tz=moments.dt.tz, unit="s")).dt.total_seconds()
+    return seconds.to_numpy(float, na_value=np.nan) / 86_400 + _DAYS_TO_1970
+
+
+def shown(day: float) -> str:
+    return str(np.datetime64(int(day // 1) - _DAYS_TO_1970, "D"))
+
+
+def read_dates(texts: pd.Series, day_first: bool) -> np.ndarray:
+    """NaN where a text is no date."""
+    values = days(pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True))
+    year_first = texts.str.match(r"\d{4}").to_numpy(bool)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about time zones that pandas does not know
+        for rest, order in ((year_first, False), (~year_first, day_first)):
+            rest = rest & np.isnan(values)
+            values[rest] = days(pd.to_datetime(texts[rest], format="mixed", dayfirst=order, errors="coerce", utc=True))
+    return np.where(look_like_dates(texts), values, np.nan)

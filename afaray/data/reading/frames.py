@@ -1,0 +1,96 @@
+"""Tables that come typed: Parquet files, DataFrames and arrays."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from afaray.data.reading.limits import check_size
+from afaray.data.reading.sheet import Sheet, checked_names, no_rows
+from afaray.data.reading.text import as_text
+from afaray.errors import InputError
+
+FROM_PYTHON = "the data"
+
+
+def read_parquet(content: bytes, name: str) -> Sheet:
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content))
+        check_size(name, n_rows=file.metadata.num_rows, n_columns=file.metadata.num_columns)
+        table = file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{name} cannot be read as Parquet: {error}") from None
+    unnamed_index = [column for column in table.column_names if column.startswith("__index_level_")]
+    return arrow_sheet(table.drop_columns(unnamed_index), name)
+
+
+def arrow_sheet(table: pa.Table, name: str = FROM_PYTHON) -> Sheet:
+    """Every row counts, even one of empty cells: typed data has no titles, blank lines or totals."""
+    names = checked_names(name, table.column_names)
+    if not len(table):
+        raise no_rows(name)
+    columns = {column: cells for column, cells in zip(names, table.columns, strict=True) if column}
+    return Sheet(name, columns, np.arange(len(table)), lambda row: f"row {row} (counted from 0)", header_place=name)
+
+
+def to_arrow(data: Any) -> pa.Table:
+    """From a DataFrame, a mapping of columns, or a matrix, whose columns are then named x0, x1 and so on."""
+    if isinstance(data, pa.Table):
+        return data
+    frame = _as_frame(data)
+    check_size(FROM_PYTHON, n_rows=len(frame), n_columns=frame.shape[1])
+    return pa.table([_array(cells) for _, cells in frame.items()], [str(name) for name in frame.columns])
+
+
+def has_names(data: Any) -> bool:
+    return hasattr(data, "columns") or isinstance(data, Mapping) or bool(getattr(getattr(data, "dtype", 0), "names", 0))
+
+
+def with_labels(table: pa.Table, labels: Any) -> tuple[pa.Table, str]:
+    """The table with a column of `labels` added, and that column's name."""
+    if np.ndim(labels) == 2 and np.shape(labels)[1] == 1:
+        labels = np.asarray(labels)[:, 0]
+    if np.ndim(labels) != 1 or len(labels) != len(table):
+        raise InputError(f"the labels have the shape {np.shape(labels)}. Give one for each of the {len(table)} rows.")
+    name = labels.name if isinstance(getattr(labels, "name", None), str) else "target"
+    cells = _array(pd.Series(labels))
+    if name in table.column_names and table[name].equals(pa.chunked_array([cells])):
+        return table, name
+    while name in table.column_names:
+        name += " (label)"
+    return table.append_column(name, cells), name
+
+
+def _as_frame(data: Any) -> pd.DataFrame:
+    if hasattr(data, "to_pandas"):
+        data = data.to_pandas()
+    if (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(data):
+        check_size(FROM_PYTHON, n_rows=data.shape[0], n_columns=data.shape[1])
+        data = data.toarray()
+    try:
+        if isinstance(data, pd.DataFrame):
+            # A named index, such as a patient's id, is a column like the others.
+            levels = [name for name in data.index.names if name is not None and name not in data.columns]
+            return data.reset_index(levels) if levels else data
+        if has_names(data):
+            return pd.DataFrame(data)
+        if np.ndim(data) != 2:
+            raise ValueError(f"its shape is {np.shape(data)}")
+        matrix = data if isinstance(data, list | np.ndarray) else np.asarray(data)
+        return pd.DataFrame(matrix).add_prefix("x")
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{FROM_PYTHON} is not a table: {error}. Give a DataFrame, or rows by columns.") from None
+
+
+def _array(cells: pd.Series) -> pa.Array:
+    try:
+        array = pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        array = None
+    if array is None or isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+        return pa.array([as_text(cell) for cell in cells.astype(object).where(cells.notna(), None)], pa.string())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

@@ -1,0 +1,106 @@
+"""Numbers as people write them: either decimal mark, thousands separators, signs, currencies and units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from afaray.data.reading.text import tidy
+from afaray.errors import InputError
+
+_CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR"
+_CURRENCY = rf"[A-Z]{{0,3}}\p{{Sc}}|(?i:{_CODES})|kr\.?|Fr\.|Rs\.?|zł"
+_NUMBER = (
+    rf"^(?P<open>[-+(]?) ?(?P<before>{_CURRENCY})? ?(?P<sign>[-(]?)(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)"
+    r"(?P<exponent>[eE][-+]?[0-9]+)?(?P<close>-|\))? ?(?P<after>[\pL\p{Sc}%‰°][\pL\p{Sc}/%.²³]{0,11})?(?P<end>\)?)$"
+)
+_GRAMMARS = {
+    ".": r"^(?:(?:\d+|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?|\.\d+)$",
+    ",": r"^(?:(?:\d+|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d*)?|,\d+)$",
+}
+_ASCII = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | str.maketrans("\u2212\u2013\u2019", "--'")
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Texts read with a decimal point and with a decimal comma; NaN where that reading does not fit."""
+
+    with_point: np.ndarray
+    with_comma: np.ndarray
+    units: np.ndarray
+    """Each text's currency or unit, or ""."""
+    optional_unit: np.ndarray
+    """Whether it is a currency or a percent sign, which people leave off some cells. The a of stage 2a is neither."""
+
+    @property
+    def found(self) -> np.ndarray:
+        return ~np.isnan(self.with_point) | ~np.isnan(self.with_comma)
+
+    @property
+    def ambiguous(self) -> np.ndarray:
+        """Like 1,234."""
+        return (self.with_point < self.with_comma) | (self.with_point > self.with_comma)
+
+    def marks(self) -> set[str]:
+        """The decimal marks that some text proves."""
+        no_point, no_comma = np.isnan(self.with_point), np.isnan(self.with_comma)
+        proved = {mark for mark, at in ((".", no_comma & ~no_point), (",", no_point & ~no_comma)) if at.any()}
+        return proved or ({"."} if np.isin(self.units[self.found], ["$", "£"]).any() else set())
+
+    def values(self, mark: str) -> np.ndarray:
+        """`mark` decides only the ambiguous ones."""
+        first, second = (self.with_point, self.with_comma) if mark == "." else (self.with_comma, self.with_point)
+        return np.where(np.isnan(first), second, first)
+
+
+def tidied(texts: pa.Array) -> pa.Array:
+    """`tidy` for an array; Python sees only the texts that need it."""
+    texts = pc.ascii_trim_whitespace(texts.cast(pa.string()))
+    unusual = pc.match_substring_regex(texts, "[^ -~]|  ")
+    return pc.replace_with_mask(texts, unusual, pa.array(map(tidy, texts.filter(unusual).to_pylist()), pa.string()))
+
+
+def read_numbers(texts: pa.Array | Sequence[str]) -> Numbers:
+    """`texts` are tidy."""
+    array = texts if isinstance(texts, pa.Array) else pa.array(texts, pa.string())
+    wide = pc.invert(pc.string_is_ascii(array))
+    narrowed = [text.translate(_ASCII) for text in array.filter(wide).to_pylist()]
+    array = pc.replace_with_mask(array, wide, pa.array(narrowed, pa.string()))
+    parts = pc.extract_regex(array, _NUMBER)
+
+    def joined(*names: str) -> pa.Array:
+        return pc.binary_join_element_wise(*(pc.struct_field(parts, name).fill_null("") for name in names), "")
+
+    signs, digits, units = joined("open", "sign", "close", "end"), joined("digits"), joined("before", "after")
+    # In 12,- the dash stands for no cents.
+    whole = pc.and_(pc.match_substring_regex(digits, "[.,]$"), pc.equal(joined("close"), "-"))
+    negative = np.asarray(pc.and_not(pc.is_in(signs, pa.array(["-", "()"])), whole))
+    signed = pc.is_in(signs, pa.array(["", "+", "-", "()"]))
+    readings = []
+    for mark, grammar in _GRAMMARS.items():
+        fits = pc.and_(signed, pc.match_substring_regex(digits, grammar))
+        plain = pc.replace_substring(pc.replace_substring_regex(digits, f"[^0-9{mark}]", ""), ",", ".")
+        plain = pc.if_else(fits, pc.binary_join_element_wise(plain, joined("exponent"), ""), None)
+        readings.append(plain.cast(pa.float64()).to_numpy(zero_copy_only=False) * np.where(negative, -1, 1))
+    infinite = np.asarray(pc.match_substring_regex(array, "^[-+]?(?i:inf|infinity|∞)$"))
+    with_point, with_comma = (np.where(infinite, np.inf, values) for values in readings)
+    optional = np.asarray(pc.match_substring_regex(units, f"^(?:{_CURRENCY}|%)?$"))
+    return Numbers(with_point, with_comma, units.to_numpy(zero_copy_only=False), optional)
+
+
+def one_number(text: str) -> float | None:
+    """None if `text` is no number, or has a unit other than a currency."""
+    numbers = read_numbers([tidy(text)])
+    if not (numbers.found & numbers.optional_unit)[0] or "%" in text:
+        return None
+    return unambiguous(text, numbers)
+
+
+def unambiguous(text: str, numbers: Numbers) -> float:
+    """The value of one text, which no column helps to read."""
+    if numbers.ambiguous[0] and not numbers.marks():
+        low, high = sorted([numbers.with_point[0], numbers.with_comma[0]], key=abs)
+        raise InputError(f"{text!r} may mean {low:g} or {high:g}. Write {low:.4f} or {high:g}.")
+    return float(numbers.values(".")[0])

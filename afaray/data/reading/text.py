@@ -1,0 +1,105 @@
+"""Text as people save and type it: its encoding, its stray spaces, and the spellings of one name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from datetime import date, time
+from functools import cached_property
+from typing import Any
+
+from afaray.errors import InputError, Place, unknown
+
+_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+_TYPEWRITER = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212", "''\"\"-----")
+CODE = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
+TRUTHS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
+
+
+def decoded(content: bytes) -> str:
+    from bs4 import UnicodeDammit  # slow to import, and workers never read text
+
+    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+
+
+def as_text(cell: Any) -> str:
+    """A value of any type as a CSV file would hold it."""
+    if cell is None:
+        return ""
+    if isinstance(cell, date | time):
+        return cell.isoformat()
+    if isinstance(cell, float):
+        # A fourth decimal keeps 1.234 from passing for a thousand.
+        return re.sub(r"(^-?[1-9]\d{0,2}\.\d{3})$", r"\g<1>0", str(cell).removesuffix(".0"))
+    return str(cell)
+
+
+def tidy(text: str) -> str:
+    """Without stray spaces and invisible characters, and with one form of each accent."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def folded(text: str) -> str:
+    """What the spellings of one category share."""
+    text = unicodedata.normalize("NFKC", tidy(text)).translate(_TYPEWRITER).casefold()
+    return text.rstrip(".") or text
+
+
+def folded_name(name: str) -> str:
+    """What the spellings of one name share: blood_pressure and Blood Pressure are one."""
+    return folded(name.replace("_", " "))
+
+
+def level_key(text: str) -> str:
+    """1.0 and 1 are one level. Codes such as 250.1 and 250.10, or 042 and 42, stay apart."""
+    if CODE.fullmatch(text):
+        return re.sub(r"\.0+$|,00?$", "", text).replace(",", ".")
+    return folded(text)
+
+
+def are_truths(keys: Iterable[str]) -> bool:
+    """Beside y or n, the letters t and f are codes for something else."""
+    found = set(keys)
+    return found <= set(TRUTHS) and not (found & {"t", "f"} and found & {"y", "n"})
+
+
+def match_levels(texts: Iterable[str], levels: Sequence[str], verbatim: bool = False) -> list[int]:
+    """Each text's position in `levels`, however it is spelt, or -1."""
+    exact = {level: code for code, level in enumerate(levels)}
+    alike = {} if verbatim else {level_key(level): code for level, code in exact.items()}
+    truths = TRUTHS | {"1": True, "0": False}
+    if are_truths(alike) or set(alike) == {"0", "1"}:
+        code_of = {truths[key]: code for key, code in alike.items()}
+        alike = {key: code_of[truth] for key, truth in truths.items() if truth in code_of} | alike
+    return [exact.get(text, alike.get(level_key(text), -1)) for text in texts]
+
+
+class Spellings:
+    """Finds a name however it is spelt. The exact spelling wins where two names are alike."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = dict.fromkeys(names)
+
+    @cached_property
+    def _alike(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for name in self._names:
+            alike.setdefault(folded_name(name), []).append(name)
+        return alike
+
+    def __contains__(self, name: str) -> bool:
+        return self.own(name) in self._names
+
+    def own(self, name: str) -> str:
+        """The spelling here, or `name` itself if there is none."""
+        if name in self._names:
+            return name
+        alike = self._alike.get(folded_name(name), [])
+        return alike[0] if len(alike) == 1 else name
+
+    def require(self, kind: str, name: str, place: Place) -> str:
+        if name not in self:
+            raise InputError(unknown(kind, name, self._names), place)
+        return self.own(name)
+
+    def twins(self) -> list[list[str]]:
+        return [names for names in self._alike.values() if len(names) > 1]

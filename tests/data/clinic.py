@@ -1,0 +1,39 @@
+"""A small clinical table, and the data set that a spec's entry makes of it."""
+
+import numpy as np
+import pandas as pd
+
+from afaray.sweep.data_entries import resolve_datasets
+from afaray.sweep.document import open_document
+from afaray.sweep.planning import read_spec
+
+
+def clinic(n_rows=120, seed=0):
+    random = np.random.default_rng(seed)
+    ill = np.arange(n_rows) % 3 == 0
+    return pd.DataFrame(
+        {
+            "age": random.integers(20, 90, n_rows),
+            "sex": random.choice(["f", "m"], n_rows),
+            "smoker": random.random(n_rows) < 0.3,
+            "ldl": np.where(random.random(n_rows) < 0.2, np.nan, (3 + ill + random.normal(size=n_rows)).round(2)),
+            "hdl": (1.5 + random.random(n_rows)).round(3),
+            "platelets": random.integers(900, 4000, n_rows),
+            "ward": random.choice(["Süd", "Nord, alt", "West"], n_rows),
+            "diagnosis": np.where(ill, "sepsis", "well"),
+        }
+    )
+
+
+def planned(**entry):
+    document = open_document({"datasets": [entry], "methods": ["random"]})
+    return resolve_datasets(read_spec(document), document)[0]
+
+
+def from_frame(frame, **keys):
+    return planned(**{"data": frame, "target": "diagnosis"} | keys).dataset
+
+
+def written(path, content):
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
