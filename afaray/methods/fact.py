@@ -24,10 +24,14 @@ from afaray.problem.stakes import Stakes
 
 _KEPT_IN_PRETRAINING = 0.5
 _INTERVENTION_COUNTS = 11
+_UPKEEP = 0.1
+_STILL_MASKS = 0.07
 
 
 class _Settings(NetworkSettings):
-    alpha_s: float = Field(0.3, ge=0)
+    layers: int = Field(2, ge=1)
+    """Hidden layers of the reconstructor, and of the predictor."""
+    alpha_s: float = Field(1.0, ge=0)
     """The weight of sparsity, for the mean of the masks' 2d probabilities: the paper's sum gets this over 2d."""
     alpha_r: float = Field(1.0, ge=0)
     """The weight of the reconstruction error."""
@@ -37,8 +41,11 @@ class _Settings(NetworkSettings):
     """After k interventions a mistake counts omega^k times. By default omega^d is 4, for d actions."""
     temperature: float = Field(1.0, gt=0)
     """Of the Gumbel-softmax, which gives the hard mask its gradient."""
-    mask_rate: float = Field(0.05, gt=0)
-    """Peak learning rate of both masks."""
+    soft_mask_rate: float | None = Field(None, gt=0)
+    """Peak learning rate of the soft mask. By default 5 times the square of columns over training rows, within 0.03
+    and 0.5: on a wide table it has to shut out noise before the predictor has learned the noise by heart."""
+    hard_mask_rate: float = Field(0.05, gt=0)
+    """Peak learning rate of the hard mask."""
 
 
 class FactModel(Pretraining):
@@ -54,7 +61,7 @@ class FactModel(Pretraining):
     def train(self, context: TrainingContext) -> State:
         settings, problem, generator = self.settings, context.problem, context.generator
         network = FactNetwork(problem, settings.hidden, settings.dropout)
-        encoder, masks = network.encoder.fit(context.train.values), network.masks
+        encoder = network.encoder.fit(context.train.values)
         train, validation = (
             (encoder.scores(values), present(encoder, values))
             for values in (context.train.values, context.validation.values[:VALIDATION_ROWS])
@@ -75,30 +82,36 @@ class FactModel(Pretraining):
             mask_weight=settings.alpha_pre,
             masked_only=True,
         )
-        omega = settings.omega or 4 ** (1 / problem.n_actions)
+        omega, steps = settings.omega or 4 ** (1 / problem.n_actions), settings.steps_on(context)
+        usual_rate = min(0.5, max(0.03, 5 * (encoder.n_scores / len(context.train)) ** 2))
+        rates = {network.soft: settings.soft_mask_rate or usual_rate, network.hard: settings.hard_mask_rate}
 
         def loss(scores: Tensor, known: Tensor, labels: Tensor, hard: Tensor) -> Tensor:
             parts = network.losses(scores, known.float(), labels, hard, omega)
             sparsity = settings.alpha_s / (2 * problem.n_actions) * parts.sparsity
-            return parts.prediction + sparsity + settings.alpha_r * parts.reconstruction
+            return parts.prediction + sparsity + settings.alpha_r * (parts.reconstruction + _UPKEEP * parts.upkeep)
 
-        def batch_loss(_: int) -> Tensor:
+        def batch_loss(step: int) -> Tensor:
+            # An untrained predictor would shut good columns as readily as bad ones.
+            for mask in rates:
+                mask.requires_grad_(step >= _STILL_MASKS * steps)
             rows = batch_rows(context)
-            hard = masks.draw(len(rows), settings.temperature, generator)
+            hard = network.hard.draw(len(rows), settings.temperature, generator)
             return loss(train[0][rows], train[1][rows], context.train.labels[rows], hard)
 
         context.notes.curves["validation_loss"] = fit(
             network,
             batch_loss,
-            lambda: float(loss(*validation, context.validation.labels[:VALIDATION_ROWS], masks.core.float()[None])),
-            steps=settings.steps_on(context),
+            lambda: float(loss(*validation, context.validation.labels[:VALIDATION_ROWS], network.core.float()[None])),
+            steps=steps,
             learning_rate=settings.learning_rate,
             weight_decay=settings.weight_decay,
-            rate_shares={masks: settings.mask_rate / settings.learning_rate},
+            rate_shares={mask: rate / settings.learning_rate for mask, rate in rates.items()},
             checks=20,
+            keep_from=0.25,
         )
-        ranking = best_first(context, masks.hard.detach())
-        n_core = int((masks.core & context.train.available.any(0)).sum())
+        ranking = best_first(context, network.hard.logits.detach())
+        n_core = int((network.core & context.train.available.any(0)).sum())
         context.notes.ranking = [problem.actions[action] for action in ranking.tolist()]
         context.notes.core = context.notes.ranking[:n_core]
         return {"network": network.state_dict(), "ranking": ranking, "n_core": n_core}
@@ -126,7 +139,7 @@ class FactClassifier:
     def probabilities(self, evidence: Evidence) -> Tensor:
         values = evidence.values
         if self._selected_only:
-            values = self._problem.unmasker.reveal(values, self._network.masks.core)
+            values = self._problem.unmasker.reveal(values, self._network.core)
         return self._network(values).softmax(1)
 
     def reconstruct(self, evidence: Evidence) -> Tensor:
@@ -141,15 +154,16 @@ class Fact(FixedOrder):
     At alpha 0 that is the paper's k, and never inside the core.
 
     Deviations from the paper: the two prediction terms are divided by 1 + omega^k; the masks have one logit for each
-    action, start at 0, learn at a rate of their own, and pay for sparsity by the action's price; pretraining tells the
-    mask from the reconstructor's last hidden layer; a missing core value is reconstructed, not left at 0.
+    action, start at 0, rest for the first 7 % of the steps, learn at rates of their own, and pay for sparsity by the
+    action's price; a tenth of the reconstruction error before the soft mask is added; pretraining tells the mask from
+    the reconstructor's last hidden layer; a missing core value is reconstructed, not left at 0.
     """
 
     name = "fact"
     family = "static"
     alphas = (0.002, 0.06, 0.12, 0.2, 0.3)
     grids = {
-        "default": {"alpha_s": [0.1, 0.3, 1.0], "layers": [1, 2]},
+        "default": {"alpha_s": [0.3, 1.0, 3.0]},
         "paper": PAPER_GRID | {"alpha_s": [0.0, 0.1, 0.5, 1.0, 10.0, 100.0]},
     }
 

@@ -72,7 +72,7 @@ class Lasso(Baseline):
     name = "lasso"
     model = LassoModel
     grids = {
-        "default": {"C": [0.01, 0.1, 1.0, 10.0]},
+        "default": {"C": [0.1, 1.0, 10.0]},
         "paper": {"C": [10.0, 100.0, 1000.0], "l1_ratio": [0.0, 0.25, 0.5, 0.75, 1.0]},
     }
 

@@ -88,7 +88,7 @@ class Xgboost(Baseline):
 
     name = "xgboost"
     model = BoostedModel
-    grids = {"default": {"max_depth": [2, 4, 6]}, "paper": {"eta": [0.1, 0.3, 0.5], "max_depth": [3, 6, 9]}}
+    grids = {"default": {"max_depth": [3, 6, 9]}, "paper": {"eta": [0.1, 0.3, 0.5], "max_depth": [3, 6, 9]}}
 
     class Settings(Baseline.Settings, _Settings):
         pass

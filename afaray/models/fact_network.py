@@ -15,23 +15,21 @@ from afaray.problem import Problem
 from afaray.problem.stakes import Stakes
 
 
-class Masks(nn.Module):
-    """The logits of both masks, one for each action. Known columns pass both unchanged."""
+class Mask(nn.Module):
+    """One logit for each action. Known columns pass unchanged."""
 
     def __init__(self, n_actions: int) -> None:
         super().__init__()
-        self.soft = nn.Parameter(torch.zeros(n_actions))
-        self.hard = nn.Parameter(torch.zeros(n_actions))
+        self.logits = nn.Parameter(torch.zeros(n_actions))
 
     @property
-    def core(self) -> Tensor:
-        """[actions] bool: the hard mask at temperature 0."""
-        return self.hard > 0
+    def probabilities(self) -> Tensor:
+        return self.logits.sigmoid()
 
     def draw(self, n_rows: int, temperature: float, generator: torch.Generator) -> Tensor:
         """[rows, actions]: hard masks of zeros and ones, with the gradient of their Gumbel-softmax relaxation."""
         # The difference of two Gumbel variables is logistic.
-        noisy = self.hard + torch.rand(n_rows, len(self.hard), generator=generator).logit_(1e-6)
+        noisy = self.logits + torch.rand(n_rows, len(self.logits), generator=generator).logit_(1e-6)
         relaxed = (noisy / temperature).sigmoid()
         return (noisy > 0) + (relaxed - relaxed.detach())
 
@@ -40,6 +38,8 @@ class Losses(NamedTuple):
     prediction: Tensor
     sparsity: Tensor
     reconstruction: Tensor
+    upkeep: Tensor
+    """Not the paper's: the reconstruction error before the soft mask, which also counts what that mask shuts."""
 
 
 def intervened_share(interventions: Tensor, omega: float) -> Tensor:
@@ -56,16 +56,21 @@ class FactNetwork(nn.Module):
     def __init__(self, problem: Problem, hidden: Sequence[int], dropout: float) -> None:
         super().__init__()
         self.encoder = Encoder(problem)
-        self.masks = Masks(problem.n_actions)
+        self.soft, self.hard = Mask(problem.n_actions), Mask(problem.n_actions)
         self.reconstructor = mlp(self.encoder.n_scores, hidden, self.encoder.n_scores, dropout)
         self.predictor = mlp(self.encoder.n_scores, hidden, problem.n_classes, dropout)
         self._stakes = Stakes(problem)
         self._relative_prices = (problem.prices.full / problem.prices.mean).float()
 
+    @property
+    def core(self) -> Tensor:
+        """[actions] bool: the hard mask at temperature 0."""
+        return self.hard.logits > 0
+
     def reconstructed(self, values: Tensor) -> Tensor:
         """[rows, scores] from `values` [rows, columns]: the core's reconstruction, with every seen value put in."""
         scores = self.encoder.scores(values)
-        estimates = self.reconstructor(scores * (self._soft_mask() * self.encoder.spread(self.masks.core)))
+        estimates = self.reconstructor(scores * (self._soft_mask() * self.encoder.spread(self.core)))
         return scores.where(present(self.encoder, values), estimates)
 
     def forward(self, values: Tensor) -> Tensor:
@@ -80,14 +85,17 @@ class FactNetwork(nn.Module):
         """
         soft, kept = self._soft_mask(), self.encoder.spread(hard) * known
         targets = soft * scores
-        errors = soft * self.reconstructor(targets * kept) - targets
+        misses = self.reconstructor(targets * kept) - scores
+        errors = soft * misses
         plain = self._stakes.loss(self.predictor(torch.addcmul(targets, 1 - kept, errors)), labels)
         intervened = self._stakes.loss(self.predictor(torch.addcmul(targets, 1 - known, errors)), labels)
         share = intervened_share((1 - hard.detach()).sum(1), omega)
         # Under error costs the weights would otherwise shift the balance between the three parts.
         prediction = torch.lerp(plain, intervened, share).mean() / self._stakes.weights[labels].mean()
-        sparsity = (self._relative_prices * (self.masks.soft.sigmoid() + self.masks.hard.sigmoid())).sum()
-        return Losses(prediction, sparsity, masked_mean(errors.square(), known - kept))
+        sparsity = (self._relative_prices * (self.soft.probabilities + self.hard.probabilities)).sum()
+        # Detached, or the hard mask would keep noise merely to get it out of the mean.
+        hidden, squares = (known - kept).detach(), misses.square()
+        return Losses(prediction, sparsity, masked_mean(soft.square() * squares, hidden), masked_mean(squares, hidden))
 
     def _soft_mask(self) -> Tensor:
-        return self.encoder.spread(self.masks.soft.sigmoid())
+        return self.encoder.spread(self.soft.probabilities)
