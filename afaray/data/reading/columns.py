@@ -1,5 +1,6 @@
 """Decides whether a column holds numbers, dates or categories, and reads it."""
 
+import itertools
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,6 +23,7 @@ OTHER = "(other)"
 # A few values such as "<5" or "3+" are bands; many are measurements.
 _MOST_BANDS = 12
 _CELLS_TO_GUESS_BY = 500
+_COLUMNS_TO_GUESS_BY = 50
 _PROOF_OF = {mark: rf"^-?(?:(?:0|\d{{4,}})[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}}))$" for mark in ".,"}
 _USUAL_EMPTY = pa.array(["", "NA", "N/A", "?", "NULL", "null", "None", "#N/A", "-"])
 
@@ -159,8 +161,10 @@ class ColumnReader:
         if self._dialect.decimal:
             return self._dialect.decimal
         proved: set[str] = set()
-        for cells in list(filter(is_text, self._sheet.columns.values()))[:_CELLS_TO_GUESS_BY]:
-            head = Texts.of(cells[:_CELLS_TO_GUESS_BY]).without(EMPTY_AMONG_NUMBERS).distinct
+        heads = (cells[:_CELLS_TO_GUESS_BY] for cells in self._sheet.columns.values() if is_text(cells))
+        marked = (cells for cells in heads if pc.any(pc.match_substring_regex(cells, r"\d[.,]\d|[$£]")).as_py())
+        for cells in itertools.islice(marked, _COLUMNS_TO_GUESS_BY):
+            head = Texts.of(cells).without(EMPTY_AMONG_NUMBERS).distinct
             if (numbers := read_numbers(head.tolist())).found.sum() > 0.9 * len(head):
                 proved |= numbers.marks()
         likely = proved if len(proved) == 1 else {mark for mark in (self._habits.decimal, self._sheet.decimal) if mark}

@@ -14,7 +14,7 @@ _CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZA
 _CURRENCY = rf"[A-Z]{{0,3}}\p{{Sc}}|(?i:{_CODES})|kr\.?|Fr\.|Rs\.?|zł"
 _NUMBER = (
     rf"^(?P<open>[-+(]?) ?(?P<before>{_CURRENCY})? ?(?P<sign>[-(]?)(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)"
-    r"(?P<exponent>[eE][-+]?[0-9]+)?(?P<close>-|\))? ?(?P<after>[\pL\p{Sc}%‰°][\pL\p{Sc}/%.²³]{0,11})?(?P<end>\)?)$"
+    r"(?P<exponent>[eE][-+]?[0-9]+)?(?P<close>-|\))? ?(?P<after>[\pL\p{Sc}%‰°][^0-9 ()+<>,;:-]*)?(?P<end>\)?)$"
 )
 _GRAMMARS = {
     ".": r"^(?:(?:\d+|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?|\.\d+)$",

@@ -35,12 +35,15 @@ def as_text(cell: Any) -> str:
 
 def tidy(text: str) -> str:
     """Without stray spaces and invisible characters, and with one form of each accent."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+    return " ".join(text.split())
 
 
 def folded(text: str) -> str:
     """What the spellings of one category share."""
-    text = unicodedata.normalize("NFKC", tidy(text)).translate(_TYPEWRITER).casefold()
+    text = tidy(text)
+    text = (text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_TYPEWRITER)).casefold()
     return text.rstrip(".") or text
 
 
