@@ -1,0 +1,25 @@
+import sys
+
+from afaray.cli.policy_file import PlugIn, PolicyFile, Unavailable, describe, open_policy, plain_warnings
+
+
+def ask(file: PolicyFile, unavailable: Unavailable = None, plug_in: PlugIn = None) -> None:
+    """Use an exported policy on one case: it names each test to buy, and you type the result."""
+    from afaray.deploy.dialogue import Dialogue
+
+    with plain_warnings():
+        contents = open_policy(file, plug_in)
+        dialogue = Dialogue(contents, unavailable or (), _read)
+        print(f"{describe(contents)}.")
+        dialogue.hold()
+
+
+def _read(prompt: str) -> str:
+    try:
+        line = input(prompt)
+    except (EOFError, KeyboardInterrupt):
+        print()
+        raise
+    if not sys.stdin.isatty():  # nothing echoes a piped answer
+        print(line)
+    return line

@@ -1,0 +1,86 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from afaray.cli.display import print_table
+from afaray.cli.policy_file import describe
+from afaray.cli.status import Folder
+from afaray.errors import InputError
+
+if TYPE_CHECKING:
+    from afaray.deploy.contents import Contents
+
+
+def export(
+    folder: Folder,
+    to: Annotated[Path, typer.Option(metavar="FILE", help="The file to write, such as policy.safetensors.")],
+    cell: Annotated[str | None, typer.Option(metavar="ID", help="This cell, not the report's recommendation.")] = None,
+    dataset: Annotated[str | None, typer.Option(help="The data set's label, if there are several.")] = None,
+    method: Annotated[str | None, typer.Option(help="Recommend among the cells of this method.")] = None,
+    budget: Annotated[float | None, typer.Option(help="Recommend among the cells of this budget.")] = None,
+    metric: Annotated[str | None, typer.Option(help="Recommend by this score, as in `afaray report`.")] = None,
+    margin: Annotated[float | None, typer.Option(help="Recommend with this margin, as in `afaray report`.")] = None,
+    classifier: Annotated[
+        str | None, typer.Option(metavar="judge|own", help="By default the better one on validation rows.")
+    ] = None,
+    test_rows: Annotated[Path | None, typer.Option(metavar="CSV", help="Also write the cell's test rows.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
+) -> None:
+    """Save one trained policy with its classifier, names, prices and scores."""
+    from afaray.deploy.container import check_free, write_file
+    from afaray.deploy.storage import to_bytes
+    from afaray.results.reading import load
+    from afaray.sweep.exporting import export_cell, recommended
+
+    if cell is not None and {dataset, method, budget, margin} != {None}:
+        raise InputError("--cell names one cell already. Leave out --dataset, --method, --budget and --margin.")
+    paths = [path.expanduser() for path in (to, test_rows) if path is not None]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("--to and --test-rows name the same file. Give each its own.")
+    for path in paths:
+        check_free(path, force, "--force")
+    results, reason = load(folder), None
+    if cell is None:
+        rule = {"metric": metric, "margin": margin, "classifier": classifier or "judge"}
+        recommendation = recommended(results, dataset, method, budget, **rule)
+        cell, reason = recommendation.policy.cell_ids[0], recommendation.reason
+    exported = export_cell(results, cell, classifier, metric)
+    contents = exported.contents
+    blobs = [to_bytes(contents), *([exported.test_table().to_csv().encode()] if test_rows else [])]
+    for path, blob in zip(paths, blobs, strict=True):
+        write_file(path, blob)
+
+    print(f"Wrote {to}: {describe(contents)} (seed {contents.origin['seed']}, cell {contents.origin['cell_id']}).")
+    if test_rows:
+        print(f"Wrote {test_rows}: its {len(exported.test)} test rows.")
+    if reason:
+        print(f"It is the recommended policy. {reason}")
+    if classifier is None and contents.player.judge is None:
+        print("Its own classifier beats the judge on validation rows. For the judge, add --classifier judge.")
+    _print_scores(contents.scores)
+    _print_cautions(contents, to)
+
+
+def _print_scores(scores: dict[str, float]) -> None:
+    rows = [
+        (name, *(f"{scores[key]:.3f}" if key in scores else "-" for key in (f"val_{name}", name)))
+        for name in scores
+        if not name.startswith("val_")
+    ]
+    print_table("Scores of this seed", ["score", "validation", "test"], [rows])
+
+
+def _print_cautions(contents: "Contents", file: Path) -> None:
+    from afaray.deploy.storage import plug_in_of
+
+    method = contents.player.fitted.method
+    if plug_in := plug_in_of(method):
+        print(f"The file holds no code: to use it, name the plug-in ({plug_in}) with --plug-in.")
+    if method.carries_rows:
+        print(
+            f"Warning: {method.name} consults its training rows, so {file} contains them, with their labels. "
+            "Share it only as you would share the table.",
+            file=sys.stderr,
+        )

@@ -1,0 +1,54 @@
+"""What `export`, `ask` and `evaluate` share."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from afaray.deploy.contents import Contents
+
+PolicyFile = Annotated[Path, typer.Argument(metavar="FILE", help="A file that `afaray export` wrote.")]
+PlugIn = Annotated[
+    str | None, typer.Option("--plug-in", metavar="FILE.py:Class", help="The method's code, if it is not built in.")
+]
+Unavailable = Annotated[
+    list[str] | None, typer.Option("--unavailable", metavar="TEST", help="A test that cannot be had. May be repeated.")
+]
+
+
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Warnings go to standard error without their place in the code."""
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        print(f"Warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
+
+
+def open_policy(file: Path, plug_in: str | None) -> "Contents":
+    from afaray.deploy.exported import open_contents
+    from afaray.errors import InputError
+
+    if plug_in is None:
+        return open_contents(file)
+    if ":" not in plug_in:
+        raise InputError(f"--plug-in takes a file and a class, such as my_methods.py:Greedy, not {plug_in!r}.")
+    from afaray.sweep.plugins import find_plug_in
+
+    return open_contents(file, find_plug_in(plug_in, Path.cwd()).load())
+
+
+def describe(contents: "Contents") -> str:
+    """One line: the method, its terms, and which classifier predicts."""
+    player, origin = contents.player, contents.origin
+    source = f" on {origin['dataset']}" if "dataset" in origin else ""
+    classifier = "its own classifier" if player.judge is None else "the judge"
+    return f"{origin.get('method', player.fitted.method.name)}{source}, {player.terms}, predicting with {classifier}"

@@ -1,0 +1,173 @@
+"""The next thing to buy for one case."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from afaray.data.cases import parse_value
+from afaray.data.reading import dates
+from afaray.deploy.contents import Contents, unlabelled
+from afaray.deploy.names import Names
+from afaray.errors import InputError
+from afaray.problem import Classifier, Episodes, Evidence, Policy, stream
+from afaray.problem.predictions import evidence
+from afaray.problem.streams import isolated
+
+
+@dataclass(frozen=True)
+class Advice:
+    action: str | None
+    """What to buy next; None to stop."""
+    columns: tuple[str, ...]
+    """What it will show."""
+    price: float | None
+    """What it costs now, after any discount."""
+    reason: str | None
+    """Why to stop."""
+    probabilities: dict[str, float]
+    prediction: str
+    """The likeliest class, or with error costs the cheapest."""
+    spent: float
+    warnings: tuple[str, ...]
+
+    @property
+    def stop(self) -> bool:
+        return self.action is None
+
+
+class Adviser:
+    def __init__(self, contents: Contents, classifier: Classifier) -> None:
+        if contents.experience is None:
+            raise InputError(
+                "This policy buys patches of photographs, which cannot be typed in. "
+                "Give whole pictures to `afaray evaluate`, or to the policy's predict() or play()."
+            )
+        self._experience, self._habits = contents.experience, contents.reading.habits
+        self._contents, self._problem, self._classifier = contents, contents.problem, classifier
+        self._policy: Policy = contents.player.fitted.policy(contents.player.budget)
+        self.names = Names(contents.problem)
+
+    def advise(self, values: Mapping[str, Any], unavailable: Iterable[str], free: Iterable[str]) -> Advice:
+        problem, seed = self._problem, self._contents.player.fitted.seed
+        numbers = self._numbers(values)
+        episode = self._episode(numbers, self.names.mask(unavailable), self.names.mask(free))
+        seen, spent = evidence(problem, episode.rows.values, episode.bought.clone()), float(episode.spent)
+        with isolated(seed, "advice"), torch.no_grad():
+            probabilities = self._classifier.probabilities(seen)[0]
+            action, reason = self._next(episode, seen)
+        return Advice(
+            action=None if action is None else problem.actions[action],
+            columns=() if action is None else self.names.columns_of[problem.actions[action]],
+            price=None if action is None else float(problem.prices.given(seen.bought)[0, action]),
+            reason=reason,
+            probabilities=dict(zip(problem.classes, probabilities.tolist(), strict=True)),
+            prediction=problem.classes[int(problem.predict(probabilities))],
+            spent=spent,
+            warnings=self._warnings(numbers, seen, action),
+        )
+
+    def number(self, column: int, value: Any) -> float:
+        """`value` as the policy reads it: NaN if empty, and for a category its position."""
+        name, levels = self._problem.columns[column], self._problem.categories[column]
+        try:
+            return parse_value(value, name, levels, self._habits)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+
+    def usual(self, column: int) -> str | None:
+        """The values that a column takes, in words."""
+        if levels := self._problem.categories[column]:
+            return ", ".join(levels)
+        if codes := self._experience.codes_of(column):
+            return ", ".join(self._shown(column, code) for code in codes)
+        low, high = float(self._experience.low[column]), float(self._experience.high[column])
+        if math.isnan(low):
+            return None
+        unit = self._habits.units.get(self._problem.columns[column], "")
+        return f"{self._shown(column, low, 4)} to {self._shown(column, high, 4)} {unit}".strip()
+
+    def doubt(self, column: int, number: float) -> str | None:
+        name, levels = self._problem.columns[column], self._problem.categories[column]
+        if levels or math.isnan(number) or not self._experience.is_implausible(column, number):
+            return None
+        value = self._shown(column, number)
+        return f"{name} = {value} is unlike the training rows ({self.usual(column)}). Check it and its unit."
+
+    def rarity(self, action: int) -> str | None:
+        experience = self._experience
+        if not experience.is_rare(action):
+            return None
+        return (
+            f"only {int(experience.counts[action])} of the {experience.n_rows} training rows had "
+            f"{self._problem.actions[action]}, so the policy knows little of what its result means."
+        )
+
+    def _shown(self, column: int, number: float, digits: int = 7) -> str:
+        return dates.shown(number) if self._problem.columns[column] in self._habits.dates else shown(number, digits)
+
+    def _numbers(self, values: Mapping[str, Any]) -> dict[int, float]:
+        if not hasattr(values, "items"):
+            raise InputError(f"Give a mapping from column names to values, not a {type(values).__name__}.")
+        numbers: dict[int, float] = {}
+        for name, value in values.items():
+            column = self.names.column(name)
+            if column in numbers:
+                raise InputError(f"{self._problem.columns[column]!r} is given twice. Keep one.")
+            numbers[column] = self.number(column, value)
+        return numbers
+
+    def _episode(self, numbers: dict[int, float], unavailable: Tensor, free: Tensor) -> Episodes:
+        """An episode that has bought what is known, in the order given."""
+        problem, player = self._problem, self._contents.player
+        values = torch.full((1, len(problem.columns)), torch.nan)
+        values[0, list(numbers)] = torch.tensor(list(numbers.values()), dtype=torch.float32)
+        owners = problem.unmasker.action_of_column[list(numbers)].tolist()
+        mentioned = [action for action in dict.fromkeys(owners) if action < problem.n_actions]
+        filled = problem.unmasker.count(~values.isnan())[0] > 0
+        for action in (unavailable & filled).nonzero()[:1, 0]:
+            raise InputError(f"{problem.actions[action]!r} has a value, but is also called unavailable. Keep one.")
+        for action in (free & ~filled).nonzero()[:1, 0]:
+            raise InputError(f"{problem.actions[action]!r} is called free, but has no value. Give its result.")
+        if self._contents.reading.empty == "block":
+            unavailable[mentioned] |= ~filled[mentioned]
+        paid = [action for action in mentioned if not (free[action] or unavailable[action])]
+        rows = unlabelled(values, ~unavailable[None], free[None])
+        episode = Episodes(problem, rows, player.budget, stream(player.fitted.seed, "advice", len(mentioned)))
+        if paid:
+            episode.spent += problem.prices.along(episode.bought, torch.tensor([paid])).cumsum(1)[:, -1]
+            episode.steps += len(paid)
+            episode.bought[0, paid] = True
+        return episode
+
+    def _next(self, episode: Episodes, seen: Evidence) -> tuple[int | None, str | None]:
+        observation = episode.observe()
+        if observation is None:
+            if (episode.rows.available & ~seen.bought).any():
+                return None, "nothing else fits the budget"
+            return None, "nothing is left to buy"
+        episode.step(torch.as_tensor(self._policy.act(observation)).reshape(1, -1)[:, :1])
+        new = (episode.bought & ~seen.bought)[0].nonzero()
+        return (int(new), None) if len(new) else (None, "nothing else is worth its price")
+
+    def _warnings(self, numbers: dict[int, float], seen: Evidence, action: int | None) -> tuple[str, ...]:
+        lacking = [
+            self._problem.columns[place] for place in seen.mask[0].nonzero()[:, 0].tolist() if place not in numbers
+        ]
+        relied_on = seen.bought[0].nonzero()[:, 0].tolist() + ([] if action is None else [action])
+        found = [
+            f"no value was given for {', '.join(lacking)}: taken as empty." if lacking else None,
+            *(self.doubt(column, number) for column, number in numbers.items()),
+            *map(self.rarity, relied_on),
+        ]
+        return tuple(filter(None, found))
+
+
+def shown(number: float, digits: int) -> str:
+    """To so many significant digits, but with its whole part in full, and without an exponent."""
+    whole_digits = len(f"{abs(number):.0f}")
+    return np.format_float_positional(float(f"{number:.{max(digits, whole_digits)}g}"), trim="-")

@@ -1,0 +1,148 @@
+"""All that a policy needs away from its sweep."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import torch
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+
+from afaray.data.dataset import Dataset
+from afaray.data.options import Habits, Keys
+from afaray.deploy.experience import Experience, experience_of
+from afaray.deploy.sweep_rows import SweepRows
+from afaray.errors import ProtocolError
+from afaray.methods.contract import Method, SharedClassifier, Trainer
+from afaray.methods.fitting import Fitted, stored_classifier
+from afaray.problem import Budget, Classifier, Problem, Rows, Trajectories, stream
+from afaray.problem.predictions import probabilities_at
+from afaray.problem.streams import isolated
+
+_WITNESS_ROWS = 8
+_WITNESS_PICTURES = 2
+_WITNESS_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Player:
+    """A trained method under one budget, and the classifier that predicts from its purchases."""
+
+    fitted: Fitted
+    budget: Budget
+    judge: bytes | None
+    """None if the method's own classifier predicts."""
+
+    @property
+    def terms(self) -> str:
+        parts = {"budget": self.budget.limit, "alpha": self.budget.alpha}
+        return ", ".join(f"{name} {value:g}" for name, value in parts.items() if value is not None)
+
+    def classifier(self) -> Classifier:
+        if self.judge is not None:
+            with isolated(self.fitted.seed, "policy"):  # building a network must not move the caller's generator
+                return stored_classifier(self.fitted.problem, self.judge)
+        if (own := self.fitted.classifier(self.budget)) is None:
+            raise ProtocolError(f"{self.fitted.method.name} has no classifier of its own")
+        return own
+
+    def play(self, rows: Rows) -> Trajectories:
+        with threadpool_limits(1):
+            return self.fitted.play(rows, self.budget)
+
+    def probabilities(self, classifier: Classifier, rows: Rows, played: Trajectories) -> Tensor:
+        """[rows, classes] at the end of the episodes."""
+        last = torch.tensor([played.actions.shape[1]])
+        with threadpool_limits(1), isolated(self.fitted.seed, "evaluation"):
+            return probabilities_at(classifier, self.fitted.problem, rows, played, last)[:, 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """What the policy did on a few made-up cases, by which later code can tell whether it still does the same."""
+
+    values: Tensor
+    actions: Tensor
+    probabilities: Tensor
+
+    @staticmethod
+    def of(player: Player, values: Tensor) -> "Witness":
+        rows = unlabelled(values, torch.ones(len(values), player.fitted.problem.n_actions, dtype=torch.bool))
+        played = player.play(rows)
+        return Witness(values, played.actions, player.probabilities(player.classifier(), rows, played))
+
+    def recognises(self, player: Player) -> bool:
+        now = Witness.of(player, self.values)
+        return torch.equal(now.actions, self.actions) and torch.allclose(
+            now.probabilities, self.probabilities, rtol=0, atol=_WITNESS_TOLERANCE
+        )
+
+
+class Reading(Keys):
+    """How the source's cells became rows, so that a later table is read alike."""
+
+    empty: str = "block"
+    known_at_random: int = 0
+    target: str = "class"
+    habits: Habits = Habits()
+
+    @staticmethod
+    def of(dataset: Dataset) -> "Reading":
+        options, target = dataset.options, dataset.habits.target or "class"
+        while target in dataset.problem.columns:
+            target += "_"
+        return Reading(
+            empty=options.empty, known_at_random=options.known_at_random, target=target, habits=dataset.habits
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    player: Player
+    code: dict[str, Any]
+    """The versions of what trained it."""
+    reading: Reading
+    experience: Experience | None
+    """None for photographs."""
+    witness: Witness
+    sweep_rows: SweepRows | None = None
+    origin: dict[str, Any] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def problem(self) -> Problem:
+        return self.player.fitted.problem
+
+
+def gather(player: Player, train: Rows, reading: Reading) -> Contents:
+    """The contents that follow from the training alone."""
+    problem, generator = player.fitted.problem, stream(player.fitted.seed, "witness")
+    experience = None if problem.needs_backbone else experience_of(problem, train)
+    if experience is None:
+        values = torch.randint(256, (_WITNESS_PICTURES, len(problem.columns)), generator=generator, dtype=torch.uint8)
+    else:
+        draws = torch.rand(_WITNESS_ROWS, len(problem.columns), generator=generator)
+        n_levels = torch.tensor([len(levels or ()) for levels in problem.categories])
+        values = torch.where(n_levels > 0, (draws * n_levels).floor(), experience.low.lerp(experience.high, draws))
+    return Contents(player, code_versions(player.fitted.method), reading, experience, Witness.of(player, values))
+
+
+def code_versions(method: Method) -> dict[str, Any]:
+    """afaray's release, and for each trainer its `version` and those of its bases."""
+
+    def with_needs(trainer: Trainer) -> Iterator[Trainer]:
+        yield trainer
+        for need in trainer.needs():
+            yield from with_needs(need)
+
+    trainers = {
+        trainer.name: [vars(kind)["version"] for kind in type(trainer).__mro__ if "version" in vars(kind)]
+        for trainer in (SharedClassifier(), *with_needs(method))
+    }
+    return {"afaray": version("afaray"), "trainers": trainers}
+
+
+def unlabelled(values: Tensor, available: Tensor, given: Tensor | None = None) -> Rows:
+    given = torch.zeros_like(available) if given is None else given
+    return Rows(values, torch.zeros(len(values), dtype=torch.int64), available, given, torch.arange(len(values)))

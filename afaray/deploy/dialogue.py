@@ -1,0 +1,159 @@
+"""One case, asked for and advised on in a terminal."""
+
+import math
+import sys
+from collections.abc import Callable, Iterable
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+from afaray.deploy.advice import Advice, Adviser, shown
+from afaray.deploy.contents import Contents
+from afaray.errors import InputError
+
+HELP = """Type the value that is asked for, or:
+  skip             it cannot be had
+  skip NAME        that test cannot be had
+  NAME=VALUE       another test that you bought, or a correction
+  free NAME=VALUE  a result that you already had, which costs nothing
+  undo             take back the last answer
+  quit             end with the prediction so far"""
+_SKIP = ("skip", "unavailable")
+_CLASSES_SHOWN = 5
+_LONGEST_HINT = 100
+
+
+@dataclass
+class _Case:
+    answers: dict[str, str | None] = field(default_factory=dict)
+    """By column, as typed; None for an empty cell."""
+    unavailable: set[str] = field(default_factory=set)
+    free: set[str] = field(default_factory=set)
+
+
+class Dialogue:
+    def __init__(self, contents: Contents, unavailable: Iterable[str], read: Callable[[str], str]) -> None:
+        self._problem, self._read = contents.problem, read
+        self._adviser = Adviser(contents, contents.player.classifier())
+        self._names = self._adviser.names
+        self._history = [_Case(unavailable={self._problem.actions[self._names.action(name)] for name in unavailable})]
+        self._warned: set[int] = set()
+
+    def hold(self) -> Advice:
+        """Ask until the policy stops, the user quits or the input ends."""
+        print(HELP)
+        announced = None
+        while True:
+            case = self._history[-1]
+            advice = self._adviser.advise(case.answers, case.unavailable, case.free)
+            waiting = self._waiting(case)
+            if not waiting and advice.stop:
+                return self._conclude(f"Stop: {advice.reason}.", advice)
+            if not waiting and advice != announced:
+                self._announce(announced := advice)
+            try:
+                self._take((waiting or advice.columns)[0])
+            except InputError as error:
+                print(f"  {error}")
+            except EOFError:
+                return self._conclude("Ended before the policy stopped.", advice)
+
+    def _waiting(self, case: _Case) -> list[str]:
+        """The columns that are owed: those known from the start, and the rest of a group that was begun."""
+        begun = [columns for columns in self._names.columns_of.values() if case.answers.keys() & set(columns)]
+        return [column for columns in (*begun, self._names.known) for column in columns if column not in case.answers]
+
+    def _announce(self, advice: Advice) -> None:
+        assert advice.action is not None and advice.price is not None
+        print(f"\nSo far: {_chances(advice)}. Spent {_money(advice.spent)}.")
+        shows = "" if advice.columns == (advice.action,) else f" ({', '.join(advice.columns)})"
+        print(f"Next: {advice.action}{shows}, price {_money(advice.price)}")
+        self._warn_if_rare(self._names.action(advice.action))
+
+    def _conclude(self, why: str, advice: Advice) -> Advice:
+        print(f"\n{why} Spent {_money(advice.spent)}.")
+        basis = "" if self._problem.error_costs is None else ", the class of least expected error cost"
+        print(f"Prediction: {advice.prediction}{basis} ({_chances(advice)})")
+        return advice
+
+    def _take(self, asked: str) -> None:
+        """Read one line, and add what it says to the history."""
+        column = self._names.column(asked)
+        hint = self._adviser.usual(column)
+        line = self._read(f"{asked} [{hint}]: " if hint and len(hint) <= _LONGEST_HINT else f"{asked}: ").strip()
+        word, _, rest = line.partition(" ")
+        word, case = word.casefold(), deepcopy(self._history[-1])
+        # A category wins over a command that is spelt the same.
+        if line.casefold() in map(str.casefold, self._problem.categories[column] or ()):
+            self._record(case, column, line)
+        elif line.casefold() in ("", "help"):
+            print(HELP)
+            return
+        elif line.casefold() in ("quit", "exit"):
+            raise EOFError
+        elif line.casefold() == "undo":
+            if len(self._history) == 1:
+                raise InputError("There is no answer to take back.")
+            self._history.pop()
+            return
+        elif word in _SKIP and rest:
+            self._rule_out(case, self._names.action(rest))
+        elif word in _SKIP:
+            self._record(case, column, None)
+        elif "=" in line[1:] and line[0] not in "<>":
+            self._supply(case, *line.split("=", 1))
+        else:
+            self._record(case, column, line)
+        self._history.append(case)
+
+    def _supply(self, case: _Case, name: str, text: str) -> None:
+        word, _, rest = name.strip().partition(" ")
+        free = word.casefold() == "free" and bool(rest) and name not in self._names
+        column = self._names.column(rest if free else name.strip())
+        if math.isnan(self._adviser.number(column, text.strip())):
+            raise InputError(f"Give a value after the '=', or type: skip {self._problem.columns[column]}")
+        self._record(case, column, text.strip())
+        if (action := self._names.owner(column)) is not None:
+            self._warn_if_rare(action)
+            if free:
+                case.free.add(self._problem.actions[action])
+
+    def _record(self, case: _Case, column: int, text: str | None) -> None:
+        number, action = self._adviser.number(column, text), self._names.owner(column)
+        if doubt := self._adviser.doubt(column, number):
+            _warn(doubt)
+            if self._read("Keep it? [y/N]: ").strip().casefold() not in ("y", "yes"):
+                raise InputError("Not kept.")
+        case.answers[self._problem.columns[column]] = None if math.isnan(number) else text
+        if action is None:
+            return
+        name = self._problem.actions[action]
+        case.unavailable.discard(name)
+        # One empty cell leaves a group's other columns to be asked for; only all of them rule it out.
+        if all(case.answers.get(member, "") is None for member in self._names.columns_of[name]):
+            self._rule_out(case, action)
+
+    def _rule_out(self, case: _Case, action: int) -> None:
+        name = self._problem.actions[action]
+        for column in self._names.columns_of[name]:
+            case.answers.pop(column, None)
+        case.free.discard(name)
+        case.unavailable.add(name)
+
+    def _warn_if_rare(self, action: int) -> None:
+        if action not in self._warned and (rarity := self._adviser.rarity(action)):
+            self._warned.add(action)
+            _warn(rarity)
+
+
+def _warn(text: str) -> None:
+    sys.stdout.flush()
+    print(f"Warning: {text}", file=sys.stderr)
+
+
+def _money(amount: float) -> str:
+    return shown(amount, 10)
+
+
+def _chances(advice: Advice) -> str:
+    likeliest = sorted(advice.probabilities.items(), key=lambda item: -item[1])[:_CLASSES_SHOWN]
+    return ", ".join(f"{name} {100 * chance:.1f} %" for name, chance in likeliest)

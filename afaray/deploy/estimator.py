@@ -1,0 +1,197 @@
+"""A policy and its classifier as a scikit-learn estimator."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from afaray.data.dataset import Dataset
+from afaray.data.options import Options
+from afaray.data.source import Part
+from afaray.data.table import frame_recipe
+from afaray.data.validation import validated
+from afaray.deploy.advice import Advice
+from afaray.deploy.exported import ExportedPolicy
+from afaray.deploy.training import build_method, hold_out, resolve_budget, train_policy
+from afaray.errors import InputError
+
+_SPEC_KEYS = ("costs", "default_cost", "discounts", "groups", "known", "empty", "horizon", "error_costs")
+
+
+class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
+    """Learns which columns of a row to buy under a budget, and predicts from those alone.
+
+    Parameters
+    ----------
+    method : a built-in method's name, or a subclass of `afaray.Method`
+    budget : the most that a row may spend: a number, a share such as "25%", or "all".
+        With neither a budget nor an alpha it is half the price of everything.
+    costs : prices by column or group, a price for each column in order, or a price list's path. By default all are 1.
+    alpha : the loss that one unit of cost is worth. With it the policy decides when to stop.
+    params, completion : as in a method's entry in a spec
+    default_cost, discounts, groups, known, categorical, empty, horizon, positive, error_costs :
+        as in a data set's entry. The columns of an array are called x0, x1 and so on.
+    classifier : "judge" or "own". By default the one that is better on the validation rows.
+    validation_fraction : the share of the rows that is kept out of training, to stop it and to calibrate
+    random_state : an integer, a `RandomState` or None
+
+    Attributes
+    ----------
+    policy_ : the trained policy, as `afaray.load_policy` returns one; `policy_.save(file)` exports it
+    classes_, n_features_in_, feature_names_in_ : as usual
+    """
+
+    def __init__(
+        self,
+        method: Any = "dime",
+        budget: float | str | None = None,
+        costs: Any = None,
+        *,
+        alpha: float | None = None,
+        params: Mapping[str, Any] | None = None,
+        completion: bool = False,
+        default_cost: float | None = None,
+        discounts: Any = None,
+        groups: Any = None,
+        known: Any = None,
+        categorical: Any = None,
+        empty: str = "block",
+        horizon: float | None = None,
+        positive: Any = None,
+        error_costs: Any = None,
+        classifier: str | None = None,
+        validation_fraction: float = 0.25,
+        random_state: Any = 0,
+    ) -> None:
+        self.method = method
+        self.budget = budget
+        self.costs = costs
+        self.alpha = alpha
+        self.params = params
+        self.completion = completion
+        self.default_cost = default_cost
+        self.discounts = discounts
+        self.groups = groups
+        self.known = known
+        self.categorical = categorical
+        self.empty = empty
+        self.horizon = horizon
+        self.positive = positive
+        self.error_costs = error_costs
+        self.classifier = classifier
+        self.validation_fraction = validation_fraction
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> "AcquisitionClassifier":
+        method = build_method(self.method, _plain(self.params or {}))
+        if not (isinstance(self.validation_fraction, float) and 0 < self.validation_fraction < 1):
+            raise InputError(f"validation_fraction must lie between 0 and 1, not {self.validation_fraction!r}.")
+        frame = self._frame(X, reset=True)
+        classes, labels = _encoded(y, frame)
+        dataset = self._dataset(frame, classes, labels)
+        rows = dataset.rows(Part(dataset.recipe.source.values, labels, np.arange(len(labels))))
+        material = hold_out(dataset.problem, rows, self.validation_fraction, self._seed())
+        budget = resolve_budget(dataset.problem, _plain(self.budget), _plain(self.alpha))
+        contents = train_policy(method, dataset, material, budget, self.classifier, self.completion)
+        self.classes_, self.policy_ = classes, ExportedPolicy(contents)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class, or with error costs the cheapest, from what the policy buys of each row."""
+        names = self._outcomes(X)["prediction"]
+        return self.classes_[pd.Index(self.policy_.classes).get_indexer(names)]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        chances = self._outcomes(X)[[f"probability_{name}" for name in self.policy_.classes]].to_numpy()
+        return chances / chances.sum(1, keepdims=True)
+
+    def predict_cost(self, X: Any) -> np.ndarray:
+        """What the policy spends on each row."""
+        return self._outcomes(X)["total_cost"].to_numpy(copy=True)
+
+    def play(self, X: Any) -> pd.DataFrame:
+        """What each row buys, step by step."""
+        frame = self._frame(X)
+        return self.policy_.play(frame)
+
+    def advise(self, values: Mapping[str, Any] | None = None, *, unavailable: Any = (), free: Any = ()) -> Advice:
+        """What to buy next for one case; see `policy_.advise`."""
+        check_is_fitted(self, "policy_")
+        return self.policy_.advise(values, unavailable=unavailable, free=free)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        # Its draws for a row depend on the row's place in the table.
+        tags.non_deterministic = self.method == "random"
+        return tags
+
+    def _outcomes(self, X: Any) -> pd.DataFrame:
+        frame = self._frame(X)
+        return self.policy_.predict(frame)
+
+    def _frame(self, X: Any, reset: bool = False) -> pd.DataFrame:
+        """`X`, checked as scikit-learn does, under the names that the policy knows."""
+        if not reset:
+            check_is_fitted(self, "policy_")
+        if isinstance(X, pd.DataFrame):
+            frame = X
+        else:
+            frame = pd.DataFrame(check_array(X, dtype=None, ensure_all_finite=False, estimator=self)).infer_objects()
+        if frame.empty:
+            raise InputError(f"X has shape {frame.shape}. Give at least one row and one column.")
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        unnamed = [f"x{place}" for place in range(frame.shape[1])]
+        return frame.set_axis(getattr(self, "feature_names_in_", unnamed) if reset else self.policy_.columns, axis=1)
+
+    def _dataset(self, frame: pd.DataFrame, classes: np.ndarray, labels: np.ndarray) -> Dataset:
+        categorical = _plain(self.categorical) or []
+        categorical = [categorical] if isinstance(categorical, str) else categorical
+        keys = {key: _plain(getattr(self, key)) for key in _SPEC_KEYS if getattr(self, key) is not None}
+        if isinstance(costs := keys.get("costs"), list):
+            if len(costs) != frame.shape[1]:
+                raise InputError(f"costs has {len(costs)} prices for {frame.shape[1]} columns. Give one for each.")
+            keys["costs"] = dict(zip(frame.columns, costs, strict=True))
+        if self.positive is not None:
+            keys["positive"] = next((str(name) for name in classes if name == self.positive), str(self.positive))
+        try:
+            return Dataset(frame_recipe(frame, tuple(map(str, classes)), labels, categorical), validated(Options, keys))
+        except InputError as error:
+            raise InputError(f"{'.'.join(map(str, error.place))}: {error}" if error.place else str(error)) from None
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer) and self.random_state >= 0:
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+def _encoded(y: Any, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them."""
+    if y is None:
+        raise InputError("AcquisitionClassifier requires y to be passed, but the target y is None.")
+    y = column_or_1d(y, warn=True)
+    check_consistent_length(frame, y)
+    if (unlabelled := pd.isna(y)).any():
+        raise InputError(f"y has NaN in row {unlabelled.argmax()}. Leave out the rows that have no class.")
+    check_classification_targets(y)
+    classes, labels = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError("y holds one class only. Give rows of at least two.")
+    return classes, labels.astype(np.int64)
+
+
+def _plain(value: Any) -> Any:
+    """`value` in the types that a spec would give: dicts, lists and Python's own numbers."""
+    if isinstance(value, Mapping) or (isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex)):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, PathLike):
+        return str(value)
+    if pd.api.types.is_list_like(value):
+        return [_plain(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,150 @@
+"""A trained policy in use. It needs neither its sweep nor Ray, and unpickles nothing."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from afaray.deploy.advice import Advice, Adviser
+from afaray.deploy.container import check_free, read_file, write_file
+from afaray.deploy.contents import Contents
+from afaray.deploy.evaluation import with_intervals
+from afaray.deploy.later_table import LaterTable, as_frame, read_later, read_rows
+from afaray.deploy.names import Names
+from afaray.deploy.storage import from_bytes, to_bytes
+from afaray.errors import InputError
+from afaray.methods.contract import Method
+from afaray.problem import STOP, Classifier, Trajectories
+from afaray.problem.episode import chunks
+from afaray.problem.predictions import evidence
+
+
+class ExportedPolicy:
+    """A `table` is a file, a DataFrame, or an array with the columns in order; `unavailable` names tests."""
+
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+        player, problem = contents.player, contents.problem
+        self._names = Names(problem)
+        self.method = player.fitted.method.name
+        self.settings = player.fitted.method.settings.model_dump(mode="json")
+        self.carries_rows = player.fitted.method.carries_rows
+        self.budget, self.alpha = player.budget.limit, player.budget.alpha
+        self.classifier = "own" if player.judge is None else "judge"
+        self.columns, self.known, self.classes = problem.columns, self._names.known, problem.classes
+        self.categories = {
+            name: kinds for name, kinds in zip(problem.columns, problem.categories, strict=True) if kinds
+        }
+        self.actions = dict(self._names.columns_of)
+        self.prices = dict(zip(problem.actions, problem.prices.full.tolist(), strict=True))
+        self.origin, self.scores = dict(contents.origin), dict(contents.scores)
+
+    def __repr__(self) -> str:
+        return f"<Policy {self.method}, {self._contents.player.terms}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ExportedPolicy, (self._contents,)
+
+    def advise(
+        self, values: Mapping[str, Any] | None = None, *, unavailable: Iterable[str] = (), free: Iterable[str] = ()
+    ) -> Advice:
+        """What to buy next, or to stop, and the prediction so far.
+
+        `values` holds all that is known, by column. Each test in it counts as bought, in that order, unless it is
+        named in `free`. Nothing is kept between calls.
+        """
+        return self._adviser.advise({} if values is None else values, unavailable, free)
+
+    def play(self, table: Any, *, unavailable: Iterable[str] = ()) -> pd.DataFrame:
+        """What each row buys, laid out like `Results.steps`: `row`, `step`, `action` and `total_cost`."""
+        later, played = self._play(table, unavailable)
+        actions = np.pad(played.actions[later.back].numpy(), ((0, 0), (1, 0)))
+        row, step = np.nonzero(actions != STOP)
+        names = np.array(self._contents.problem.actions, dtype=object)[actions[row, step]]
+        return pd.DataFrame(
+            {
+                "row": later.index.to_flat_index()[row],
+                "step": step,
+                "action": np.where(step == 0, np.array(None), names),
+                "total_cost": played.total_costs[later.back].numpy()[row, step],
+            }
+        )
+
+    def predict(self, table: Any, *, unavailable: Iterable[str] = ()) -> pd.DataFrame:
+        """For each row its `prediction` and `total_cost`, and a column `probability_<class>` for each class."""
+        later, played = self._play(table, unavailable)
+        probabilities = self._probabilities(later, played)[later.back]
+        predictions = np.array(self.classes, dtype=object)[self._contents.problem.predict(probabilities).numpy()]
+        chances = zip(self.classes, probabilities.double().numpy().T, strict=True)
+        columns = {"prediction": predictions, "total_cost": played.total_costs[later.back, -1].numpy()}
+        return pd.DataFrame(columns | {f"probability_{name}": column for name, column in chances}, later.index)
+
+    def evaluate(self, table: Any, *, target: str | None = None, unavailable: Iterable[str] = ()) -> pd.DataFrame:
+        """For each score its `value` on `table`, a 95 % interval over rows, and what the `sweep` measured."""
+        later, played = self._play(table, unavailable, target or self._contents.reading.target)
+        probabilities = self._probabilities(later, played)
+        scores = with_intervals(self._contents.problem, later.rows.labels, probabilities, played)
+        return scores.assign(sweep=pd.Series(self.scores, dtype=float), n_rows=len(later.rows))
+
+    @property
+    def ranking(self) -> list[str] | None:
+        """F-Act's actions, in the order of buying. None for other methods."""
+        return getattr(self._own_classifier, "ranking", None)
+
+    @property
+    def core(self) -> list[str] | None:
+        """The beginning of `ranking`, from which F-Act reconstructs the rest."""
+        return getattr(self._own_classifier, "core", None)
+
+    def reconstruct(self, table: Any, *, unavailable: Iterable[str] = ()) -> pd.DataFrame:
+        """`table` with F-Act's reconstruction in each empty cell, and in the columns of what is `unavailable`."""
+        problem, fill = self._contents.problem, getattr(self._own_classifier, "reconstruct", None)
+        if fill is None:
+            raise InputError(f"{self.method} reconstructs no values. Export a policy of the method 'fact'.")
+        rows, index = read_rows(self._contents, table, self._names.mask(unavailable))
+        held = problem.unmasker.count(~rows.values.isnan()) > 0
+        with torch.no_grad():
+            parts = [fill(evidence(problem, rows.values[some], held[some])) for some in chunks(len(rows))]
+        return as_frame(problem, torch.cat(parts)).set_index(index)
+
+    def save(self, file: str | PathLike[str], *, overwrite: bool = False) -> None:
+        path = Path(file).expanduser()
+        check_free(path, overwrite, "overwrite=True")
+        write_file(path, to_bytes(self._contents))
+
+    @cached_property
+    def _own_classifier(self) -> Classifier | None:
+        return self._contents.player.fitted.classifier(self._contents.player.budget)
+
+    @cached_property
+    def _predictor(self) -> Classifier:
+        return self._contents.player.classifier()
+
+    @cached_property
+    def _adviser(self) -> Adviser:
+        return Adviser(self._contents, self._predictor)
+
+    def _play(
+        self, table: Any, unavailable: Iterable[str], target: str | None = None
+    ) -> tuple[LaterTable, Trajectories]:
+        later = read_later(self._contents, table, self._names.mask(unavailable), target)
+        return later, self._contents.player.play(later.rows)
+
+    def _probabilities(self, later: LaterTable, played: Trajectories) -> Tensor:
+        return self._contents.player.probabilities(self._predictor, later.rows, played)
+
+
+def open_contents(file: str | PathLike[str], method: type[Method] | None = None) -> Contents:
+    path = Path(file).expanduser()
+    return from_bytes(read_file(path), str(path), method)
+
+
+def load_policy(file: str | PathLike[str], *, method: type[Method] | None = None) -> ExportedPolicy:
+    """Open a file that `afaray export` wrote. `method` is the class of its plug-in, if it is not built in."""
+    return ExportedPolicy(open_contents(file, method))

@@ -1,0 +1,135 @@
+from types import SimpleNamespace
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
+
+import afaray
+from afaray import AcquisitionClassifier, InputError
+from tests.deploy.clinic import TERMS, clinic
+from tests.deploy.in_order import InOrder
+
+TABLE = clinic(400)
+X, y = TABLE.iloc[:, :-1], TABLE.diagnosis
+NUMBERS = X[["ldl", "troponin", "biopsy", "pulse"]]
+
+
+def estimator(**changes):
+    return AcquisitionClassifier(**{"method": "permutation", "budget": 26, **TERMS, **changes})
+
+
+class NearestMean(InOrder):
+    """Trains in no time, which scikit-learn's many fits call for."""
+
+    def needs(self):
+        return ()
+
+    def train(self, context):
+        values, labels = context.train.values, context.train.labels
+        return {"means": torch.stack([values[labels == label].nanmean(0) for label in labels.unique()])}
+
+    def classifier(self, context):
+        def probabilities(evidence):
+            return (-(evidence.values[:, None] - context.state["means"]).square().nansum(2)).softmax(1)
+
+        return SimpleNamespace(probabilities=probabilities)
+
+
+def test_it_passes_scikit_learns_checks():
+    model = AcquisitionClassifier(NearestMean, "all", classifier="own")
+    check_estimator(model, on_skip=None)
+    check_dataframe_column_names_consistency("AcquisitionClassifier", model)
+
+
+def test_three_rows_are_enough():
+    model = AcquisitionClassifier("permutation").fit([[0.0], [1.0], [5.0]], ["a", "a", "b"])
+    assert model.predict_proba([[np.nan], [2.0]]).sum(1) == pytest.approx([1, 1])
+
+
+def test_it_works_in_cross_validation_with_text_columns_and_empty_cells():
+    model = estimator(method="dime", params={"steps": 60})
+    assert cross_val_score(model, X, y, cv=2, scoring="roc_auc", error_score="raise").min() > 0.9
+
+
+def test_a_search_over_a_pipeline_finds_that_more_money_helps():
+    pipeline = make_pipeline(StandardScaler(), AcquisitionClassifier("permutation", costs=np.array([5, 20, 40, 1])))
+    search = GridSearchCV(pipeline, {"acquisitionclassifier__budget": [1, "50%"]}, cv=2, error_score="raise")
+    poor, rich = search.fit(NUMBERS, y).cv_results_["mean_test_score"]
+    assert poor < 0.65 and rich > 0.85 and search.best_estimator_[-1].policy_.prices["x1"] == 20
+
+
+@pytest.mark.parametrize("method", ["permutation", "aaco"])
+def test_it_predicts_only_from_what_it_buys(method):
+    model, later = estimator(method=method).fit(X, y), clinic(60, seed=1).iloc[:, :-1]
+    steps, spoiled, other = model.play(later), later.copy(), clinic(60, seed=2)
+    for action, columns in model.policy_.actions.items():
+        unbought = later.index.difference(steps.row[steps.action == action])
+        for column in columns:
+            spoiled.loc[unbought, column] = other[column].fillna(9).where(later[column].notna())
+    assert (spoiled.ldl != later.ldl).any() and np.array_equal(model.predict_proba(spoiled), model.predict_proba(later))
+    assert 0 < model.predict_cost(later).max() <= 26
+
+
+@pytest.mark.parametrize("classes", [[False, True], [10, 2], [2.0, -1.0], ["b", "B"], ["NA", "1"]])
+def test_labels_come_back_as_they_were_given(classes):
+    labels = np.array(classes)[(y == "ill").astype(int)]
+    model = AcquisitionClassifier("permutation", 1, positive=classes[1]).fit(NUMBERS, labels)
+    assert list(model.classes_) == sorted(classes) and model.predict(NUMBERS).dtype == labels.dtype
+    assert model.score(NUMBERS, labels) > 0.85 and model.advise({"troponin": 19}).prediction == str(classes[1])
+
+
+def test_error_costs_move_the_predictions():
+    plain = estimator(budget=5).fit(X, y)
+    wary = estimator(budget=5, positive="ill", error_costs={"false_negative": 20, "false_positive": 1}).fit(X, y)
+    assert (plain.predict(X) == "ill").mean() < 0.6 and (wary.predict(X) == "ill").mean() > 0.9
+
+
+def test_it_survives_joblib_and_a_policy_file(tmp_path):
+    model = estimator().fit(X, y)
+    chances = model.predict_proba(X)
+    joblib.dump(model, tmp_path / "model")
+    model.policy_.save(tmp_path / "policy")
+    assert np.array_equal(joblib.load(tmp_path / "model").predict_proba(X), chances)
+    assert afaray.load_policy(tmp_path / "policy").predict(X).probability_ill.to_numpy() == pytest.approx(chances[:, 0])
+    assert np.array_equal(clone(model).fit(X, y).predict_proba(X), chances)
+    assert not np.array_equal(estimator(random_state=1).fit(X, y).predict_proba(X), chances)
+
+
+def test_pandas_own_types_and_any_index_give_the_plain_tables_model():
+    typed = X.convert_dtypes().astype({"ecg": "category"}).set_axis([f"case {row % 7}" for row in X.index])
+    model = estimator(costs=pd.Series(TERMS["costs"])).fit(typed, y.astype("category"))
+    assert np.array_equal(model.predict_proba(typed), estimator().fit(X, y).predict_proba(X))
+
+
+def test_prices_may_come_from_a_file(tmp_path):
+    (tmp_path / "prices.csv").write_text("test,price\nldl,5\ntroponin,20\nbiopsy,40\npulse,1\n")
+    model = AcquisitionClassifier("random", 5, tmp_path / "prices.csv").fit(NUMBERS, y)
+    assert model.policy_.prices == {"ldl": 5, "troponin": 20, "biopsy": 40, "pulse": 1}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"method": "dimes"}, "Did you mean 'dime'"),
+        ({"method": "dime", "params": {"step": 3}}, "Did you mean 'steps'"),
+        ({"budget": 0.5}, "buys nothing"),
+        ({"budget": "lots"}, "not an amount"),
+        ({"alpha": -1}, "alpha must be"),
+        ({"costs": [1, 2]}, "2 prices for 8 columns"),
+        ({"costs": TERMS["costs"] | {"ecg": 0}}, "costs"),
+        ({"known": ["agee"]}, "Did you mean 'age'"),
+        ({"classifier": "jury"}, "judge, own"),
+        ({"classifier": "own", "method": "random"}, "no classifier of its own"),
+        ({"validation_fraction": 1.0}, "between 0 and 1"),
+    ],
+)
+def test_bad_parameters_are_named(changes, message):
+    with pytest.raises(InputError, match=message):
+        estimator(**changes).fit(X, y)
