@@ -67,8 +67,7 @@ class Dataset:
         source = self.recipe.source
         if not isinstance(source, Table):
             return Pattern(np.ones(self.problem.n_actions))
-        chunks = np.array_split(source.values, 1 + source.values.size // _CELLS_PER_CHUNK)
-        return find_pattern(source, torch.cat([self._filled(self._kept(chunk)) for chunk in chunks]).numpy())
+        return find_pattern(source, self._filled(self._kept(source.values)).numpy())
 
     def facts(self) -> dict[str, Any]:
         """Its columns of the `datasets` table."""
@@ -158,7 +157,11 @@ class Dataset:
 
     def _filled(self, values: Tensor) -> Tensor:
         """[rows, actions]: whether any of the action's cells has a value."""
-        return self.problem.unmasker.count(~values.isnan()) > 0
+        filled = torch.empty(len(values), self.problem.n_actions, dtype=torch.bool)
+        n_rows = max(1, _CELLS_PER_CHUNK // values.shape[1])
+        for chunk, out in zip(values.split(n_rows), filled.split(n_rows), strict=True):
+            out.copy_(self.problem.unmasker.count(~chunk.isnan()) > 0)
+        return filled
 
     def rows(self, part: Part) -> Rows:
         values = self._kept(part.values)
@@ -166,6 +169,6 @@ class Dataset:
             available = self._filled(values)
         else:
             available = torch.ones(len(values), self.problem.n_actions, dtype=torch.bool)
-        return Rows(
-            values, torch.tensor(part.labels), available, torch.zeros_like(available), torch.tensor(part.positions)
-        )
+        # NumPy's zeros take no memory until they are written.
+        given = torch.from_numpy(np.zeros(tuple(available.shape), bool))
+        return Rows(values, torch.tensor(part.labels), available, given, torch.tensor(part.positions))

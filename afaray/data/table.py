@@ -158,6 +158,10 @@ class _Builder:
                 continue
             doubt = find_doubt(name, column.kind, column.values, self._labels, self._sample)
             self._notes += _merge_notes(name, column.merged)
+            if column.emptied:
+                self._notes.append(
+                    f"in column {name!r}, {column.emptied[0]!r} is read as empty. If it means 0, write 0."
+                )
             column = self.pooled(name, column)
             self._profiles[name] = ColumnProfile(
                 name, column.read_as, 1 - n_filled / len(self._labels), column.summary, doubt

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from afaray.errors import InputError, unknown
 
 _PERCENTAGE = re.compile(r"(\d+\.?\d*|\.\d+)\s*%")
+_QUOTED_VALUE = re.compile(r"-?[\d.]+(e-?\d+)?|true|false", re.IGNORECASE)
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -22,9 +23,10 @@ def checked_amount(value: Any) -> float | str:
     if is_number(value) and value > 0:
         return float(value)
     if isinstance(value, str):
-        share = _PERCENTAGE.fullmatch(value.strip())
-        if value == "all" or (share and 0 < float(share[1]) <= 100):
-            return value.strip()
+        text = value.strip().lower()
+        share = _PERCENTAGE.fullmatch(text)
+        if text == "all" or (share and 0 < float(share[1]) <= 100):
+            return text
     raise InputError(
         f"{value!r} is not an amount to spend. Give a number above 0, a share up to 100 % such as \"25%\", or 'all'."
     )
@@ -72,4 +74,7 @@ def _first_fault(error: ValidationError) -> InputError:
         return InputError("this list is empty. Give at least one value.", place)
     if fault["type"] in ("model_type", "dict_type"):
         return InputError(f"expected a mapping of keys to values, not {fault['input']!r}.", place)
+    quoted = isinstance(fault["input"], str) and _QUOTED_VALUE.fullmatch(fault["input"])
+    if quoted and fault["type"] in ("float_type", "int_type", "bool_type"):
+        return InputError(f"{fault['input']!r} is in quotes, which make it text. Remove them.", place)
     return InputError(f"{fault['msg'].replace('Input should', 'it must', 1)}, not {fault['input']!r}.", place)

@@ -62,6 +62,7 @@ def open_dataset(entry: DatasetEntry, document: Document) -> tuple[Dataset, Data
         recipe = read_table(document.folder / Path(entry.path).expanduser(), entry, entry)
     else:
         recipe = read_table(document.home / entry.data if isinstance(entry.data, str) else entry.data, entry, entry)
+    pa.default_memory_pool().release_unused()  # Arrow would hold on to the memory of a large file's cells
     return Dataset(recipe, entry, document.folder, entry.decimal), entry
 
 

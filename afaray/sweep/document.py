@@ -1,5 +1,6 @@
 """A spec as plain data that remembers which line each value came from."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -94,12 +95,14 @@ def open_document(spec: str | PathLike[str] | Mapping[str, Any]) -> Document:
 
 def _read(path: Path) -> str:
     try:
-        return decoded(path.read_bytes())
+        text = decoded(path.read_bytes())
     except FileNotFoundError:
         nearby = sorted(file.name for file in path.parent.glob("*.y*ml"))
         raise InputError(f"{path} does not exist: {unknown('spec', path.name, nearby)}") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Give the path of a YAML spec.") from None
+    # What a spec picks up when it is copied from a web page. Line numbers stay as they are.
+    return re.sub(r"(?m)^```\w*[ \r]*$", "", text.replace("\xa0", " "))
 
 
 def _plain(root: Any, name: str) -> Any:

@@ -5,9 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from afaray.data.builtin import BUILT_IN
 from afaray.data.options import Keys, Name, OneOrMore, Options, TableKeys
-from afaray.data.validation import checked_amount, is_number, resolve_amount, validated, validated_params  # noqa: F401
+from afaray.data.validation import checked_amount, is_number
 from afaray.errors import InputError, unknown
+from afaray.methods.registry import built_in_methods
 from afaray.problem.missingness import MECHANISMS
 from afaray.sweep.resources import Resources
 
@@ -20,11 +22,20 @@ def _short_for(key: str) -> BeforeValidator:
 
 def _one_of(kind: str, choices: Any) -> Callable[[str], str]:
     def check(name: str) -> str:
-        if name not in choices:
+        if name.lower() not in choices:
             raise InputError(unknown(kind, name, choices))
-        return name
+        return name.lower()
 
     return check
+
+
+def _method_name(name: str) -> str:
+    """A built-in method's in any letter case, such as DIME."""
+    return name.lower() if name != name.lower() and name.lower() in built_in_methods() else name
+
+
+def _dataset_name(name: str) -> str:
+    return name.lower() if name.lower() in BUILT_IN else name
 
 
 def _alpha(value: Any) -> float | str:
@@ -87,7 +98,7 @@ class Entry(Spending):
 
 
 class MethodEntry(Entry):
-    name: str
+    name: Annotated[str, AfterValidator(_method_name)]
     tune: Any = None
     completion: bool = False
     resources: Resources | None = None
@@ -95,7 +106,7 @@ class MethodEntry(Entry):
 
 
 class DatasetEntry(Entry, Options, TableKeys):
-    name: str | None = None
+    name: Annotated[str, AfterValidator(_dataset_name)] | None = None
     path: str | None = None
     data: Any = None
     """From Python, a DataFrame or an array. In a results folder's spec, the file in which it is kept."""

@@ -15,7 +15,8 @@ _SPREADSHEET_ERRORS = ("#n/a", "#nv", "#value!", "#div/0!", "#ref!", "#num!", "#
 EMPTY = ("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "?", *_SPREADSHEET_ERRORS)
 DASHES = ("-", "--", "---", ".", "..", "...", "\u2013", "\u2014")
 # Among texts these can be answers, as in "pain: none".
-EMPTY_AMONG_NUMBERS = (*EMPTY, *DASHES, "none", "nil", "missing", "unknown", "nd", "n.d.", "n/d", "(blank)", "-nan")
+EMPTY_OR_ZERO = ("none", "nil", "nd", "n.d.", "n/d")
+EMPTY_AMONG_NUMBERS = (*EMPTY, *DASHES, *EMPTY_OR_ZERO, "missing", "unknown", "(blank)", "-nan")
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from afaray.data.options import Dialect, Mark
 from afaray.data.profile import listed
 from afaray.data.reading import dates
-from afaray.data.reading.categories import DASHES, EMPTY, EMPTY_AMONG_NUMBERS, Levels, Texts, find_levels
+from afaray.data.reading.categories import DASHES, EMPTY, EMPTY_AMONG_NUMBERS, EMPTY_OR_ZERO, Levels, Texts, find_levels
 from afaray.data.reading.numbers import Numbers, read_numbers
 from afaray.data.reading.sheet import Sheet, is_text
 from afaray.data.reading.text import are_truths, level_key
@@ -25,7 +25,7 @@ _MOST_BANDS = 12
 _CELLS_TO_GUESS_BY = 500
 _COLUMNS_TO_GUESS_BY = 50
 _PROOF_OF = {mark: rf"^-?(?:(?:0|\d{{4,}})[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}}))$" for mark in ".,"}
-_USUAL_EMPTY = pa.array(["", "NA", "N/A", "?", "NULL", "null", "None", "#N/A", "-"])
+_USUAL_EMPTY = pa.array(["", "NA", "N/A", "?", "NULL", "null", "#N/A", "-"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,8 @@ class Column:
     categories: tuple[str, ...] | None = None
     unit: str = ""
     merged: list[tuple[str, str]] = field(default_factory=list)
+    emptied: list[str] = field(default_factory=list)
+    """Words that were read as empty, but may mean zero."""
 
     @property
     def read_as(self) -> str:
@@ -71,6 +73,7 @@ class ColumnReader:
 
     def __init__(self, sheet: Sheet, dialect: Dialect, habits: Dialect | None = None) -> None:
         self._sheet, self._dialect, self._habits = sheet, dialect, habits or Dialect()
+        self._later = habits is not None
         self._verbatim = {sheet.names.own(name) for name in dialect.verbatim}
         self._empty_numbers = [float(text) for text in dialect.empty_values if re.fullmatch(r"-?\d+(\.\d+)?", text)]
         self.day_first = dialect.day_first
@@ -109,7 +112,8 @@ class ColumnReader:
             return Column("dates", dates.days(moments.to_pandas()))
         if (values := _plain_numbers(cells)) is not None:
             return self._checked(name, values)
-        texts = self._texts(name).without(EMPTY_AMONG_NUMBERS)
+        all_texts = self._texts(name)
+        texts = all_texts.without(EMPTY_AMONG_NUMBERS)
         if texts.distinct.empty:
             return None
         if dates.look_like_dates(texts.distinct.head(_CELLS_TO_GUESS_BY)).mean() > 0.5:
@@ -118,14 +122,20 @@ class ColumnReader:
         unit = _commonest_unit(numbers, texts.counts())
         fine = numbers.found & ((numbers.units == unit) | ((numbers.units == "") & numbers.optional_unit.all()))
         if fine.all():
-            return self._checked(name, texts.spread(numbers.values(self._mark(name, texts, numbers)), np.nan), unit)
+            column = self._checked(name, texts.spread(numbers.values(self._mark(name, texts, numbers)), np.nan), unit)
+            return replace(
+                column, emptied=all_texts.distinct[all_texts.distinct.str.lower().isin(EMPTY_OR_ZERO)].tolist()
+            )
         if or_categories and not _meant_as_numbers(texts, fine):
             return None
+        problem = f"is not a number{f' in {unit}' if unit else ''}"
+        if or_categories:
+            problem += (
+                ", as the column's other cells are. Correct it, list it under 'empty_values', "
+                "or list the column under 'categorical' or 'drop'."
+            )
         raise self._sheet.fault(
-            name,
-            texts.spread(~fine, False),
-            f"is not a number{f' in {unit}' if unit else ''}, as the column's other cells are. Correct it, list it "
-            "under 'empty_values', or list the column under 'categorical' or 'drop'.",
+            name, texts.spread(~fine, False), problem if or_categories else f"{problem}. Correct it."
         )
 
     def _texts(self, name: str) -> Texts:
@@ -151,7 +161,8 @@ class ColumnReader:
         proved = numbers.marks()
         mark = (self._dialect.decimal if len(proved) > 1 else next(iter(proved))) if proved else self.decimal
         if mark is None:
-            problem = 'may have a decimal mark or a thousands separator. Set \'decimal\' to "." or ",".'
+            fix = "Write it with four decimals." if self._later else """Set 'decimal' to "." or ","."""
+            problem = f"may have a decimal mark or a thousands separator. {fix}"
             raise self._sheet.fault(name, texts.spread(numbers.ambiguous, False), problem, ("decimal",))
         return mark
 
@@ -175,7 +186,8 @@ class ColumnReader:
         orders = (shown, self._dialect.day_first, self._habits.day_first)
         day_first = next((order for order in orders if order is not None), None)
         if day_first is None:
-            problem = "may start with the day or the month. Set 'day_first', or list the column under 'drop'."
+            fix = "Write dates as 2024-01-31." if self._later else "Set 'day_first', or list the column under 'drop'."
+            problem = f"may start with the day or the month. {fix}"
             raise self._sheet.fault(name, texts.codes >= 0, problem, ("day_first",))
         if texts.distinct.str.match(r"\d\d?[-/]\d").any():
             self.day_first = day_first

@@ -18,7 +18,7 @@ TRUTHS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no":
 def decoded(content: bytes) -> str:
     from bs4 import UnicodeDammit  # slow to import, and workers never read text
 
-    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    return UnicodeDammit(content or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def as_text(cell: Any) -> str:
