@@ -17,8 +17,8 @@ def check_round_trip(fitted, split, budget):
 
     It holds training rows if, and only if, the method says so. Test rows must be blocked just where they are empty.
     """
-    problem, rows, own = fitted.problem, split.test, fitted.classifier(budget)
-    player = Player(fitted, budget, None if own else fitted.pretrained[SHARED_CLASSIFIER])
+    problem, rows = fitted.problem, split.test
+    player = Player(fitted, budget, None if fitted.classifier(budget) else fitted.pretrained[SHARED_CLASSIFIER])
     blob = to_bytes(gather(player, split.train, Reading()))
     contents = from_bytes(blob, "the file")
     assert contents.witness.recognises(contents.player)
@@ -28,7 +28,7 @@ def check_round_trip(fitted, split, budget):
 
     assert [list(steps.action[1:]) for _, steps in policy.play(table).groupby("row")] == expected
     last = torch.tensor([played.actions.shape[1]])
-    chances = probabilities_at(own or fitted.context(budget).classifier, problem, rows, played, last)[:, 0]
+    chances = probabilities_at(player.classifier(), problem, rows, played, last)[:, 0]
     assert policy.predict(table).iloc[:, 2:].to_numpy() == pytest.approx(chances.numpy(), abs=1e-5)
     whole_rows = [row.numpy().tobytes() for row in split.train.values[:20] if not row.isnan().any()]
     assert not whole_rows or all(row in blob for row in whole_rows) == policy.carries_rows
