@@ -2,12 +2,10 @@
 
 import io
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
-from afaray.cli import listing
+from afaray.cli import ask, data, debug, evaluate, export, init, listing, plan, report, run, status
 from afaray.errors import InputError
 
 BAD_INPUT = 2
@@ -19,9 +17,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for name in ("init", "data", "plan", "run", "status", "debug", "report", "export", "ask", "evaluate"):
-    if find_spec(f"{__name__}.{name}"):
-        app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+app.command()(init.init)
+app.command()(data.data)
+app.command()(plan.plan)
+app.command()(run.run)
+app.command()(status.status)
+app.command()(debug.debug)
+app.command()(report.report)
+app.command()(export.export)
+app.command()(ask.ask)
+app.command()(evaluate.evaluate)
 app.command("list")(listing.listing)
 
 

@@ -6,8 +6,6 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from afaray.results.labels import describe_data, describe_spend  # noqa: F401
-
 _WIDTH_OFF_TERMINAL = 120
 
 

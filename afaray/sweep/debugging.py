@@ -1,5 +1,6 @@
 """Finds a cell of a results folder again: to run it in this process, or to take its trained policy."""
 
+import fnmatch
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +13,7 @@ from afaray.errors import InputError, unknown
 from afaray.methods.fitting import Fitted
 from afaray.problem import Budget
 from afaray.results.inventory import stage_path, stage_row
-from afaray.results.location import Location
+from afaray.results.location import Location, sizes_in
 from afaray.results.manifest import RESOLVED_SPEC, read_manifest
 from afaray.results.reading import Results
 from afaray.shards import Shards
@@ -85,8 +86,11 @@ def _stored_plan(folder: Location) -> Plan:
         places = [folder / place for place in spec_folders]
         return make_plan(folder / RESOLVED_SPEC, next(filter(Path.is_dir, places), None))
     with TemporaryDirectory() as scratch:
-        (copy := Path(scratch, RESOLVED_SPEC)).write_bytes((folder / RESOLVED_SPEC).read_bytes())
-        return make_plan(copy, next(filter(Path.is_dir, map(Path, spec_folders[:1])), Path.cwd()))
+        for name in [RESOLVED_SPEC, *fnmatch.filter(sizes_in(folder), "afaray_data_*.parquet")]:
+            Path(scratch, name).write_bytes((folder / name).read_bytes())
+        return make_plan(
+            Path(scratch, RESOLVED_SPEC), next(filter(Path.is_dir, map(Path, spec_folders[:1])), Path.cwd())
+        )
 
 
 def _find(folder: Location, cell_id: str) -> tuple[Cell, PlannedData]:

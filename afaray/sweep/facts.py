@@ -11,7 +11,7 @@ def dataset_row(data: PlannedData) -> dict[str, Any]:
     problem, image = data.dataset.problem, data.dataset.problem.image
     return {
         "dataset": data.label,
-        "source": data.entry.name or Path(data.entry.path or "").name,
+        "source": data.entry.name or Path(data.entry.path or "Python").name,
         "params": json.dumps(data.entry.params, sort_keys=True),
         "group": data.dataset.recipe.group,
         "metric": problem.metric,
@@ -23,4 +23,5 @@ def dataset_row(data: PlannedData) -> dict[str, Any]:
         "error_costs": None if problem.error_costs is None else problem.error_costs.tolist(),
         "image_shape": image and image.shape,
         "patch": image and image.patch,
+        **data.dataset.facts(),
     }

@@ -48,12 +48,13 @@ class Plan:
         return {stage.id: stage for cell in self.cells for stage in cell.stages()}
 
     def cautions(self) -> list[str]:
+        cautions = [f"{data.label}: {warning}" for data in self.datasets for warning in data.dataset.warnings()]
         if any(cell.target_cost and cell.coordinates["missing_at"] in ("train", "test") for cell in self.cells):
-            return [
+            cautions.append(
                 "target costs are met on validation rows, which this missingness masks unlike the test rows. "
                 "Test spend can be far from the target: read mean_cost, or use 'at: both'."
-            ]
-        return []
+            )
+        return cautions
 
     def resolved_spec(self) -> dict[str, Any]:
         """A spec that gives the same cells, with every label and setting spelt out."""

@@ -8,8 +8,8 @@ from unittest import mock
 from ray import tune
 
 import afaray
-from afaray.sweep.engine import _NewestFirst
 from afaray.sweep.ray_session import ray_session
+from afaray.sweep.tune_loop import Scheduler
 from afaray.sweep.watcher import Watcher
 from tests.sweeps import command
 
@@ -50,7 +50,7 @@ def bare_trial():
             Bare,
             num_samples=TRIALS,
             max_concurrent_trials=CPUS,
-            scheduler=_NewestFirst(),
+            scheduler=Scheduler(),
             reuse_actors=True,
             callbacks=[Clock()],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),

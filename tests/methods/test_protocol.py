@@ -48,7 +48,8 @@ def behaviour(fitted, rows, budget):
 
 def test_the_designs_methods_are_all_there():
     thesis = "eddi gdfs dime jafa ol ol_mask odin_mf odin_mb aaco dime_ipw aaco_zero_fill aaco_mask_aware aaco_dr"
-    assert set(METHODS) == {*thesis.split(), "random", "permutation", "aaco_nn", "supervised_cae"}
+    f_act = "fact lasso random_forest xgboost sefs mlp supervised_cae cae"
+    assert set(METHODS) == {*thesis.split(), *f_act.split(), "random", "permutation", "aaco_nn", "lookahead"}
 
 
 @every_method
