@@ -5,7 +5,7 @@ methods:
   - {name: fact, budgets: [{budget: all, alpha: 0}]}
   - lasso
   - random_forest
-  - xgboost
+  - {name: xgboost, tune: default}
   - sefs
   - cae
   - {name: supervised_cae, budgets: [50]}

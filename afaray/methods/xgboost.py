@@ -23,6 +23,8 @@ class _Settings(Pretraining.Settings):
     """The learning rate."""
     max_depth: int = Field(6, ge=1)
     """Of each tree."""
+    colsample_bytree: float = Field(1.0, gt=0, le=1)
+    """The share of the columns that each tree may split on."""
     rounds: int = Field(100, ge=1)
     """The most boosting rounds. Training ends after 10 that do not lower the validation loss, and keeps the best."""
     bins: int = Field(64, ge=2)
@@ -50,6 +52,7 @@ class BoostedModel(BaselineModel):
             **(task if n_classes > 2 else {"objective": "binary:logistic"}),
             "eta": settings.eta,
             "max_depth": settings.max_depth,
+            "colsample_bytree": settings.colsample_bytree,
             "max_bin": settings.bins,
             "nthread": 1,
             "seed": library_seed(context),
@@ -88,7 +91,10 @@ class Xgboost(Baseline):
 
     name = "xgboost"
     model = BoostedModel
-    grids = {"default": {"max_depth": [3, 6, 9]}, "paper": {"eta": [0.1, 0.3, 0.5], "max_depth": [3, 6, 9]}}
+    grids = {
+        "default": {"colsample_bytree": [0.2, 1.0]},
+        "paper": {"eta": [0.1, 0.3, 0.5], "max_depth": [3, 6, 9]},
+    }
 
     class Settings(Baseline.Settings, _Settings):
         pass
