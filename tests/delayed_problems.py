@@ -58,3 +58,43 @@ def strong_then_pair(seed=0):
     random = np.random.default_rng(seed)
     values = random.integers(2, size=(N_ROWS, 15))
     return table(values, 2 * values[:, 0] + (values[:, 1] ^ values[:, 2])), 3
+
+
+def baseline_and_reading(noise=10, seed=0):
+    """x1 is x0 plus a trace of the class, so only their difference tells much; x2 to x4 each tell a little."""
+    random = np.random.default_rng(seed)
+    labels, values = random.integers(2, size=N_ROWS), random.normal(size=(N_ROWS, 5 + noise))
+    values[:, 1] = values[:, 0] + 0.3 * labels + 0.08 * values[:, 1]
+    values[:, 2:5] += 0.6 * labels[:, None]
+    return table(values, labels), 2
+
+
+def two_signposts(seed=0):
+    """x0 says which of x1 to x3 to read, and that one says which of two further columns shows the class."""
+    random = np.random.default_rng(seed)
+    labels, rows = random.integers(2, size=N_ROWS), np.arange(N_ROWS)
+    first, seconds = random.integers(3, size=N_ROWS), random.integers(2, size=(N_ROWS, 3))
+    leaves = random.choice([-1.0, 1.0], size=(N_ROWS, 12))
+    leaves[rows, 2 * first + seconds[rows, first]] = 2 * labels - 1
+    values = np.column_stack([first, seconds, leaves])
+    return table(values + 0.15 * random.normal(size=values.shape), labels), 3
+
+
+def regimes(seed=0):
+    """x0 says which three columns have the class as the sign of their sum."""
+    random = np.random.default_rng(seed)
+    regime, values = random.integers(4, size=N_ROWS), random.normal(size=(N_ROWS, 4, 3))
+    labels = values[np.arange(N_ROWS), regime].sum(1) > 0
+    return table(np.column_stack([regime, values.reshape(N_ROWS, -1)]), labels), 4
+
+
+def sum_of_categories(seed=0):
+    """The class is the sum of two categories modulo 4; ten more are noise."""
+    values = np.random.default_rng(seed).integers(4, size=(N_ROWS, 12))
+    return table(values, values[:, -2:].sum(1) % 4, (tuple("abcd"),) * 12), 2
+
+
+def chequerboard(seed=0):
+    """The class is the colour of a 3 by 3 board on the last two columns."""
+    values = 3 * np.random.default_rng(seed).random((N_ROWS, 12))
+    return table(values, values[:, -2:].astype(int).sum(1) % 2), 2

@@ -54,6 +54,12 @@ class Mixture:
         likelihoods = self.columns.statistics(values) @ self.coefficients.T
         return likelihoods.view(len(values), *self.weights.shape) + self.weights.log()
 
+    def chance_of(self, values: Tensor, seen: Tensor) -> Tensor:
+        """[rows]: the chance that the `seen` columns show these very levels and gaps; 0 if one shows a number."""
+        gaps = self.filled_share.where(~values.isnan(), 1 - self.filled_share).where(seen, 1.0).prod(1)
+        chances = gaps * self.log_joint(values).logsumexp((1, 2)).exp()
+        return chances.where(values[:, self.columns.numeric].isnan().all(1), 0.0)
+
     def belief(self, values: Tensor) -> Tensor:
         """[rows, components]: the chance of each, given `values`."""
         return self.log_joint(values).flatten(1).softmax(1)

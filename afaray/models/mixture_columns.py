@@ -1,6 +1,7 @@
 """How a mixture reads a table: each column is either a number or one of a few levels."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -27,23 +28,29 @@ class Columns:
     """[levels], ascending. A constant column has one level, and so has a column without any value."""
     level_values: Tensor
     level_ends: Tensor
-    """[2, levels]: a value reads as the level whose ends enclose it, which is the nearest."""
+    """[2, levels]: a value reads as the level whose ends enclose it."""
 
     @classmethod
-    def of(cls, problem: Problem, values: Tensor) -> "Columns":
-        """From training `values` [rows, columns], NaN where they may not be seen."""
+    def of(cls, problem: Problem, values: Tensor, bins: int | None = None) -> "Columns":
+        """From training `values` [rows, columns], NaN where they may not be seen.
+
+        With `bins`, numbers are cut into so many levels of equal frequency, which fit a distribution of any shape.
+        """
         numbers, owners, levels, ends = [], [], [], []
         for column, (cells, categories) in enumerate(zip(values.T, problem.categories, strict=True)):
             seen = cells[~cells.isnan()]
             distinct = torch.arange(float(len(categories))) if categories else seen.unique()
-            if not categories and len(distinct) > max(1, min(_MOST_LEVELS, len(seen) // _ROWS_PER_LEVEL)):
-                numbers.append((column, *_spread(seen)))
-                continue
             distinct = distinct if len(distinct) else torch.zeros(1)
+            cuts = distinct[:-1] / 2 + distinct[1:] / 2
+            if not categories and len(distinct) > max(1, min(_MOST_LEVELS, len(seen) // _ROWS_PER_LEVEL)):
+                if bins is None:
+                    numbers.append((column, *_spread(seen)))
+                    continue
+                distinct, cuts = _binned(seen, bins)
             owners += [column] * len(distinct)
             levels += distinct.tolist()
-            edges = [-torch.inf, *(distinct[:-1] / 2 + distinct[1:] / 2).tolist(), torch.inf]
-            ends += zip(edges[:-1], edges[1:], strict=True)
+            edges = [-torch.inf, *cuts.tolist(), torch.inf]
+            ends += pairwise(edges)
         numeric, *spreads = torch.tensor(numbers).reshape(-1, 5).T.contiguous()
         centre, scale, lowest, highest = spreads
         owner, bounds = torch.tensor(owners, dtype=torch.int64), torch.tensor(ends).reshape(-1, 2).T
@@ -81,3 +88,12 @@ def _spread(seen: Tensor) -> tuple[float, float, float, float]:
     cut = int(_TAIL * len(ranked))
     trimmed = ranked.clamp(ranked[cut], ranked[-1 - cut]) if ranked[cut] < ranked[-1 - cut] else ranked
     return float(trimmed.mean()), float(trimmed.std()), float(ranked[0]), float(ranked[-1])
+
+
+def _binned(seen: Tensor, bins: int) -> tuple[Tensor, Tensor]:
+    """Each bin's median, and the largest value of each bin but the last. Equal values share a bin."""
+    ranked = seen.sort().values
+    cuts = ranked[torch.arange(1, bins) * (len(ranked) - 1) // bins].unique()
+    cuts = cuts[cuts < ranked[-1]] if cuts[0] < ranked[-1] else ranked[ranked < ranked[-1]][-1:]
+    ends = torch.searchsorted(ranked, torch.cat([cuts, ranked[-1:]]), right=True)
+    return ranked[ends - 1 - ends.diff(prepend=ends.new_zeros(1)) // 2], cuts

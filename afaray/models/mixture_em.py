@@ -32,8 +32,8 @@ _POWER_ITERATIONS = 6
 class Fitter:
     """Holds the training rows, class by class."""
 
-    def __init__(self, problem: Problem, train: Rows) -> None:
-        self.columns = Columns.of(problem, train.values)
+    def __init__(self, problem: Problem, train: Rows, bins: int | None = None) -> None:
+        self.columns = Columns.of(problem, train.values, bins)
         self._members = [(train.labels == label).nonzero()[:, 0] for label in range(problem.n_classes)]
         self._statistics = [self.columns.statistics(train.values[rows]) for rows in self._members]
         self._present = [self.columns.present(train.values[rows]) for rows in self._members]

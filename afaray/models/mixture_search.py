@@ -40,7 +40,9 @@ class Candidate:
         return self.class_loss + math.sqrt(len(self.mixture.filled_share)) * self.values_loss
 
 
-def fit_mixtures(problem: Problem, train: Rows, validation: Rows, generator: torch.Generator) -> list[Candidate]:
+def fit_mixtures(
+    problem: Problem, train: Rows, validation: Rows, generator: torch.Generator, bins: int | None = None
+) -> list[Candidate]:
     """Mixtures of many structures, with their validation losses.
 
     EM starts from one component per class and from each way in which switches cut the rows. The first of these fits
@@ -48,7 +50,7 @@ def fit_mixtures(problem: Problem, train: Rows, validation: Rows, generator: tor
     """
     most_rows = min(_MOST_TRAINING_ROWS, max(1000, _MOST_VALUES // len(problem.columns)))
     train = train.take(torch.randperm(len(train), generator=generator)[:most_rows])
-    fitter = Fitter(problem, train)
+    fitter = Fitter(problem, train, bins)
     order = torch.randperm(len(validation), generator=generator)
     sample = validation.take(order[torch.arange(min(_VALIDATION_STATES, 8 * len(order))) % len(order)])
     whole = validation.take(order[:_VALIDATION_STATES])

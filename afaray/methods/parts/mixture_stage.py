@@ -4,6 +4,8 @@ from afaray.methods.contexts import State, TrainingContext
 from afaray.methods.contract import Pretraining
 from afaray.models.mixture_search import fit_mixtures
 
+_BINS = 6
+
 
 class MixtureStage(Pretraining):
     """Keeps two of the candidates: the one that predicts the class best, and the one that draws rows best."""
@@ -12,11 +14,17 @@ class MixtureStage(Pretraining):
     purpose = "mixture"
 
     def train(self, context: TrainingContext) -> State:
-        found = fit_mixtures(context.problem, context.train, context.validation, context.generator)
-        by_size = sorted(found, key=lambda one: (one.mixture.weights.numel(), -one.class_loss))
-        losses = {one.mixture.weights.numel(): one.class_loss for one in by_size}
-        context.notes.curves["validation_loss_by_components"] = list(losses.items())
+        material = context.problem, context.train, context.validation, context.generator
+        families = {"gaussian": fit_mixtures(*material)}
+        if len(families["gaussian"][0].mixture.columns.numeric):
+            families["binned"] = fit_mixtures(*material, bins=_BINS)
+        for name, found in families.items():
+            worst_first = sorted(found, key=lambda one: -one.class_loss)
+            losses = {one.mixture.weights.numel(): one.class_loss for one in worst_first}
+            context.notes.curves[f"{name}_loss_by_components"] = sorted(losses.items())
+        # Densities of numbers and of bins do not compare, so between the families the class alone decides.
+        finalists = [min(found, key=lambda one: one.predictive_loss) for found in families.values()]
         return {
-            "predictive": min(found, key=lambda one: one.predictive_loss).mixture.state(),
-            "generative": min(found, key=lambda one: one.generative_loss).mixture.state(),
+            "predictive": min(finalists, key=lambda one: one.class_loss).mixture.state(),
+            "generative": min(families["gaussian"], key=lambda one: one.generative_loss).mixture.state(),
         }
