@@ -1,12 +1,16 @@
 """The weights of pretrained ResNets: from the model hub, or from a file of the user's."""
 
+import os
 import re
 import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
+from rich.console import Console
 
+from afaray.data.stored import data_folder, offline
 from afaray.errors import InputError
 from afaray.problem.image import Backbone
 
@@ -18,7 +22,7 @@ _PLAIN_RESNET = re.compile(r"(conv1|bn1|layer[1-4]\.\d+\.(conv[123]|bn[123]|down
 _UNUSED = re.compile(r"fc\..*|classifier\..*|.*num_batches_tracked")
 
 
-def backbone_path(name: str, data_folder: Path) -> Path:
+def backbone_path(name: str) -> Path:
     """`name` is a model on the hub, or the path of a safetensors file."""
     if name.endswith(".safetensors"):
         return Path(name).expanduser()
@@ -27,48 +31,58 @@ def backbone_path(name: str, data_folder: Path) -> Path:
             f"the backbone {name!r} is neither a name on the model hub, such as {DEFAULT_BACKBONE}, "
             "nor the path of a .safetensors file."
         )
-    return data_folder / "backbones" / name / _FILE
+    return data_folder() / "backbones" / name / _FILE
 
 
-def fetch_backbone(name: str, data_folder: Path) -> None:
+def fetch_backbone(name: str, console: Console) -> None:
     """Download the weights from the model hub, unless they are there already."""
-    path = backbone_path(name, data_folder)
-    if path.is_file() or name.endswith(".safetensors"):
+    path = backbone_path(name)
+    if os.path.isfile(path) or name.endswith(".safetensors"):
         return
+    by_hand = f"To do it by hand, save\n  https://huggingface.co/{name}/resolve/main/{_FILE}\n    as {path}"
+    if offline():
+        raise InputError(f"the backbone {name} could not be downloaded: AFARAY_OFFLINE is set. {by_hand}")
     try:
         from huggingface_hub import hf_hub_download
     except ImportError:
         raise InputError(INSTALL_EXTRA) from None
+    console.print(f"{name}: fetching {_FILE} from the model hub")
     try:
-        cached = hf_hub_download(name, _FILE)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            shutil.copyfile(cached, Path(folder) / _FILE).replace(path)
+        data_folder().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=data_folder()) as staging:
+            arrived = Path(hf_hub_download(name, _FILE, local_dir=staging))
+            _weights(arrived, f"{_FILE} of {name}")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(arrived, path)
+    except InputError:
+        raise
     except Exception as error:  # the client passes on the errors of whichever HTTP library it uses
         cause = str(error).partition("\n")[0]
-        raise InputError(
-            f"could not download the backbone {name} ({cause}). "
-            f"Get https://huggingface.co/{name}/resolve/main/{_FILE} and put it at {path}."
-        ) from None
+        raise InputError(f"the backbone {name} could not be downloaded ({cause}). {by_hand}") from None
 
 
-def load_backbone(name: str, data_folder: Path) -> Backbone:
-    path = backbone_path(name, data_folder)
-    if not path.is_file():
+def load_backbone(name: str) -> Backbone:
+    path = backbone_path(name)
+    if not os.path.isfile(path):
         fix = "Download it with 'afaray data imagenette' (for another backbone: 'afaray data --spec SPEC')."
-        raise InputError(f"the backbone's weights are not at {path}. {'' if path == Path(name) else fix}".strip())
+        fix = "Correct the path." if name.endswith(".safetensors") else fix
+        raise InputError(f"the backbone's weights are not at {path}. {fix}")
+    return Backbone(name, _weights(path, str(path)))
+
+
+def _weights(path: Path, known_as: str) -> dict[str, np.ndarray]:
     try:
         stored = safetensors.torch.load_file(path)
     except (safetensors.SafetensorError, OSError) as error:
-        raise InputError(f"{path} cannot be read as safetensors ({error}). Delete it and get it again.") from None
+        raise InputError(f"{known_as} cannot be read as safetensors ({error}). Delete it and get it again.") from None
     weights = {_timm_name(key): value.float().numpy() for key, value in stored.items() if not _UNUSED.fullmatch(key)}
     ends = {"conv1.weight", "layer4.0.conv1.weight"}
     if not (ends <= weights.keys() and all(_PLAIN_RESNET.fullmatch(key) for key in weights)):
         raise InputError(
-            f"{path} is not a plain ResNet as timm, torchvision or transformers save one. "
+            f"{known_as} is not a plain ResNet as timm, torchvision or transformers save one. "
             f"Use a backbone such as {DEFAULT_BACKBONE} or microsoft/resnet-50."
         )
-    return Backbone(name, weights)
+    return weights
 
 
 def _timm_name(key: str) -> str:

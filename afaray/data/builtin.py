@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from afaray.data import imagenette
 from afaray.data.cube import Cube, CubeNm, CubeNmNoiseless, CubeNuc
 from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
@@ -68,8 +69,8 @@ BUILT_IN = {
     "cube_nm": BuiltIn("A context says which block of columns is informative", CubeNm, _cube_nm),
     "cube_nm_noiseless": BuiltIn("CUBE-NM without noise", CubeNmNoiseless, _cube_nm),
     "noisy_xor": BuiltIn("The class is x1 XOR x2; x3 is a dear and very noisy copy of it", NoisyXor, _noisy_xor),
-    "mnist": BuiltIn("60,000 handwritten digits, 784 pixels", Params, mnist.mnist, mnist.MNIST),
-    "fashion_mnist": BuiltIn("60,000 garments, 784 pixels", Params, mnist.fashion_mnist, mnist.FASHION_MNIST),
+    "mnist": BuiltIn("60,000 handwritten digits, 784 pixels", mnist.Patches, mnist.mnist, mnist.MNIST),
+    "fashion_mnist": BuiltIn("60,000 garments, 784 pixels", mnist.Patches, mnist.fashion_mnist, mnist.FASHION_MNIST),
     "diabetes": BuiltIn("Diabetes in NHANES: 92,062 people, 45 columns", Params, thesis.diabetes, thesis.DIABETES),
     "physionet": BuiltIn(
         "Death in intensive care: 12,000 stays, 41 columns", Params, thesis.physionet, thesis.PHYSIONET
@@ -79,6 +80,12 @@ BUILT_IN = {
     "ckd": BuiltIn("Chronic kidney disease: 400 patients, 24 columns", Params, thesis.ckd, thesis.CKD),
     "bank_marketing": BuiltIn(
         "45,211 sales calls, 16 columns; 'duration' leaks", Leaky, thesis.bank_marketing, thesis.BANK_MARKETING
+    ),
+    "imagenette": BuiltIn(
+        "13,394 photographs of 10 classes, in 196 patches",
+        imagenette.ImagenetteParams,
+        imagenette.imagenette,
+        imagenette.IMAGENETTE,
     ),
     "coil20": BuiltIn("1,440 views of 20 objects, 1,024 pixels", Params, f_act.coil20, f_act.COIL20),
     "isolet": BuiltIn("1,560 spoken letters, 617 columns", Params, f_act.isolet, f_act.ISOLET),

@@ -16,13 +16,9 @@ from urllib.parse import quote
 
 from rich.console import Console
 
-from afaray.data.stored import GZIP_MAGIC, File, Stored, Unreadable, data_folder
+from afaray.data.stored import GZIP_MAGIC, File, Stored, Unreadable, data_folder, offline
 from afaray.data.transfer import MOST_BYTES, NotFound, TransferError, transfer
 from afaray.errors import InputError
-
-
-def offline() -> bool:
-    return os.environ.get("AFARAY_OFFLINE", "").lower() not in ("", "0", "false", "no")
 
 
 def download(stored: Stored[Any], console: Console) -> None:

@@ -21,6 +21,10 @@ def data_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "afaray"
 
 
+def offline() -> bool:
+    return os.environ.get("AFARAY_OFFLINE", "").lower() not in ("", "0", "false", "no")
+
+
 class Labelled(Protocol):
     @property
     def header(self) -> Header: ...

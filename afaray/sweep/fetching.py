@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 
+from afaray.data.backbones import fetch_backbone, load_backbone
 from afaray.data.builtin import BuiltIn, find_built_in
 from afaray.data.generator import Params
+from afaray.data.imagenette import ImagenetteParams
 from afaray.data.options import Options
 from afaray.errors import InputError
 from afaray.sweep.document import open_document
@@ -40,6 +42,13 @@ def fetch(needs: Sequence[Need], quiet: bool = False, check_present: bool = Fals
     for built_in in dict.fromkeys(built_in for built_in, _ in needs):
         try:
             _fetch_files(built_in, console, check_present)
+        except InputError as error:
+            failures.append(str(error))
+    for backbone in dict.fromkeys(params.backbone for _, params in needs if isinstance(params, ImagenetteParams)):
+        try:
+            fetch_backbone(backbone, console)
+            if check_present:
+                load_backbone(backbone)
         except InputError as error:
             failures.append(str(error))
     if failures:

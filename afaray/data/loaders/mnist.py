@@ -1,6 +1,8 @@
 """MNIST and FashionMNIST as the thesis uses them: the 60,000 training images alone, with pixels from 0 to 1."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -9,9 +11,15 @@ from afaray.data.generator import Params
 from afaray.data.loaders.common import GITHUB, content, defaults, matrix_table
 from afaray.data.source import Table
 from afaray.data.stored import File, Shape, Stored
+from afaray.problem.image import Image
 
 _UNSIGNED_BYTES = b"\0\0\x08"
-_BUDGETS = (10, 20, 30)
+_SHAPE = (1, 28, 28)
+
+
+class Patches(Params):
+    patch: Literal[1, 2, 4, 7, 14] = 1
+    """The side, in pixels, of the square that one action reveals."""
 
 
 def _read_idx(path: Path) -> np.ndarray:
@@ -24,6 +32,8 @@ def _read_idx(path: Path) -> np.ndarray:
 
 def _read(images: Path, labels: Path) -> Table:
     pixels = _read_idx(images)
+    if pixels.shape[1:] != _SHAPE[1:]:
+        raise ValueError(f"{images.name} does not hold pictures of 28 by 28 pixels")
     return matrix_table(pixels.reshape(len(pixels), -1) / np.float32(255), _read_idx(labels), "pixel")
 
 
@@ -41,9 +51,18 @@ MNIST = _stored(
 FASHION_MNIST = _stored("fashion_mnist", f"{GITHUB}/zalandoresearch/fashion-mnist/master/data/fashion", [6000] * 10)
 
 
-def mnist(_: Params) -> Recipe:
-    return Recipe(MNIST.load(), defaults(), _BUDGETS)
+def _recipe(table: Table, patch: int) -> Recipe:
+    image = Image(_SHAPE, patch)
+    table = replace(table, header=replace(table.header, image=image))
+    if patch == 1:
+        return Recipe(table, defaults(), (10, 20, 30))
+    options = defaults(groups=image.groups(table.header.columns), group_cost="mean")
+    return Recipe(table, options, (1, 2, 3) if patch == 14 else (3, 5, 10))
 
 
-def fashion_mnist(_: Params) -> Recipe:
-    return Recipe(FASHION_MNIST.load(), defaults(), _BUDGETS)
+def mnist(params: Patches) -> Recipe:
+    return _recipe(MNIST.load(), params.patch)
+
+
+def fashion_mnist(params: Patches) -> Recipe:
+    return _recipe(FASHION_MNIST.load(), params.patch)
