@@ -16,6 +16,7 @@ from afaray.methods.parts.myopic import (
     relative_prices,
     uniform_choice,
 )
+from afaray.methods.parts.pictures import with_numbered_patches
 from afaray.models.classifier import MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for
@@ -53,6 +54,7 @@ class Dime(Myopic):
     """
 
     name = "dime"
+    reads_pictures = True
     alphas = (0.001, 0.01, 0.05, 0.2, 0.33)
     version = 2
     grids = {"default": {"learning_rate": [3e-3, 1e-3], "predictor_rate": [0.03, 0.3]}}
@@ -80,6 +82,7 @@ class Dime(Myopic):
     settings: Settings
 
     def train(self, context: TrainingContext) -> State:
+        context = with_numbered_patches(context)
         settings, problem = self.settings, context.problem
         model = DimeModel(problem, settings.hidden)
         model.predictor.load_state_dict(context.classifier.state_dict())

@@ -10,6 +10,7 @@ from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.parts.concrete import concrete, cooled
 from afaray.methods.parts.familiar import familiar_first, note_familiar
 from afaray.methods.parts.myopic import Myopic, States, Visits, path_loss, relative_prices
+from afaray.methods.parts.pictures import with_numbered_patches
 from afaray.models.classifier import MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for
@@ -61,6 +62,7 @@ class Gdfs(Myopic):
     """
 
     name = "gdfs"
+    reads_pictures = True
     alphas = (0.05, 0.2, 0.5, 1.0, 1.5)
     version = 2
     grids = {"default": {"learning_rate": [3e-3, 1e-3], "predictor_rate": [0.1, 0.5]}}
@@ -90,6 +92,7 @@ class Gdfs(Myopic):
     settings: Settings
 
     def train(self, context: TrainingContext) -> State:
+        context = with_numbered_patches(context)
         settings, problem = self.settings, context.problem
         model = GdfsModel(problem, settings.hidden)
         model.predictor.load_state_dict(context.classifier.state_dict())

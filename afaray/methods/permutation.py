@@ -9,16 +9,15 @@ from torch import Tensor
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Pretraining, SharedClassifier
 from afaray.methods.parts.fixed_order import FixedOrder, Ranked
-from afaray.models.classifier import validation_states
-from afaray.models.one_more import OneMore
+from afaray.methods.parts.pictures import with_numbered_patches
+from afaray.models.classifier import rows_in_batch, validation_states
+from afaray.models.each_purchase import EachPurchase
 from afaray.problem import Policy
-
-_STATES_PER_PASS = 512
 
 
 class _Settings(Pretraining.Settings):
     repeats: int = Field(2, ge=1)
-    """Passes over the 4,096 validation states, each with new permuted values."""
+    """Passes over the validation states (4,096, or fewer for very wide rows), each with new permuted values."""
 
 
 class PermutationRanking(Pretraining):
@@ -35,6 +34,7 @@ class PermutationRanking(Pretraining):
 
     @torch.no_grad()
     def train(self, context: TrainingContext) -> State:
+        context = with_numbered_patches(context)
         rises = torch.stack([_rises_in_loss(context) for _ in range(self.settings.repeats)]).mean(0)
         prices = context.problem.prices
         ranking = (rises / (prices.full / prices.mean).float()).argsort(descending=True, stable=True)
@@ -44,24 +44,19 @@ class PermutationRanking(Pretraining):
 
 def _rises_in_loss(context: TrainingContext) -> Tensor:
     """[actions]: how much the loss grows when the action shows another row's values. -inf if no row has it."""
-    model, one_more = context.classifier, OneMore.of(context.classifier)
-    encoder = model.encoder
+    model, encoder = context.classifier, context.classifier.encoder
     rows, subsets = validation_states(context.validation, context.generator)
     scores, exists = encoder.scores(rows.values), rows.available.any(0)
     odds = rows.available.T.float() + ~exists[:, None]
     # Each action's values come from a row that has them; the last column serves the known ones, which stay.
     donors = torch.multinomial(odds, len(rows), replacement=True, generator=context.generator).T
     donors = torch.cat([donors, torch.arange(len(rows))[:, None]], 1)
-    both = torch.stack([scores, scores.gather(0, donors[:, encoder.action_of_score])], 1)
     weighed, totals = rows.available & ~subsets, torch.zeros(len(exists))
-    for index in torch.arange(len(rows)).split(_STATES_PER_PASS):
-        held, offered = (
-            encoder.masked(scores[index], subsets[index]),
-            encoder.masked(both[index], torch.ones_like(exists)),
-        )
-        for actions, logits in one_more.logits(held, offered, exists):
+    for index in torch.arange(len(rows)).split(2 * rows_in_batch(rows)):
+        both = torch.stack([scores[index], scores.gather(0, donors[index][:, encoder.action_of_score])], 1)
+        for actions, logits in EachPurchase(model, scores[index], both).logits(subsets[index], exists):
             true, permuted = model.stakes.loss(logits, rows.labels[index, None]).unbind(2)
-            totals[actions] += ((permuted - true) * weighed[index][:, actions].T).sum(1)
+            totals[actions] += ((permuted - true) * weighed[index[:, None], actions].T).sum(1)
     return (totals / weighed.sum(0)).where(weighed.any(0), -torch.inf)
 
 
@@ -75,6 +70,7 @@ class Permutation(FixedOrder):
 
     name = "permutation"
     family = "static"
+    reads_pictures = True
     alphas = (0.002, 0.06, 0.12, 0.2, 0.3)
     version = 2
     grids = {"default": {"repeats": [2, 8]}}

@@ -1,6 +1,8 @@
 """A supervised concrete autoencoder: Abid, Balin and Zou, "Concrete Autoencoders" (2019), with the class as target."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from pydantic import Field
@@ -8,28 +10,31 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
-from afaray.methods.contract import Method
+from afaray.methods.contract import Method, Pretraining, SharedClassifier
 from afaray.methods.parts.concrete import concrete, cooled
 from afaray.methods.parts.fixed_order import Ranked, measure_lengths, with_best_length
 from afaray.methods.parts.forward_selection import forward_order
+from afaray.methods.parts.imputing import ImputerName, imputed, imputer_stages
 from afaray.methods.parts.myopic import relative_prices
-from afaray.models.classifier import MaskedClassifier, jitter
+from afaray.methods.parts.pictures import with_numbered_patches
+from afaray.models.classifier import MaskedClassifier, jitter, rows_in_batch
 from afaray.models.networks import loaded
 from afaray.models.training import fit, steps_for
-from afaray.problem import STOP, Budget, Classifier, Policy, Problem, Rows, play
+from afaray.problem import STOP, Budget, Classifier, Evidence, Policy, Problem, Rows, play
 from afaray.problem.budget import within
-from afaray.problem.predictions import losses_at, step_grid
+from afaray.problem.predictions import evidence, losses_at, step_grid
 
 _MOST_STEPS = 4000
 _DRAWS = 32
-_ROWS_PER_DRAW = 8
 _LOGITS_PER_STEP = 1 << 18
+_MOST_LOGITS = 1 << 20
 _VALIDATION_ROWS = 2048
+_VALIDATION_LENGTHS = 24
 _TUNING_SHARE = 0.25
 
 
 class Selectors(nn.Module):
-    """One concrete selector for each purchase that the budget could pay for."""
+    """One concrete selector for each purchase that the budget could pay for, up to a million logits in all."""
 
     def __init__(self, problem: Problem, limit: float, candidates: Tensor) -> None:
         """`candidates` [actions] marks what may be selected."""
@@ -38,6 +43,7 @@ class Selectors(nn.Module):
         prices = problem.prices
         lowest = prices.full if prices.discounted is None else prices.full.minimum(prices.discounted)
         n_slots = int(within(lowest[candidates].sort().values.cumsum(0), limit).sum())
+        n_slots = min(n_slots, max(1, _MOST_LOGITS // problem.n_actions))
         self.logits = nn.Parameter(torch.zeros(n_slots, problem.n_actions))
 
     def masks(self, draws: int, temperature: float, generator: torch.Generator) -> Tensor:
@@ -70,6 +76,18 @@ class Selectors(nn.Module):
         return chosen
 
 
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """`classifier`, shown the `actions` [actions] alone."""
+
+    problem: Problem
+    classifier: Classifier
+    actions: Tensor
+
+    def probabilities(self, seen: Evidence) -> Tensor:
+        return self.classifier.probabilities(evidence(self.problem, seen.values, seen.bought & self.actions))
+
+
 class SupervisedCae(Method):
     """Learns one subset for all rows with concrete selectors, and buys it best first.
 
@@ -80,11 +98,13 @@ class SupervisedCae(Method):
     merged by maximum into a mask (as in AFABench); slots are paid for out of the budget, so prices may differ; a
     selector that repeats an earlier one takes its next favourite. Forward selection on training rows orders the
     subset, and after it the other actions, which serve when a choice is blocked or money is left. One own classifier,
-    tuned on the beginnings of that order, replaces AFABench's one for each size.
+    tuned on the beginnings of that order, replaces AFABench's one for each size. Beyond a million logits (47 selectors
+    for 21,932 actions) there are no more selectors, and forward selection fills the rest of the budget.
     """
 
     name = "supervised_cae"
     family = "static"
+    reads_pictures = True
     alphas = (0.002, 0.06, 0.12, 0.2, 0.3)
     version = 2
     grids = {"default": {"learning_rate": [0.1, 0.3], "classifier_rate": [3e-4, 3e-3]}}
@@ -103,14 +123,25 @@ class SupervisedCae(Method):
         """Peak rate of the classifier."""
         noise: float = Field(0.2, ge=0)
         """Standard deviation of the noise on standardised training inputs."""
+        imputer: ImputerName | None = None
+        """What fills the part of the subset that is not bought. By default the classifier is told what is missing."""
 
     settings: Settings
+
+    def refusal(self, problem: Problem) -> str | None:
+        if problem.needs_backbone and self.settings.imputer:
+            return "an imputer needs every pixel of every picture as a number. On photographs leave out 'imputer'."
+        return None
+
+    def needs(self) -> Sequence[Pretraining]:
+        return SharedClassifier(), *imputer_stages(self.settings.imputer)
 
     def training_budget(self, context: PlanContext) -> Budget | None:
         problem = context.problem
         return Budget(min(problem.limit(context.train_budget), problem.prices.total))
 
     def train(self, context: TrainingContext) -> State:
+        context = with_numbered_patches(context)
         problem = context.problem
         steps = self.settings.steps or steps_for(len(context.train), 600, _MOST_STEPS)
         validation = context.validation.take(torch.arange(min(len(context.validation), _VALIDATION_ROWS)))
@@ -123,7 +154,9 @@ class SupervisedCae(Method):
         # Up to the horizon, so that a subset learned for a small budget can also be played under an alpha alone.
         reach = Budget(max(problem.limit(context.budget), problem.horizon))
         lengths = measure_lengths(context, Ranked(ranking), reach)
-        return {"ranking": ranking, "subset": subset, "classifier": model.state_dict(), **lengths}
+        totals = problem.prices.along(torch.zeros_like(subset)[None], ranking[None])[0].cumsum(0)
+        read = within(totals, problem.limit(context.budget))[ranking.argsort()]
+        return {"ranking": ranking, "subset": subset, "read": read, "classifier": model.state_dict(), **lengths}
 
     def _select(self, context: TrainingContext, model: MaskedClassifier, validation: Rows, steps: int) -> Tensor:
         """[actions] bool: the subset, learned together with `model`."""
@@ -162,6 +195,7 @@ class SupervisedCae(Method):
         problem, policy = context.problem, Ranked(ranking)
         played = play(policy, problem, validation, context.budget, context.seed)
         lengths = step_grid(played.actions.shape[1])
+        lengths = lengths.flip(0)[:: math.ceil(len(lengths) / _VALIDATION_LENGTHS)].flip(0)
         places, scores = ranking.argsort(), model.encoder.scores(context.train.values)
         # Where choices are blocked the policy goes further down the ranking.
         reached = torch.cat([lengths.new_zeros(1), places[played.actions[played.actions != STOP]] + 1])
@@ -182,9 +216,7 @@ class SupervisedCae(Method):
     def _loss(self, context: TrainingContext, model: MaskedClassifier, scores: Tensor, masks: Tensor) -> Tensor:
         """The loss of a batch of training rows, each seeing what it has of one of `masks` [draws, actions]."""
         train = context.train
-        rows = torch.randint(
-            len(train), (_DRAWS * _ROWS_PER_DRAW // len(masks), len(masks)), generator=context.generator
-        )
+        rows = torch.randint(len(train), (rows_in_batch(train) // len(masks), len(masks)), generator=context.generator)
         shown = (masks * train.available[rows]).where(~train.given[rows], 1.0)
         logits = model.logits(jitter(scores[rows], self.settings.noise, context.generator), shown)
         return model.stakes.loss(logits, train.labels[rows]).mean()
@@ -193,4 +225,7 @@ class SupervisedCae(Method):
         return with_best_length(context, Ranked(context.state["ranking"]))
 
     def classifier(self, context: PolicyContext) -> Classifier:
-        return loaded(MaskedClassifier(context.problem), context.state["classifier"])
+        model = loaded(MaskedClassifier(context.problem), context.state["classifier"])
+        if self.settings.imputer is None:
+            return model
+        return imputed(_Reading(context.problem, model, context.state["read"]), self.settings.imputer, context)

@@ -29,12 +29,13 @@ class MaskedClassifier(nn.Module):
     log_prior: Tensor
     sharpness: Tensor
 
-    def __init__(self, problem: Problem, width: int = WIDTH) -> None:
+    def __init__(self, problem: Problem, width: int = WIDTH, sparse: bool = False) -> None:
+        """`sparse` makes it faster on wide rows of which little is bought, and slower on the others."""
         super().__init__()
         self.encoder = PatchEncoder(problem) if problem.needs_backbone else Encoder(problem)
         self.whole_picture = WholePicture(problem) if problem.needs_backbone else None
         self.stakes = Stakes(problem)
-        self.network = mlp(self.encoder.n_inputs, (width, width), problem.n_classes, sparse=True)
+        self.network = mlp(self.encoder.n_inputs, (width, width), problem.n_classes, sparse=sparse)
         self.register_buffer("log_prior", torch.zeros(problem.n_classes))
         self.register_buffer("sharpness", torch.ones(()))
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -37,12 +38,15 @@ class _Sparse(_Hidden):
         self.weight = nn.Parameter(self.weight.detach().T.contiguous().T)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if int(inputs.count_nonzero()) > _DENSEST_SPARSE * inputs.numel():
+        cells = inputs.flatten()
+        # NumPy finds them several times as fast as torch does.
+        found = torch.from_numpy(np.flatnonzero(cells.detach().numpy() != 0)) if cells.is_cpu else None
+        if found is None or len(found) > _DENSEST_SPARSE * len(cells):
             return super().forward(inputs)
-        rows = inputs.reshape(-1, self.in_features)
-        row, place = rows.nonzero(as_tuple=True)
-        starts = torch.searchsorted(row.contiguous(), torch.arange(len(rows)))
-        sums = functional.embedding_bag(place, self.weight.T, starts, mode="sum", per_sample_weights=rows[row, place])
+        starts = torch.searchsorted(found, torch.arange(0, len(cells), self.in_features))
+        sums = functional.embedding_bag(
+            found % self.in_features, self.weight.T, starts, mode="sum", per_sample_weights=cells.gather(0, found)
+        )
         return sums.view(*inputs.shape[:-1], -1) + self.bias
 
 

@@ -64,7 +64,11 @@ class PatchEncoder(Encoder):
 
     def masked(self, scores: Tensor, bought: Tensor) -> Tensor:
         weights = bought.to(scores.dtype)
-        return self.pooled(torch.einsum("...ac,...a->...c", self.by_action(scores), weights), weights)
+        return self.pooled(self.sums(scores, weights), weights)
+
+    def sums(self, scores: Tensor, weights: Tensor) -> Tensor:
+        """[..., components]"""
+        return torch.einsum("...ac,...a->...c", self.by_action(scores), weights)
 
     def pooled(self, sums: Tensor, weights: Tensor) -> Tensor:
         """[..., inputs] from the `sums` of the scores of the patches that `weights` [..., actions] marks."""

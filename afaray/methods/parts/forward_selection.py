@@ -5,11 +5,12 @@ from torch import Tensor
 
 from afaray.methods.parts.myopic import relative_prices
 from afaray.models.classifier import MaskedClassifier
-from afaray.models.one_more import OneMore
+from afaray.models.each_purchase import EachPurchase
 from afaray.problem import Problem, Rows
 
 _MOST_ROWS = 2048
 _ONE_AT_A_TIME = 16
+_CONTENDERS = 128
 
 
 @torch.no_grad()
@@ -17,24 +18,30 @@ def forward_order(problem: Problem, classifier: MaskedClassifier, rows: Rows, fi
     """All actions, each next the one that lowers the loss on `rows` most per unit of cost.
 
     Those marked in `first` [actions] precede the others, and those that no row has come last. After 16 places ever
-    more are filled at once, so that the number of rounds grows with the logarithm of the number of actions.
+    more are filled at once, so that the number of rounds grows with the logarithm of the number of actions. A round
+    weighs again only the 128 that did best when last weighed, or as many as it places.
     """
     exists = rows.available.any(0)
     rows = rows.take(torch.arange(min(len(rows), _MOST_ROWS)))
-    encoder, one_more = classifier.encoder, OneMore.of(classifier)
-    scores = encoder.scores(rows.values)
-    chosen = torch.zeros_like(first)
+    scores, loss = classifier.encoder.scores(rows.values), classifier.stakes.loss
+    purchases = EachPurchase(classifier, scores, scores[:, None])
+    chosen, rates = torch.zeros_like(first), torch.full((problem.n_actions,), torch.inf)
     order: list[int] = []
     for tier in (first & exists, exists):
-        while (wanted := tier & ~chosen).any():
+        while (left := tier & ~chosen).any():
+            count = 1 if len(order) < _ONE_AT_A_TIME else min(len(order) // 4, int(left.sum()))
+            weighed = left & rates.isinf()
+            weighed[_best(rates, left, max(count, _CONTENDERS))] = True
             bought = (chosen & rows.available) | rows.given
-            held, offered = encoder.masked(scores, bought), encoder.masked(scores, rows.available & ~bought)
-            before = classifier.stakes.loss(classifier(held), rows.labels)
-            falls = torch.zeros(problem.n_actions)
-            for actions, logits in one_more.logits(held, offered[:, None], wanted):
-                falls[actions] = (before - classifier.stakes.loss(logits[:, :, 0], rows.labels)).mean(1)
-            rates = (falls / relative_prices(problem, problem.prices.given(chosen))).where(wanted, -torch.inf)
-            count = 1 if len(order) < _ONE_AT_A_TIME else min(len(order) // 4, int(wanted.sum()))
-            order += rates.argsort(descending=True, stable=True)[:count].tolist()
+            before = loss(classifier.logits(scores, bought), rows.labels)
+            prices = relative_prices(problem, problem.prices.given(chosen))
+            for actions, logits in purchases.logits(bought, weighed):
+                can_buy = rows.available[:, actions] & ~bought[:, actions]
+                rates[actions] = ((before - loss(logits[:, :, 0], rows.labels)) * can_buy.T).mean(1) / prices[actions]
+            order += _best(rates, weighed, count).tolist()
             chosen[order] = True
     return torch.tensor(order + (~exists).nonzero()[:, 0].tolist())
+
+
+def _best(rates: Tensor, among: Tensor, count: int) -> Tensor:
+    return rates.where(among, -torch.inf).argsort(descending=True, stable=True)[: min(count, int(among.sum()))]

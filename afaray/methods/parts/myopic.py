@@ -11,6 +11,7 @@ from torch import Tensor
 from afaray.methods.contexts import PlanContext, TrainingContext
 from afaray.methods.contract import Method
 from afaray.problem import STOP, Budget, Classifier, Episodes, Observation, Policy, Problem, play
+from afaray.problem.budget import within
 from afaray.problem.predictions import losses_at, step_grid
 
 _ROWS_PER_ROUND = 512
@@ -19,6 +20,7 @@ _BATCHES_PER_ROUND = 32
 _ROUNDS_KEPT = 12
 _EARLY_STEPS = 4
 _VALIDATION_ROWS = 1024
+_CELLS_PER_PASS = 1 << 18
 
 
 class Myopic(Method):
@@ -112,9 +114,13 @@ class Visits:
 
 def playable_rows(context: TrainingContext) -> Tensor:
     """The indices of the training rows that have a legal first action."""
-    episodes = Episodes(context.problem, context.train, context.budget, context.generator)
-    episodes.observe()
-    return episodes.active
+    problem, train = context.problem, context.train
+    limit, size = problem.limit(context.budget), max(1, _CELLS_PER_PASS // problem.n_actions)
+    playable = [
+        (available & ~given & within(problem.prices.given(given), limit)).any(1)
+        for available, given in zip(train.available.split(size), train.given.split(size), strict=True)
+    ]
+    return torch.cat(playable).nonzero()[:, 0]
 
 
 def path_loss(context: TrainingContext, policy: Policy, classifier: Classifier) -> float:
