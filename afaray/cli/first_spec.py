@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from afaray.errors import InputError
 
 _REASONS = {
     "id": "looks like an id",
+    "text": "looks like an id or free text",
     "unit": "looks like an id",
     "date": "looks like a date",
     "constant": "is constant",
@@ -31,7 +33,7 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
     table, columns = recipe.source, recipe.profile.columns
     assert isinstance(table, Table)
     names = [column.name for column in columns]
-    prices = None if price_list is None else read_prices(price_list.expanduser(), names, names, keys.decimal)
+    prices = None if price_list is None else _prices(price_list, names, keys)
     drop = _to_drop(recipe, prices)
     split_by = next((column.name for column in columns if column.doubt == "unit" and column.name in drop), None)
     if split_by and _can_split_by(path, keys, split_by, list(drop)):
@@ -75,11 +77,31 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
         _line('# budgets: ["10%", "25%", "50%", all]', "of the price of everything; these are the default"),
         "seeds: 5",
     ]
-    warnings = Dataset(recipe, Options(drop=[*drop, *([split_by] if split_by else [])], known=known)).warnings()
-    warnings += [f"{column.values} The spec drops it." for column in columns if column.doubt == "unreadable"]
-    if unpriced := [repr(name) for name, reason in drop.items() if reason.startswith("has no price")]:
-        warnings.append(f"the spec drops what has no price: {listed(unpriced)}. List what is free under 'known'.")
-    return "\n".join([*_reading(path, recipe), "datasets:", *lines]), warnings
+    return "\n".join([*_reading(path, recipe), "datasets:", *lines]), _warnings(recipe, drop, split_by, known)
+
+
+def _prices(path: Path, columns: list[str], keys: TableKeys) -> dict[str, float]:
+    try:
+        return read_prices(path.expanduser(), columns, columns, keys.decimal)
+    except InputError as error:
+        if "unknown column" not in str(error):
+            raise
+        raise InputError(
+            f"{error} To price a group, leave out --costs and add 'groups' and 'costs' to the spec."
+        ) from None
+
+
+def _warnings(recipe: Recipe, drop: dict[str, str], split_by: str | None, known: list[str]) -> list[str]:
+    """What the spec has done about its doubts, and the doubts that remain."""
+    profile, unsold = recipe.profile, [*drop, *filter(None, [split_by])]
+    warnings = [f"{column.values} The spec drops it." for column in profile.columns if column.doubt == "unreadable"]
+    for reason in dict.fromkeys(reason for reason in drop.values() if not reason.startswith("cannot")):
+        names = [repr(name) for name in drop if drop[name] == reason]
+        warnings.append(f"the spec drops what {reason}: {listed(names)}.")
+    if split_by:
+        warnings.append(f"{split_by!r} looks like an id that several rows share, so the spec splits by it.")
+    rest = replace(profile, columns=tuple(column for column in profile.columns if column.name not in unsold))
+    return warnings + Dataset(replace(recipe, profile=rest), Options(drop=unsold, known=known)).warnings()
 
 
 def _to_drop(recipe: Recipe, prices: dict[str, float] | None) -> dict[str, str]:
@@ -89,12 +111,12 @@ def _to_drop(recipe: Recipe, prices: dict[str, float] | None) -> dict[str, str]:
         if column.name == recipe.profile.habits.target:
             continue
         if column.name not in recipe.source.header.columns:
-            drop[column.name] = "cannot be read: see above" if column.doubt else "looks like an id or free text"
+            drop[column.name] = _REASONS.get(column.doubt or "", "cannot be read: see above")
         elif column.name not in (prices or {}):
             if column.doubt in _REASONS:
                 drop[column.name] = _REASONS[column.doubt]
             elif prices is not None:
-                drop[column.name] = "has no price; if it is free, move it to 'known'"
+                drop[column.name] = "has no price (what is free goes under 'known')"
     return drop
 
 

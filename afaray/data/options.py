@@ -21,7 +21,7 @@ def _as_price(value: Any) -> Any:
 
         value = value if (number := one_number(value)) is None else number
     if isinstance(value, int | float) and value <= 0:
-        raise InputError(f"a price must be greater than 0, not {value:g}. List a free column under 'known'.")
+        raise InputError(f"a price must be greater than 0, not {value:g}. A free column goes under 'known' instead.")
     return value
 
 

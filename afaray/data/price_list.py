@@ -23,8 +23,9 @@ from afaray.data.source import Header
 from afaray.errors import InputError, unknown
 
 _DELIMITERS = "\t;|:=, "
-_PRICE_HEADING = re.compile(r"(unit |full |list )?(price|cost|fee|charge)s?( .*)?")
+_PRICE_HEADING = re.compile(r"(unit |full |list )?(price|cost|fee|charge)s?( ?\(.*| (in|per) .*| \S{1,3})?")
 _MOST_BYTES = 10**8
+_MOST_ROWS_ACROSS = 6
 _NAME = ""  # the key of the names' column, which no heading can take
 
 
@@ -62,7 +63,9 @@ def prices_for(path: Path, header: Header, options: Options, decimal: Mark) -> d
 def read_prices(path: Path, names: Collection[str], may_be_free: Collection[str], decimal: Mark) -> dict[str, float]:
     """By the spelling in `names`. A name whose price is empty is passed over."""
     known = Spellings(names)
-    grids = [each for grid in _grids(path) for each in (grid, grid.turned())]
+    grids = _grids(path)
+    # The table itself, on another sheet, also has the names in a row.
+    grids += [grid.turned() for grid in grids if len(grid.rows) <= _MOST_ROWS_ACROSS]
     # Of equals the first wins. A wrong delimiter leaves the names joined to their prices, or finds no price.
     grid = max(grids, key=lambda each: (len(each.rows[0]) > 1) * max(each.hits(known)), default=None)
     if grid is None or len(grid.rows[0]) < 2 or not max(hits := grid.hits(known)):
@@ -172,7 +175,7 @@ def _price_column(sheet: Sheet) -> str:
     others = {heading: cells.to_pylist() for heading, cells in sheet.columns.items() if heading != _NAME}
     numeric = [heading for heading, cells in others.items() if read_numbers(cells).found.any()]
     headed = [heading for heading in numeric if _PRICE_HEADING.fullmatch(folded_name(heading))]
-    plain = [heading for heading in headed if folded_name(heading) in ("price", "cost")]
+    plain = [heading for heading in others if folded_name(heading) in ("price", "cost")]
     candidates = plain or headed or numeric or [heading for heading, cells in others.items() if any(cells)][:1]
     if len(candidates) != 1:
         found = f"numbers in {' and '.join(map(repr, candidates))}" if candidates else "no price"

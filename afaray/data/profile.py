@@ -8,7 +8,7 @@ import numpy as np
 
 from afaray.data.options import Habits
 
-Doubt = Literal["id", "unit", "date", "constant", "leak", "sentinel", "unreadable"]
+Doubt = Literal["id", "text", "unit", "date", "constant", "leak", "sentinel", "unreadable"]
 
 ROWS_TO_JUDGE_BY = 20_000
 _FEWEST_ROWS_TO_JUDGE_BY = 20
@@ -17,6 +17,7 @@ _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|mrn)$)|[a-z]I[Dd]$")
 _SENTINELS = (-9999, -999, -99, 999, 9999, 99999)
 _ADVICE: dict[Doubt, str] = {
     "id": "looks like an id. List it under 'drop'.",
+    "text": "looks like an id or free text, and is left out. List it under 'drop', or name it as 'split_by'.",
     "unit": "looks like an id that several rows share. Name it as 'split_by', so that they stay on one side.",
     "date": "looks like a date, from which a model learns when a row was made. List it under 'drop'.",
     "constant": "has no two different values. List it under 'drop'.",

@@ -150,11 +150,7 @@ class _Builder:
                 continue
             n_levels, n_filled = len(column.categories or ()), np.count_nonzero(~np.isnan(column.values))
             if leave_ids and name not in categorical and n_levels > max(MOST_CATEGORIES, n_filled / 2):
-                self._profiles[name] = ColumnProfile(name, "left out", None, f"{n_levels:,} different texts")
-                self._notes.append(
-                    f"column {name!r} looks like an id or free text, with {n_levels:,} different texts, and is left "
-                    "out. List it under 'drop', or as 'split_by' if rows that share a text belong together."
-                )
+                self._profiles[name] = ColumnProfile(name, "left out", None, f"{n_levels:,} different texts", "text")
                 continue
             doubt = find_doubt(name, column.kind, column.values, self._labels, self._sample)
             self._notes += _merge_notes(name, column.merged)

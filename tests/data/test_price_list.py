@@ -61,6 +61,8 @@ def test_every_way_to_save_a_price_list_gives_its_prices(tmp_path, content):
         ("test,price\nlipids,12,5\nward,3\n", "line 2: a number stands under no heading"),
         ("lipids,12,5\nward,3\n", "has numbers in 'column 2' and 'column 3'"),
         ("test,old,new\nlipids,1,2\nward,3,4\n", "numbers in 'old' and 'new'. Give one column the heading 'price'"),
+        ("test,code,price\nlipids,7,ask\nward,8,ask\n", "line 2, column 'price': 'ask' is not a number"),
+        ("test,cost centre,amount\nlipids,7,1\nward,8,2\n", "numbers in 'cost centre' and 'amount'"),
         ("test;price\nlipids;1.250\nward;3\n", "line 2, column 'price': '1.250' may have a decimal mark"),
     ],
 )
@@ -71,6 +73,14 @@ def test_a_bad_price_list_is_refused_with_its_line(tmp_path, content, message):
 
 def test_decimal_settles_an_ambiguous_price(tmp_path):
     assert prices(tmp_path, "lipids;1.250\nward;3\n", default_cost=1, decimal=",")["lipids"] == 1250
+
+
+def test_one_workbook_may_hold_the_table_and_its_prices(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "clinic.xlsx") as book:
+        LIST.to_excel(book, sheet_name="prices", index=False)
+        FRAME.to_excel(book, sheet_name="cases", index=False)
+    dataset = planned(path=path, costs=path, target="diagnosis", **KEYS).dataset
+    assert dataset.identity() == from_frame(FRAME, costs=PRICES, **KEYS).identity()
 
 
 def test_a_built_in_data_set_takes_a_price_list(tmp_path):

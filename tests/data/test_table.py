@@ -202,7 +202,7 @@ def test_what_cannot_be_read_with_certainty_is_refused_with_its_place(read, cont
 
 def test_two_sheets_with_the_same_columns_need_a_choice(read):
     book = workbook(may=FRAME[:30], june=FRAME[30:])
-    with pytest.raises(InputError, match="in may, june. Name one as 'sheet'"):
+    with pytest.raises(InputError, match=r"in may, june. Name one as 'sheet'"):
         read(book, target="diagnosis")
     assert len(read(book, target="diagnosis", sheet="June").recipe.source.labels) == 90
 

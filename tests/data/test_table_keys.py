@@ -54,7 +54,7 @@ def test_a_column_fixes_the_split():
 def test_rows_without_a_label_are_dropped_and_the_others_keep_their_positions():
     frame = FRAME.assign(diagnosis=FRAME.diagnosis.mask(FRAME.index.isin([1, 5])), patient=np.arange(120) // 2)
     dataset = from_frame(frame, split_by="patient", report_by="sex")
-    assert sorted(sum(positions(dataset), [])) == [row for row in range(120) if row not in (1, 5)]
+    assert sorted(np.concatenate(positions(dataset))) == [row for row in range(120) if row not in (1, 5)]
     assert "rows without a label are dropped: 2 of 120, the first at row 1" in dataset.warnings()[0]
     assert dataset.facts()["units"][:7] == [0, -1, 1, 1, 2, -1, 3]
     (sex,) = dataset.facts()["subgroups"]
@@ -140,8 +140,16 @@ def test_a_results_folder_can_plan_a_frame_again(tmp_path):
 def test_a_budget_below_every_price_is_refused_with_its_line(tmp_path):
     FRAME.to_csv(tmp_path / "a.csv")
     spec = "datasets: [{path: a.csv, target: diagnosis, default_cost: 4}]\nmethods: random\nbudgets: 3"
-    with pytest.raises(InputError, match="line 3.*buys nothing on a, whose lowest price is 4"):
+    with pytest.raises(InputError, match=r"line 3.*buys nothing on a, whose lowest price is 4"):
         make_plan(written(tmp_path / "spec.yaml", spec.encode("utf-16")))
+
+
+def test_a_spec_copied_from_a_page_is_read(tmp_path):
+    pasted = "```yaml\r\ndatasets:\xa0[CUBE]\r\nmethods: [DIME]\r\nbudgets: [All]\r\nseeds: 1\r\n```\r\n"
+    (cell,) = make_plan(written(tmp_path / "spec.yaml", pasted.encode("cp1252"))).cells
+    assert [cell.coordinates[key] for key in ("dataset", "method", "budget")] == ["cube", "dime", 20]
+    with pytest.raises(InputError, match="line 6, shards: '2' is in quotes"):
+        make_plan(written(tmp_path / "spec.yaml", pasted.replace("1\r\n", "1\r\nshards: '2'\r\n")))
 
 
 def scores(entry, **spec):

@@ -30,6 +30,7 @@ def read_parquet(content: bytes, name: str) -> Sheet:
 
 def arrow_sheet(table: pa.Table, name: str = FROM_PYTHON) -> Sheet:
     """Every row counts, even one of empty cells: typed data has no titles, blank lines or totals."""
+    check_size(name, n_rows=len(table), n_columns=table.num_columns)
     names = checked_names(name, table.column_names)
     if not len(table):
         raise no_rows(name)

@@ -1,0 +1,77 @@
+"""From a table and a price list to a spec that plans."""
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from afaray.cli import app
+from afaray.cli.columns import print_columns
+from afaray.errors import InputError
+from afaray.sweep.planning import make_plan
+from tests.data.clinic import clinic, from_frame, written
+
+FRAME = clinic()
+
+
+@pytest.fixture
+def init(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def printed(frame, *options, **layout):
+        frame.to_csv("ward #7.csv", index=False, **layout)
+        done = CliRunner().invoke(
+            app, ["init", "ward #7.csv", "--target", "Diagnosis", *options], catch_exceptions=False
+        )
+        return done, make_plan(written(tmp_path / "spec.yaml", done.stdout))
+
+    return printed
+
+
+def test_the_spec_runs_as_printed_without_the_doubtful_columns(init):
+    doubtful = {
+        "row": np.arange(120),
+        "patient_id": np.arange(120) // 2,
+        "seen: when?": "2024-01-" + (FRAME.age % 28 + 1).astype(str),
+        "true": 1,
+        "bill": FRAME.diagnosis.str.len() + FRAME.hdl,
+        "crp": ["<5", *map(str, FRAME.hdl[1:])],
+    }
+    done, plan = init(FRAME.assign(**doubtful))
+    (data,) = plan.datasets
+    problem = data.dataset.problem
+    assert problem.actions == (*FRAME.columns[:-1], "bill") and problem.classes[problem.positive] == "sepsis"
+    assert data.entry.split_by == "patient_id" and len(plan.cells) == 3 * 3 * 5
+    words = [line.split() for line in done.stdout.splitlines()]
+    assert ["#", "age", "numbers", str(FRAME.age.min()), "to", str(FRAME.age.max())] in words
+    assert ["#", "smoker", "true", "or", "false", "False,", "True"] in words
+    assert "drops what looks like a date: 'seen: when?'" in done.stderr
+    assert "'bill' all but gives the label away" in done.stderr and "line 2, column 'crp': '<5'" in done.stderr
+
+
+def test_a_price_list_says_what_is_free_and_what_is_for_sale(init, tmp_path):
+    written(tmp_path / "prices.csv", "Test;Price\nAge;0 €\nLDL;12,50 €\nward;3 €\n")
+    done, plan = init(FRAME, "--costs", "prices.csv")
+    problem = plan.datasets[0].dataset.problem
+    assert problem.columns == ("age", "ldl", "ward") and problem.prices.full.tolist() == [12.5, 3]
+    assert "'known'): 'sex', 'smoker', 'hdl', 'platelets'" in done.stderr
+
+
+def test_an_ambiguous_file_names_the_option_that_settles_it(init):
+    frame = FRAME[["hdl", "diagnosis"]]
+    with pytest.raises(InputError, match=r"line 2, column 'hdl'.* the option --decimal"):
+        init(frame, sep=";", float_format="%.3f")
+    _, plan = init(frame, "--decimal", ".", sep=";", float_format="%.3f")
+    np.testing.assert_array_equal(plan.datasets[0].dataset.recipe.source.values[:, 0], np.float32(frame.hdl))
+
+
+def test_a_table_with_nothing_to_buy_says_why(init):
+    with pytest.raises(InputError, match="no column to buy: 'site' is constant"):
+        init(FRAME[["diagnosis"]].assign(site=1))
+
+
+def test_a_plan_shows_each_column_and_each_actions_availability(capsys):
+    frame = FRAME.assign(ldl=FRAME.hdl.mask(FRAME.index < 30))
+    print_columns("clinic", from_frame(frame, drop="ward", costs={"ldl": 2.5}, default_cost=1))
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert {"ward dropped", "diagnosis the class sepsis (40), well (80)", "ldl 2.5 75 %"} <= set(lines)
+    assert lines[-1].startswith("AUROC from the pattern of empty cells alone: 0.")
