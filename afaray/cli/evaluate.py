@@ -4,7 +4,16 @@ from typing import Annotated
 import typer
 
 from afaray.cli.display import print_table
-from afaray.cli.policy_file import PlugIn, PolicyFile, Unavailable, describe, open_policy, plain_warnings
+from afaray.cli.policy_file import (
+    PlugIn,
+    PolicyFile,
+    Unavailable,
+    describe,
+    number,
+    open_policy,
+    plain_warnings,
+    with_interval,
+)
 
 
 def evaluate(
@@ -20,14 +29,7 @@ def evaluate(
     with plain_warnings():
         contents = open_policy(file, plug_in)
         scores = ExportedPolicy(contents).evaluate(table, target=target, unavailable=unavailable or ())
-    rows = [
-        (str(name), _number(row["value"]), f"[{_number(row['low'])}, {_number(row['high'])}]", _number(row["sweep"]))
-        for name, row in scores.iterrows()
-    ]
+    rows = [(row.Index, with_interval(row.value, row.low, row.high), number(row.sweep)) for row in scores.itertuples()]
     print(f"{describe(contents)}.")
-    title = f"{table}: {scores['n_rows'].iloc[0]:,} rows"
-    print_table(title, ["score", "this table", "95 % interval over rows", "the sweep's test rows"], [rows])
-
-
-def _number(value: float) -> str:
-    return f"{value:.3f}" if value == value else "-"
+    header = ["score", "this table [95 % interval over rows]", "the sweep's test rows"]
+    print_table(f"{table}: {scores['n_rows'].iloc[0]:,} rows", header, [rows])

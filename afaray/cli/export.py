@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afaray.cli.display import print_table
-from afaray.cli.policy_file import describe
+from afaray.cli.policy_file import describe, number, with_interval
 from afaray.cli.status import Folder
 from afaray.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from afaray.deploy.contents import Contents
+    from afaray.sweep.exporting import Export
 
 
 def export(
@@ -23,8 +26,8 @@ def export(
     metric: Annotated[str | None, typer.Option(help="Recommend by this score, as in `afaray report`.")] = None,
     margin: Annotated[float | None, typer.Option(help="Recommend with this margin, as in `afaray report`.")] = None,
     classifier: Annotated[
-        str | None, typer.Option(metavar="judge|own", help="By default the better one on validation rows.")
-    ] = None,
+        str, typer.Option(metavar="judge|own", help="What predicts, as in `afaray report`.")
+    ] = "judge",
     test_rows: Annotated[Path | None, typer.Option(metavar="CSV", help="Also write the cell's test rows.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
@@ -34,8 +37,10 @@ def export(
     from afaray.results.reading import load
     from afaray.sweep.exporting import export_cell, recommended
 
-    if cell is not None and {dataset, method, budget, margin} != {None}:
-        raise InputError("--cell names one cell already. Leave out --dataset, --method, --budget and --margin.")
+    if cell is not None and {dataset, method, budget, metric, margin} != {None}:
+        raise InputError(
+            "--cell names one cell already. Leave out --dataset, --method, --budget, --metric and --margin."
+        )
     paths = [path.expanduser() for path in (to, test_rows) if path is not None]
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("--to and --test-rows name the same file. Give each its own.")
@@ -43,10 +48,10 @@ def export(
         check_free(path, force, "--force")
     results, reason = load(folder), None
     if cell is None:
-        rule = {"metric": metric, "margin": margin, "classifier": classifier or "judge"}
+        rule = {"metric": metric, "margin": margin, "classifier": classifier}
         recommendation = recommended(results, dataset, method, budget, **rule)
         cell, reason = recommendation.policy.cell_ids[0], recommendation.reason
-    exported = export_cell(results, cell, classifier, metric)
+    exported = export_cell(results, cell, classifier)
     contents = exported.contents
     blobs = [to_bytes(contents), *([exported.test_table().to_csv().encode()] if test_rows else [])]
     for path, blob in zip(paths, blobs, strict=True):
@@ -57,19 +62,34 @@ def export(
         print(f"Wrote {test_rows}: its {len(exported.test)} test rows.")
     if reason:
         print(f"It is the recommended policy. {reason}")
-    if classifier is None and contents.player.judge is None:
-        print("Its own classifier beats the judge on validation rows. For the judge, add --classifier judge.")
-    _print_scores(contents.scores)
+    _print_scores(exported, classifier)
+    if classifier == "judge":
+        _mention_own_classifier(exported.seeds, metric or contents.problem.metric)
     _print_cautions(contents, to)
 
 
-def _print_scores(scores: dict[str, float]) -> None:
-    rows = [
-        (name, *(f"{scores[key]:.3f}" if key in scores else "-" for key in (f"val_{name}", name)))
-        for name in scores
-        if not name.startswith("val_")
-    ]
-    print_table("Scores of this seed", ["score", "validation", "test"], [rows])
+def _print_scores(exported: "Export", classifier: str) -> None:
+    from afaray.results.statistics import mean
+    from afaray.sweep.exporting import column_of
+
+    scores, rows = exported.contents.scores, []
+    for name in (name for name in scores if not name.startswith("val_")):
+        overall = mean(exported.seeds[column_of(name, classifier)])
+        of_seed = [number(scores.get(key)) for key in (f"val_{name}", name)]
+        rows.append((name, *of_seed, with_interval(overall.value, overall.low, overall.high)))
+    header = ["score", "validation", "test", f"test, all {len(exported.seeds)} seeds [95 % interval]"]
+    print_table(f"Scores at seed {exported.contents.origin['seed']}", header, [rows])
+
+
+def _mention_own_classifier(seeds: "pd.DataFrame", metric: str) -> None:
+    from afaray.results.policies import sign
+
+    judge, own = (round(seeds[f"val_{prefix}{metric}"].mean(), 3) for prefix in ("", "own_"))
+    if sign(metric) * (own - judge) > 0:
+        print(
+            f"\nOn validation rows the method's own classifier has {metric} {own:.3f}, and the judge {judge:.3f}. "
+            "To predict with it, add --classifier own."
+        )
 
 
 def _print_cautions(contents: "Contents", file: Path) -> None:

@@ -1,5 +1,6 @@
 """What `export`, `ask` and `evaluate` share."""
 
+import math
 import sys
 import warnings
 from collections.abc import Iterator
@@ -52,3 +53,11 @@ def describe(contents: "Contents") -> str:
     source = f" on {origin['dataset']}" if "dataset" in origin else ""
     classifier = "its own classifier" if player.judge is None else "the judge"
     return f"{origin.get('method', player.fitted.method.name)}{source}, {player.terms}, predicting with {classifier}"
+
+
+def number(value: float | None) -> str:
+    return "-" if value is None or math.isnan(value) else f"{value:.3f}"
+
+
+def with_interval(value: float, low: float, high: float) -> str:
+    return number(value) + ("" if math.isnan(low) else f" [{low:.3f}, {high:.3f}]")

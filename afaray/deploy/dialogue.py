@@ -119,10 +119,14 @@ class Dialogue:
 
     def _record(self, case: _Case, column: int, text: str | None) -> None:
         number, action = self._adviser.number(column, text), self._names.owner(column)
-        if doubt := self._adviser.doubt(column, number):
+        while doubt := self._adviser.doubt(column, number):
             _warn(doubt)
-            if self._read("Keep it? [y/N]: ").strip().casefold() not in ("y", "yes"):
+            reply = self._read("Type yes to keep it, or the right value: ").strip()
+            if reply.casefold() in ("y", "yes"):
+                break
+            if reply.casefold() in ("", "n", "no"):
                 raise InputError("Not kept.")
+            text, number = reply, self._adviser.number(column, reply)
         case.answers[self._problem.columns[column]] = None if math.isnan(number) else text
         if action is None:
             return

@@ -14,7 +14,7 @@ from afaray.metrics import SCORES
 from afaray.problem import Rows
 from afaray.problem.streams import isolated
 from afaray.results.labels import present
-from afaray.results.policies import CLASSIFIERS, score_column, sign, with_policies
+from afaray.results.policies import score_column, with_policies
 from afaray.results.reading import Results
 from afaray.results.recommendation import Recommendation, recommend
 from afaray.results.schema import COORDINATES
@@ -22,7 +22,6 @@ from afaray.sweep.debugging import restore
 from afaray.sweep.views import masked_split
 
 _ORIGIN = (*COORDINATES, "definition", "completion", "n_test")
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +29,8 @@ class Export:
     contents: Contents
     test: Rows
     """As the source has them."""
+    seeds: pd.DataFrame
+    """The rows of `cells` that differ from the exported one in their seed alone, and that one."""
 
     def test_table(self) -> pd.DataFrame:
         """The test rows in the source's order, under their positions in it."""
@@ -59,11 +60,10 @@ def recommended(
     return recommend(results, dataset, among=among, **rule)
 
 
-def export_cell(results: Results, cell_id: str, classifier: str | None, metric: str | None) -> Export:
-    """`classifier` is `judge` or `own`; by default the one with the better validation `metric` over all seeds."""
+def export_cell(results: Results, cell_id: str, classifier: str) -> Export:
+    """`classifier` is `judge` or `own`."""
     restored = restore(results.folder, cell_id)
     row, dataset, view = restored.row, restored.dataset, restored.cell.view
-    classifier = classifier or _better_classifier(results, row, metric or dataset.problem.metric)
     if not present(row[score_column("accuracy", classifier)]):
         raise InputError(f"{row['method']} has no classifier of its own. Leave out --classifier.")
     with isolated(view.seed, "split"):
@@ -76,17 +76,16 @@ def export_cell(results: Results, cell_id: str, classifier: str | None, metric: 
         origin={key: row[key] for key in _ORIGIN if present(row[key])},
         scores=_scores(row, classifier),
     )
-    return Export(contents, test)
-
-
-def _better_classifier(results: Results, row: dict[str, Any], metric: str) -> str:
     cells = with_policies(results.cells, results.datasets).set_index("cell_id")
-    seeds = cells[cells["policy"] == cells.at[row["cell_id"], "policy"]]
-    gain = seeds["val_" + score_column(metric, "own")] - seeds["val_" + score_column(metric, "judge")]
-    return "own" if sign(metric) * gain.mean() > _ROUNDING else "judge"
+    return Export(contents, test, cells[cells["policy"] == cells.at[row["cell_id"], "policy"]])
 
 
 def _scores(row: dict[str, Any], classifier: str) -> dict[str, float]:
-    names = [(part, name) for part in ("", "val_") for name in ("mean_cost", *SCORES)]
-    scores = {part + name: row[part + CLASSIFIERS[classifier] + name] for part, name in names}
-    return {name: value for name, value in scores.items() if math.isfinite(value)}
+    columns = {
+        part + name: part + column_of(name, classifier) for part in ("", "val_") for name in ("mean_cost", *SCORES)
+    }
+    return {name: row[column] for name, column in columns.items() if math.isfinite(row[column])}
+
+
+def column_of(name: str, classifier: str) -> str:
+    return name if name == "mean_cost" else score_column(name, classifier)

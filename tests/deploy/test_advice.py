@@ -129,8 +129,9 @@ def test_slips_are_asked_for_again_and_change_nothing(ask):
     assert "age = 610 is unlike" in done.err and "Did you mean 'ldl'" in done.out
 
 
-def test_an_odd_value_is_kept_when_confirmed(ask):
-    assert "Next: ecg" in ask(61, "male", 150, 48, 170, "y").out
+def test_an_odd_value_is_confirmed_or_put_right(ask):
+    kept, put_right, clean = (ask(61, "male", 150, 48, *typed).out for typed in ([1.7, "y"], [1.7, 170, 17], [17]))
+    assert "Spent 30.5.\nPrediction: well" in kept and put_right.splitlines()[-2:] == clean.splitlines()[-2:]
 
 
 def test_tests_can_be_ruled_out(ask):

@@ -85,6 +85,23 @@ def test_labels_come_back_as_they_were_given(classes):
     assert model.score(NUMBERS, labels) > 0.85 and model.advise({"troponin": 19}).prediction == str(classes[1])
 
 
+def test_fact_gives_its_ranking_and_fills_empty_cells():
+    X = NUMBERS.assign(twin=2 * NUMBERS.troponin, sex=TABLE.sex).drop(columns="biopsy").set_axis(TABLE.index + 7)
+    model = AcquisitionClassifier("fact", 2, {"twin": 30}, default_cost=1, params={"steps": 200}, classifier="own")
+    policy, gaps = model.fit(X, y).policy_, X.assign(sex=X.sex.iloc[1:])
+    assert policy.ranking[0] == "troponin" and policy.core == policy.ranking[: len(policy.core)]
+    filled = policy.reconstruct(gaps.drop(columns="twin"), unavailable=["twin"])
+    assert filled.notna().all(axis=None) and list(filled.sex[1:]) == list(X.sex[1:])
+    assert filled.twin.corr(X.twin) > 0.9 and list(filled.ldl) == pytest.approx(list(X.ldl))
+
+
+def test_other_methods_reconstruct_nothing():
+    policy = AcquisitionClassifier(NearestMean, classifier="own").fit(NUMBERS, y).policy_
+    assert policy.ranking is None and policy.core is None
+    with pytest.raises(InputError, match="reconstructs no values"):
+        policy.reconstruct(NUMBERS)
+
+
 def test_error_costs_move_the_predictions():
     plain = estimator(budget=5).fit(X, y)
     wary = estimator(budget=5, positive="ill", error_costs={"false_negative": 20, "false_positive": 1}).fit(X, y)

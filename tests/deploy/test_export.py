@@ -1,8 +1,10 @@
 """From a results folder to a file, and from the file to the sweep's numbers."""
 
+import re
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -69,10 +71,8 @@ def assert_repeats(policy, table, steps):
 def test_the_default_is_the_recommendation_at_the_first_seed(results, tmp_path):
     policy = exported(results, tmp_path / "policy")
     cell = cell_of(results, f"cell_id == {recommend(results).policy.cell_ids[0]!r}")
-    prefix = "own_" if policy.classifier == "own" else ""
     assert (policy.origin["cell_id"], policy.origin["seed"], policy.method) == (cell.cell_id, 3, cell.method_name)
-    assert policy.scores["accuracy"] == cell[f"{prefix}accuracy"]
-    assert policy.scores["val_auroc"] == cell[f"val_{prefix}auroc"]
+    assert (policy.scores["accuracy"], policy.scores["val_auroc"]) == (cell.accuracy, cell.val_auroc)
     assert policy.prices == TERMS["costs"] and policy.known == ("age", "sex") and policy.classes == ("ill", "well")
     assert policy.actions["lipids"] == ("ldl", "hdl") and policy.categories["sex"] == ("female", "male")
 
@@ -85,7 +85,7 @@ def test_a_method_and_a_budget_narrow_the_recommendation(results, tmp_path):
 @pytest.mark.parametrize("query", ["method == 'random'", "method == 'aaco'", "target_cost == 20"])
 def test_it_repeats_the_sweep_on_the_test_rows_in_any_order(results, tmp_path, query):
     cell = cell_of(results, f"{query} and seed == 4")
-    policy = exported(results, tmp_path / "policy", "--cell", cell.cell_id[:10], "--classifier", "judge")
+    policy = exported(results, tmp_path / "policy", "--cell", cell.cell_id[:10])
     steps = results.steps(cell_id=cell.cell_id)
     table = clinic().loc[steps.row.unique()]
     assert len(table) > 256, "more than one chunk"
@@ -113,10 +113,45 @@ def test_evaluate_gives_the_sweeps_scores_on_its_test_rows(results, tmp_path, cl
     assert scores.low.accuracy < scores.value.accuracy < scores.high.accuracy
 
 
-def test_the_classifier_is_chosen_on_validation_rows(results, tmp_path):
-    for number, (_, seeds) in enumerate(results.cells.query("method == 'dime'").groupby("budget", dropna=False)):
-        better = "own" if seeds.val_own_accuracy.mean() > seeds.val_accuracy.mean() + 1e-12 else "judge"
-        assert exported(results, tmp_path / str(number), "--cell", seeds.cell_id.iloc[1]).classifier == better
+def test_test_scores_play_no_part_in_the_default(results, tmp_path, monkeypatch):
+    chosen, poor = recommend(results).policy.cell_ids[0], results.cells.method == "random"
+    rigged = SimpleNamespace(folder=results.folder, datasets=results.datasets)
+    rigged.cells = results.cells.assign(accuracy=poor * 1.0, mean_cost=~poor * 99.0)
+    monkeypatch.setattr("afaray.results.reading.load", lambda _: rigged)
+    assert exported(results, tmp_path / "policy").origin["cell_id"] == chosen
+
+
+def test_a_wide_margin_makes_it_cheaper(results, tmp_path):
+    policy = exported(results, tmp_path / "policy", "--margin", 1, "--metric", "auroc")
+    cheapest = results.cells.groupby(["method", "budget"], dropna=False).val_mean_cost.transform("mean").idxmin()
+    assert policy.origin["method"] == results.cells.method[cheapest] and policy.scores["val_mean_cost"] < 26
+
+
+def test_it_prints_the_mean_over_seeds_and_mentions_a_better_own_classifier(results, tmp_path, monkeypatch):
+    seeds = results.cells.query("method == 'dime' and budget == 26")
+    for gain in (0, 0.01):
+        rigged = SimpleNamespace(folder=results.folder, datasets=results.datasets)
+        rigged.cells = results.cells.assign(val_own_accuracy=results.cells.val_accuracy + gain)
+        monkeypatch.setattr("afaray.results.reading.load", lambda _, rigged=rigged: rigged)
+        out = call("export", results.folder, "--to", tmp_path / str(gain), "--cell", seeds.cell_id.iloc[0]).out
+        assert ("--classifier own" in out) == bool(gain) and f"{seeds.log_loss.mean():.3f} [" in out
+
+
+def test_dates_units_and_decimal_commas_are_read_as_the_sweep_read_them(tmp_path):
+    table = clinic(100)[["troponin", "ldl", "diagnosis"]]
+    written = table.assign(
+        ldl=table.ldl.map(lambda level: f"{level} mg/dl".replace(".", ",")),
+        visit=pd.date_range("2020-01-01", periods=100).strftime("%d/%m/%Y"),
+    )
+    written.to_csv(tmp_path / "table.csv", sep=";", decimal=",", index=False)
+    data = {"path": str(tmp_path / "table.csv"), "target": "diagnosis", "known": ["ldl", "visit"]}
+    results = sweep({"datasets": [data], "methods": ["random"], "budgets": [1], "seeds": 1}, tmp_path / "results")
+    policy = exported(results, tmp_path / "policy", "--test-rows", tmp_path / "rows.csv")
+    assert policy.evaluate(tmp_path / "rows.csv").value.log_loss == pytest.approx(results.cells.log_loss[0], abs=1e-5)
+    typed = policy.advise({"ldl": f"{table.ldl[32]} mg/dl", "visit": "02/02/2020", "troponin": table.troponin[32]})
+    assert typed.probabilities["ill"] == pytest.approx(policy.predict(tmp_path / "table.csv").probability_ill[32])
+    out = call("ask", tmp_path / "policy", stdin="3,4 mmol/l\n130\nsoon\n").out
+    assert re.search(r"ldl \[[\d.]+ to [\d.]+ mg/dl\].*a number in mg/dl.*visit \[2020-01-.*not a date", out, re.DOTALL)
 
 
 def test_evaluate_reads_an_outside_table(results, tmp_path):
