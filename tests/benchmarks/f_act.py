@@ -1,0 +1,86 @@
+"""The goals of the F-Act paper's methods: its Table 1, and a table as wide as PBMC."""
+
+import contextlib
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+
+import afaray
+from tests.benchmarks.quality import swept
+from tests.sweeps import start
+
+DATASETS = ["coil20", "isolet", "usps", "madelon", "mice_protein"]
+# The paper's weighted F1 in per cent, and how far below it a method may stay.
+TABLE_1 = {
+    "fact": ([98.84, 92.86, 95.95, 72.9, 98.46], 2),
+    "lasso": ([98.24, 94.58, 93.36, 51.53, 95.24], 3),
+    "random_forest": ([96.76, 90.09, 93.36, 67.19, 96.98], 3),
+    "xgboost": ([98.61, 88.75, 97.37, 80.96, 98.15], 3),
+    "mlp": ([98.83, 93.48, 96.78, 57.18, 98.30], 3),
+}
+ROWS, COLUMNS, MARKERS = 1038, 21_932, 30
+
+
+def table_1():
+    try:
+        scores = 100 * swept("f_act_table_1").cells.groupby(["method", "dataset"]).own_f1_weighted.mean()
+    except afaray.InputError as error:
+        return [("skipped", "", str(error))]
+    return [
+        (f"weighted F1, {method} on {dataset}", f"at least {figure - margin:.2f}", f"{scores[method, dataset]:.2f}")
+        for method, (figures, margin) in TABLE_1.items()
+        for dataset, figure in zip(DATASETS, figures, strict=True)
+    ]
+
+
+def gene_counts():
+    """Logarithms of sparse counts. The first `MARKERS` genes are twice as active in the second class."""
+    random, labels = np.random.default_rng(0), np.arange(ROWS) % 2
+    rates = np.tile(random.lognormal(-2, 1.5, COLUMNS), (ROWS, 1))
+    rates[:, :MARKERS] = 1 + labels[:, None]
+    return pd.DataFrame(np.log1p(random.poisson(rates), dtype=np.float32)).add_prefix("gene").assign(kind=labels)
+
+
+def watch(process):
+    """The peak memory in bytes of `process` with its descendants, and their CPU seconds."""
+    peak, seconds = 0, {}
+    while process.poll() is None:
+        held = 0
+        with contextlib.suppress(psutil.Error):
+            for member in [process, *process.children(recursive=True)]:
+                # Where the system tells it, shared pages count once.
+                memory = member.memory_full_info()
+                held += getattr(memory, "pss", memory.rss)
+                seconds[member.pid] = sum(member.cpu_times()[:2])
+        peak = max(peak, held)
+        time.sleep(1)
+    return peak, sum(seconds.values())
+
+
+def pbmc_shape():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        gene_counts().to_parquet(folder / "genes.parquet")
+        spec = {"datasets": [{"path": "genes.parquet", "target": "kind"}], "methods": ["fact", "lasso"]}
+        (folder / "spec.yaml").write_text(json.dumps(spec | {"budgets": ["all"], "seeds": 1}))
+        process = start("run", folder / "spec.yaml", "--out", folder / "results", "--cpus", 1)
+        peak, seconds = watch(process)
+        if process.returncode:
+            raise SystemExit(process.stderr.read())
+        cells = afaray.load(folder / "results").cells
+    return [
+        ("CPU time of the sweep", "minutes", f"{seconds / 60:.1f} min"),
+        ("peak memory of all its processes", "under 4 GB", f"{peak / 1e9:.1f} GB"),
+        *(
+            (f"own accuracy, {cell.method}", "-", f"{cell.own_accuracy:.3f} for {cell.mean_cost:,.0f} columns")
+            for cell in cells.itertuples()
+        ),
+    ]
+
+
+GOALS = {"f_act": table_1, "pbmc_shape": pbmc_shape}
