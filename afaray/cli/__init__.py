@@ -17,16 +17,16 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(init.init)
-app.command()(data.data)
-app.command()(plan.plan)
-app.command()(run.run)
-app.command()(status.status)
-app.command()(debug.debug)
-app.command()(report.report)
-app.command()(export.export)
-app.command()(ask.ask)
-app.command()(evaluate.evaluate)
+app.command("init")(init.init)
+app.command("data")(data.data)
+app.command("plan")(plan.plan)
+app.command("run")(run.run)
+app.command("status")(status.status)
+app.command("debug")(debug.debug)
+app.command("report")(report.report)
+app.command("export")(export.export)
+app.command("ask")(ask.ask)
+app.command("evaluate")(evaluate.evaluate)
 app.command("list")(listing.listing)
 
 

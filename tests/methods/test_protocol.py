@@ -17,6 +17,7 @@ from afaray.shards import Shards
 from afaray.sweep.planning import make_plan
 from afaray.sweep.staging import default_alphas
 from afaray.sweep.views import masked_split
+from tests.deploy.round_trip import check_round_trip
 from tests.problems import final_accuracy, material, table
 from tests.sweeps import computed
 
@@ -138,13 +139,15 @@ def test_it_runs_when_training_rows_have_nothing_at_all(name):
 
 
 @every_method
-def test_a_change_of_currency_changes_no_action(name):
+def test_neither_a_change_of_currency_nor_an_export_changes_an_action(name):
     actions = []
     for currency in (1.0, 137.0):
         dataset, method = small(currency), METHODS[name](**quick(name))
         budget = Budget(5 * currency, default_alphas(method, dataset.problem)[1])
-        actions.append(fit_method(method, material(dataset), budget).play(dataset.split(0).test, budget).actions)
+        fitted = fit_method(method, material(dataset), budget)
+        actions.append(fitted.play(dataset.split(0).test, budget).actions)
     assert torch.equal(*actions)
+    check_round_trip(fitted, dataset.split(0), budget)
 
 
 @every_method
