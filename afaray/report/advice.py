@@ -60,7 +60,7 @@ def describe_budgets(study: Study, cells: pd.DataFrame) -> str:
 def showcase(study: Study, dataset: str) -> pd.DataFrame:
     """One policy's cells for each method: at the study's budget, or else as near as can be to the recommended policy.
 
-    If that buys everything, there is little to see, and the dearest policy that does not takes its place.
+    If that buys everything, there is little to see, and the largest budget that does not takes its place.
     """
     cells = study.of(dataset)
     if study.budget is not None:
@@ -69,11 +69,12 @@ def showcase(study: Study, dataset: str) -> pd.DataFrame:
         method=("method", "first"),
         spend=("spend", "first"),
         everything=("everything", "first"),
+        hard=("hard", "first"),
         cost=("val_mean_cost", "mean"),
     )
     anchor = policies.loc[cells_of(study, advice_for(study, dataset).policy)["policy"].iloc[0]]
     if anchor["everything"]:
-        anchor = policies.sort_values(["everything", "cost"], ascending=[True, False]).iloc[0]
+        anchor = policies.sort_values(["everything", "hard", "cost"], ascending=[True, False, False]).iloc[0]
     policies = policies.assign(
         another=policies.index != anchor.name,
         # An alpha means another spend to each method.

@@ -22,7 +22,7 @@ def hard_budgets(study: Study) -> Chart:
     """Each method's test score at each hard budget (Figure 5.1)."""
     points = in_panels(study, with_gaps(study, policy_points(study, hard_cells(study))))
     points = points.assign(x=points["budget"])
-    figure, _ = draw_lines(study, points, "Hard budget")
+    figure, _ = draw_lines(study, points, "Hard budget", scale="cost")
     return Chart(figure, f"Test score by {study.scorer} at each hard budget. {notes(study, points)}", points)
 
 
@@ -81,13 +81,13 @@ def frontier(study: Study) -> Chart:
             everything = [cells_of(study, advice.reference)[score_column(advice.metric, study.classifier)].mean()] * 2
             marks.append((panel, [own["x"].min(), own["x"].max()], everything, _EVERYTHING))
             keys["buying everything"] = _EVERYTHING
-    figure, panels = draw_lines(study, points, _MEAN_COST, bars=True, joined=False, more_in_legend=keys)
+    figure, panels = draw_lines(study, points, _MEAN_COST, bars=True, joined=False, scale="cost", more_in_legend=keys)
     with theme():
         for panel, x, y, settings in marks:
             panels[panel].plot(x, y, **settings)
     caption = words.sentences(
-        f"Test score by {study.scorer} and cost of every policy. The frontier joins those that no cheaper one beats.",
-        "It and the recommendation are picked on validation rows, so a test score may lie beyond it.",
+        f"Every policy's cost and test score by {study.scorer}. The frontier joins those that no cheaper one beats on",
+        "validation rows, which also pick the recommendation; so a test score may lie beyond it.",
         notes(study, points),
     )
     return Chart(figure, caption, points)

@@ -1,10 +1,12 @@
 """Panels of an exact width, the style of each method, and the legend."""
 
 import math
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
@@ -52,8 +54,9 @@ def style(study: Study, method: str) -> Style:
 def wrapped(text: str, inches: float) -> str:
     """`text` broken into lines of that width. If it is very long, it loses its middle: labels differ at their ends."""
     letters, text = max(8, int(inches / _LETTER)), clipped(text, max(inches, 8 * _LETTER) * _MOST_LINES)
-    if len(text) > letters and " " not in text:
-        text = text.replace("[", " [", 1).replace(",", ", ")
+    # A word that is too long for a line breaks where a label has a joint, if it has one.
+    joint = re.compile(rf"(?=.{{{letters + 1}}})(.{{2,{letters - 1}}}(?:[_,=]|(?=\[)))")
+    text = " ".join(joint.sub(r"\1 ", word) for word in text.split())
     return "\n".join(textwrap.wrap(text, letters, break_on_hyphens=False))
 
 
@@ -107,11 +110,13 @@ def legend(study: Study, figure: Figure, styles: Mapping[str, Style]) -> None:
     if not styles:
         return
     labels = [wrapped(name, min(study.width - _HANDLE - 0.1, 2.7)) for name in styles]
-    columns = columns_for(len(labels), study.width, text_width(labels) + _HANDLE)
-    rows = math.ceil(len(labels) / columns)
-    lines = max(
-        sum(label.count("\n") + 1.3 for label in labels[top : top + rows]) for top in range(0, len(labels), rows)
-    )
+    # Matplotlib fills the columns one by one, the first ones a row longer. Take the fewest rows that fit.
+    for rows in range(1, len(labels) + 1):
+        columns = math.ceil(len(labels) / rows)
+        stacks = [list(stack) for stack in np.array_split(labels, columns)]
+        if sum(text_width(stack) + _HANDLE for stack in stacks) <= study.width:
+            break
+    lines = max(sum(label.count("\n") + 1.3 for label in stack) for stack in stacks)
     figure.set_figheight(figure.get_figheight() + lines * LINE_HEIGHT + 0.1)
     handles = [Line2D([], [], **settings) for settings in styles.values()]
     drawn = figure.legend(

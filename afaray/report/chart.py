@@ -38,9 +38,11 @@ class Chart:
         """The figure as `pdf`, `svg` or `png`."""
         content = io.BytesIO()
         with theme():
+            # The layout is costly, so it is worked out once for all formats.
+            if layout := self.figure.get_layout_engine():
+                layout.execute(self.figure)
+                self.figure.set_layout_engine(None)
             self.figure.savefig(content, format=suffix, dpi=_DOTS_PER_INCH, metadata=_FORMATS[suffix])
-        # The layout is costly, and all formats should share it.
-        self.figure.set_layout_engine("none")
         return content.getvalue()
 
     def save(self, folder: str | PathLike[str] | Location, name: str) -> list[Location]:
@@ -73,6 +75,8 @@ def _settings() -> Any:
         **dict.fromkeys(("axes.spines.top", "axes.spines.right", "axes.formatter.useoffset"), False),
         # A label such as $x$ is text, and TrueType (42) keeps out the Type 3 fonts that publishers refuse.
         **dict.fromkeys(("text.parse_math", "text.usetex", "axes.formatter.use_mathtext", "figure.autolayout"), False),
+        "figure.constrained_layout.use": False,
+        "figure.dpi": _DOTS_PER_INCH,
         "pdf.fonttype": 42,
         "svg.fonttype": "none",
         "svg.hashsalt": "afaray",

@@ -88,7 +88,7 @@ def missing_at_random(study: Study) -> Chart:
         raise Unsupported("No cell has missingness at test time alone. Add `at: test` under `missingness:`.")
     points, budgets = rate_points(study, cells[cells["missing_at"] == "test"])
     figure, _ = draw_lines(study, points, RATE, bars=True)
-    caption = f"Test score by {study.scorer} as features go missing at test time. {budgets}"
+    caption = f"Test score by {study.scorer} at each missing rate. {budgets}"
     return Chart(figure, f"{caption} {notes(study, points)}", points)
 
 
@@ -98,7 +98,7 @@ def missing_by_choice(study: Study) -> Chart:
         raise Unsupported("That figure needs several hard budgets. Add `budgets:` to the spec.")
     points = canvas.in_panels(study, with_gaps(study, policy_points(study, hard_cells(study))))
     points = points.assign(x=100 * (1 - points["budget"] / points["dataset"].map(study.sweep.whole_price)).clip(0))
-    figure, _ = draw_lines(study, points, "Not collected (% of the whole price)", bars=True)
+    figure, _ = draw_lines(study, points, "Not collected (% of price)", bars=True)
     caption = f"Test score by {study.scorer} when each method chooses which features to go without."
     return Chart(figure, f"{caption} {notes(study, points)}", points)
 

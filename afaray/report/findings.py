@@ -71,6 +71,11 @@ def on_dataset(study: Study, dataset: str) -> Finding:
     metric, whole = words.METRIC_NAMES[advice.metric], study.sweep.whole_price(dataset)
     against = "buying everything" if advice.reference_buys_everything else f"the best policy, {reference}"
     within = sign(advice.metric) * (advice.reference.score - advice.policy.score) <= advice.margin + 1e-12
+    # With everything bought, the judge scores all methods alike.
+    if study.classifier == "judge" and cells_of(study, advice.policy)["everything"].all():
+        headline = f"On {study.title(dataset)}, no policy saves anything within the margin: buy everything."
+    else:
+        headline = f"On {study.title(dataset)}, use {policy}."
     if not within:
         why = f"No chosen policy comes within {advice.margin:.3g} of {against} on validation rows; this is the nearest."
     elif gap is MISSING:
@@ -83,19 +88,20 @@ def on_dataset(study: Study, dataset: str) -> Finding:
             why += " That does not rule out a loss beyond the margin."
     outcomes, expected = expectations(study, dataset)
     fresh = expected.get(advice.metric)
+    units = f"{fresh.n:,} {fresh.unit} with " if fresh and outcomes.facts["units"] is not None else ""
     details = [
         f"Test {metric} {words.estimate(score)} {_over(score)}, at a mean cost of {words.amount(cost)}: "
         f"{words.percent(cost / whole)} of the price of everything.",
         why,
-        f"On new cases, its seed {advice.seeds[0]} can be expected to have {metric} {words.estimate(fresh)} "
-        f"(95 % interval from resampling {fresh.n:,} {fresh.unit}; {sample_in_words(outcomes)})."
+        f"On new cases, expect {metric} {words.estimate(fresh)} from the policy of seed {advice.seeds[0]} "
+        f"(95 % interval from resampling {units}{sample_in_words(outcomes)})."
         if fresh
         else "",
         _leader(study, dataset),
         f"{words.count(advice.n_left_out, 'policy', 'policies')} lacked a seed and took no part."
         * (advice.n_left_out > 0),
     ]
-    return Finding(f"On {study.title(dataset)}, use {policy}.", list(filter(None, details)), advice.policy.cell_ids[0])
+    return Finding(headline, list(filter(None, details)), advice.policy.cell_ids[0])
 
 
 def overall(study: Study) -> list[Finding]:
@@ -139,7 +145,10 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
     sweep, found = study.sweep, []
     if sweep.partial:
         empty = [label for label in study.shown_datasets if label not in set(study.chosen["dataset"].unique())]
-        counts = f"{len(sweep.failed):,} failed and {sweep.n_remaining:,} are still to run, so the findings may change."
+        lacking = {"failed": len(sweep.failed), "still to run": sweep.n_remaining}
+        counts = (
+            f"With {words.listing(f'{n:,} {state}' for state, n in lacking.items() if n)}, the findings may change."
+        )
         found.append(
             words.sentences(sweep.partial, counts, f"Nothing is finished on {names(study, empty)}." * bool(empty))
         )
@@ -152,11 +161,9 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
                 f"{pattern_in_words(study, dataset)}. A policy can read that pattern from its legal actions or from "
                 "what it buys, so its score may not hold where tests are ordered differently."
             )
-    for dataset in examined:
-        if (positives := expectations(study, dataset)[0].n_positive()) is not None and positives < _FEW_POSITIVES:
-            found.append(
-                f"{study.name(dataset)} has only {words.count(positives, 'positive test row')}: its scores are rough."
-            )
+    positives = {dataset: expectations(study, dataset)[0].n_positive() for dataset in examined}
+    if few := [f"{n} on {study.name(label)}" for label, n in positives.items() if n is not None and n < _FEW_POSITIVES]:
+        found.append(f"Few test rows are positive, so the scores are rough: {words.listing(few)}.")
     if unbounded := [
         label for label in study.main["dataset"].unique() if not advice_for(study, label).reference_buys_everything
     ]:

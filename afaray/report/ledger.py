@@ -43,7 +43,7 @@ def data_table(study: Study) -> Table:
         "Least available",
         "Pattern AUROC",
     ]
-    caption = "The data sets. The whole price is that of every action, without discounts."
+    caption = "The whole price is that of every action, without discounts."
     table = Table(caption, header, rows, pd.DataFrame(data))
     if not any(row[-1] for row in rows):
         return (

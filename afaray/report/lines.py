@@ -1,16 +1,19 @@
 """Draws a line with intervals for each method, in panels. Most figures are this with other points."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, MaxNLocator
 
-from afaray.report import canvas
+from afaray.report import canvas, words
 from afaray.report.chart import FAINT, theme
 from afaray.report.study import Study
 
@@ -19,6 +22,10 @@ _MOST_BANDS = 6
 _MOST_MARKERS = 12
 _MOST_TICKS = 5
 _NARROWEST = 2.2
+_FAR_BEYOND = 3
+
+# Of x: `values` puts a tick at each of a few, and `cost` may turn logarithmic.
+Scale = Literal["plain", "values", "cost"]
 
 
 @theme()
@@ -29,7 +36,7 @@ def draw_lines(
     *,
     bars: bool = False,
     joined: bool = True,
-    ticks: bool = False,
+    scale: Scale = "plain",
     grid: Sequence[Sequence[str]] = (),
     level: float | None = None,
     lines: Mapping[str, canvas.Style] | None = None,
@@ -37,7 +44,7 @@ def draw_lines(
 ) -> tuple[Figure, dict[str, Axes]]:
     """`points` has the columns panel, axis (its y label), method, x, mean, low, high and complete.
 
-    A mean of NaN breaks the line. `ticks` puts one at each x. `x_low` and `x_high` add bars across. `grid` gives
+    A mean of NaN breaks the line. `x_low` and `x_high` add bars across. `grid` gives
     rows of panels that share their scale, `level` a line to compare with, and `lines` the styles where `method` holds
     other names than the methods'.
     """
@@ -60,61 +67,70 @@ def draw_lines(
             axes.axhline(level, color=FAINT, linewidth=0.7, zorder=1)
         named = labels.nunique() > 1 or place % columns == 0
         axes.set_ylabel(canvas.wrapped(labels.get(title, labels.iloc[0]), height - 0.2) if named else "")
-        axes.set_xlabel(canvas.wrapped(x_label, study.width / columns - 0.3) if place + columns >= len(titles) else "")
-        whole = (own["x"] % 1 == 0).all()
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=bool(whole), steps=[1, 2, 5, 10], min_n_ticks=1))
-        if ticks and own["x"].nunique() <= _MOST_TICKS:
-            axes.set_xticks(own["x"].dropna().unique())
+        axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+        logarithmic = _mark_x(axes, own, scale)
+        label = x_label + " (log)" * logarithmic if logarithmic or place + columns >= len(titles) else ""
+        axes.set_xlabel(canvas.wrapped(label, study.width / columns - 0.3))
     shown = {study.name(method): settings | ({} if joined else {"linewidth": 0}) for method, settings in styles.items()}
     canvas.legend(study, figure, shown | dict(more_in_legend or {}))
     return figure, dict(zip(titles, all_axes, strict=True))
 
 
 def _draw(axes: Axes, points: pd.DataFrame, styles: Mapping[str, canvas.Style], bars: bool, joined: bool) -> None:
-    of_method = dict(list(points.groupby("method")))
-    crowded = len(of_method) > _MOST_BANDS
-    for place, (method, line) in enumerate(of_method.items()):
-        settings = styles[method] | {"markersize": styles[method]["markersize"] - 0.8 * crowded}
-        x, mean, low, high = line[["x", "mean", "low", "high"]].to_numpy(float).T
-        colour, alpha = settings["color"], settings["alpha"]
+    members, numbers = points.groupby("method").indices, points[["x", "mean", "low", "high"]].to_numpy(float)
+    across = points[["x_low", "x_high"]].to_numpy(float) if "x_low" in points else None
+    complete, crowded = points["complete"].to_numpy(bool), len(members) > _MOST_BANDS
+    strokes, colours = [], []
+    for place, (method, own) in enumerate(members.items()):
+        settings = styles[method] | {"markersize": styles[method]["markersize"] - 0.8 * crowded, "linewidth": 0}
+        (x, mean, low, high), colour, alpha = numbers[own].T, settings["color"], settings["alpha"]
         # On a long line, methods take turns with their markers and bars.
-        every = -(-len(line) // _MOST_MARKERS) * (1 + crowded) if joined and len(line) > _MOST_MARKERS else 1
-        marked = np.arange(len(line)) % every == place % every
+        every = -(-len(own) // _MOST_MARKERS) * (1 + crowded) if joined and len(own) > _MOST_MARKERS else 1
+        marked = np.arange(len(own)) % every == place % every
         alone = ~np.isfinite(np.append(low[1:], np.nan)) & ~np.isfinite(np.append(np.nan, low[:-1]))
-        barred = marked if bars or crowded else alone
-        thin = {"color": to_rgba(colour, alpha * (0.45 if crowded else 0.8)), "linewidth": 0.7, "zorder": 2}
         if not (bars or crowded):
             axes.fill_between(x, low, high, color=colour, alpha=0.15 * alpha, linewidth=0, zorder=1)
-        if barred.any():
-            axes.plot(*_segments(x[barred], x[barred], low[barred], high[barred]), **thin)
-        if "x_low" in line:
-            axes.plot(*_segments(line["x_low"].to_numpy(), line["x_high"].to_numpy(), mean, mean), **thin)
-        complete = line["complete"].to_numpy(bool)
-        for which, face in ((complete, colour), (~complete, "white")):
-            if (which & marked).any():
-                axes.plot(
-                    x[which & marked], mean[which & marked], **settings | {"linewidth": 0, "markerfacecolor": face}
-                )
+        ends = np.column_stack([x, low, x, high])[marked if bars or crowded else alone]
+        if across is not None:
+            ends = np.vstack([ends, np.column_stack([across[own, 0], mean, across[own, 1], mean])])
+        strokes.append(ends[np.isfinite(ends).all(1)].reshape(-1, 2, 2))
+        colours += [to_rgba(colour, alpha * (0.45 if crowded else 0.8))] * len(strokes[-1])
+        for which, face in ((marked & complete[own], colour), (marked & ~complete[own], "white")):
+            if which.any():
+                axes.add_line(Line2D(x[which], mean[which], **settings, markerfacecolor=face))
+    axes.add_collection(LineCollection(list(np.concatenate(strokes)), colors=colours, linewidths=0.7, zorder=2))
     if joined:
-        sns.lineplot(
-            points.assign(stretch=points["mean"].isna().groupby(points["method"]).cumsum()),
-            x="x",
-            y="mean",
-            hue="method",
-            style="method",
-            size="method",
-            units="stretch",
-            estimator=None,
-            palette={method: to_rgba(styles[method]["color"], styles[method]["alpha"]) for method in of_method},
-            dashes={method: styles[method]["dashes"] for method in of_method},
-            sizes={method: styles[method]["linewidth"] for method in of_method},
-            legend=False,
-            zorder=2.5,
-            ax=axes,
-        )
+        _join(axes, points, styles)
+    axes.autoscale_view()
 
 
-def _segments(x0: np.ndarray, x1: np.ndarray, y0: np.ndarray, y1: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Many strokes as one line, with NaN between them."""
-    gaps = np.full(len(x0), np.nan)
-    return np.column_stack([x0, x1, gaps]).ravel(), np.column_stack([y0, y1, gaps]).ravel()
+def _join(axes: Axes, points: pd.DataFrame, styles: Mapping[str, canvas.Style]) -> None:
+    """One line for each stretch without a gap. Styled afterwards: seaborn tries every triple of hue, style and size."""
+    gaps = points["mean"].isna() | points["x"].isna()
+    points = points.assign(stretch=gaps.groupby(points["method"]).cumsum())[~gaps]
+    stretches, n_before = points.groupby(["method", "stretch"]), len(axes.lines)
+    points = points[["x", "mean"]].assign(line=stretches.ngroup()).sort_values(["line", "x"])
+    sns.lineplot(points, x="x", y="mean", units="line", estimator=None, sort=False, legend=False, ax=axes)
+    for line, (method, _) in zip(axes.lines[n_before:], stretches.size().index, strict=True):
+        line.set(**{key: styles[method][key] for key in ("color", "alpha", "dashes", "linewidth")}, zorder=2.5)
+
+
+def _mark_x(axes: Axes, points: pd.DataFrame, scale: Scale) -> bool:
+    """Sets the ticks, and says whether the scale became logarithmic."""
+    places = np.unique(points["x"].dropna())
+    below = places[places < 0.9 * places.max(initial=0)]
+    # Buying everything may cost far more than all the other budgets, and would squeeze them into a corner.
+    if scale == "cost" and len(below) > 1 and places[-1] > _FAR_BEYOND * below[-1] and places[0] > 0:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if places[-1] < 40 * places[0] else (1,)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
+        if len(places) <= _MOST_TICKS and np.diff(np.log(places)).min() > np.ptp(np.log(places)) / 10:
+            axes.set_xticks(places, list(map(words.amount, places)))
+        return True
+    if scale == "values" and len(places) <= _MOST_TICKS:
+        axes.set_xticks(places)
+    else:
+        whole = bool((places % 1 == 0).all())
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=whole, steps=[1, 2, 5, 10], min_n_ticks=1))
+    return False

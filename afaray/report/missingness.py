@@ -36,10 +36,9 @@ def retention(study: Study, mechanism: str | None = None) -> Chart:
         if mechanism not in (found := sorted(set(points["mechanism"]))):
             raise Unsupported(f"No chosen cell has the mechanism {mechanism}. The sweep has {words.listing(found)}.")
         points = points[points["mechanism"] == mechanism]
-    kinds, titles = points["kind"].unique(), points["dataset"].map(study.name)
-    points = points.assign(panel=titles if len(kinds) == 1 else titles + ", " + points["kind"], axis=_RETAINED)
-    figure, _ = draw_lines(study, points, RATE, level=100, ticks=True)
-    caption = f"Under {words.listing(kinds)}: {_retained_in_words(study)} {notes(study, points)}"
+    points = _by_mechanism(study, points).assign(axis=_RETAINED)
+    figure, _ = draw_lines(study, points, RATE, level=100, scale="values")
+    caption = f"{_retained_in_words(study)} {notes(study, points)}"
     return Chart(figure, caption, points)
 
 
@@ -68,12 +67,13 @@ def retention_by_group(study: Study) -> Chart:
             rows.append(row | columns(found.scaled(100)) | {"complete": complete})
     points = pd.DataFrame(rows).assign(axis=_RETAINED)
     grid = [[f"{group}, {kind}" for kind in pairs["kind"].unique()] for group in pairs["group"].unique()]
-    figure, _ = draw_lines(study, points, RATE, level=100, bars=True, grid=grid, ticks=True)
+    figure, _ = draw_lines(study, points, RATE, level=100, bars=True, grid=grid, scale="values")
     rule = "the thesis's rule, which ignores the seeds" if study.intervals == "thesis" else "the data sets stay fixed"
     caption = words.sentences(
-        words.capital(_retained_in_words(study)),
+        _retained_in_words(study),
         f"All points of a panel are means over the same data sets ({'; '.join(covered)}).",
         notes(study, points, _pooled_note(points, rule)),
+        _lacking(study),
     )
     return Chart(figure, caption, points)
 
@@ -111,7 +111,9 @@ def change_by_family(study: Study, families: Mapping[str, str] | None = None, ra
     caption = words.sentences(
         f"Change in test score by {study.scorer} from each policy's own full-data score at {100 * rate:g} % missing,",
         "by family; above 0 is better. Each faint point is one policy, data set and seed.",
+        _phase_note(study),
         describe_budgets(study, pairs),
+        _lacking(study),
         _pooled_note(points, thesis if study.intervals == "thesis" else "the data sets stay fixed"),
         f"So that a panel's means cover the same data sets and seeds, {left:,} of {len(pairs):,} are left out."
         * (left > 0),
@@ -127,11 +129,11 @@ def rate_points(study: Study, cells: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     points = policy_points(study, pd.concat([cells, baselines], ignore_index=True))
     points = with_gaps(study, points, ["dataset", *CONDITION, "spend"])
     injected = points[points["missing_rate"] > 0]
-    injected = injected.assign(kind=_kinds(injected))
+    injected = injected.assign(kind=_kinds(study, injected))
     full = points[points["missing_rate"] == 0].merge(injected[["dataset", "kind"]].drop_duplicates())
     points = canvas.in_panels(study, pd.concat([injected, full], ignore_index=True))
-    points = points.assign(panel=points["dataset"].map(study.name) + ", " + points["kind"])
-    return points.assign(x=100 * points["missing_rate"]), describe_budgets(study, cells)
+    points = _by_mechanism(study, points).assign(x=100 * points["missing_rate"])
+    return points, words.sentences(_phase_note(study), describe_budgets(study, cells))
 
 
 def missing_rates(study: Study) -> Chart:
@@ -162,7 +164,7 @@ def retention_points(study: Study) -> pd.DataFrame:
             rows.append(columns(study.estimate(_ratio(top, bottom), "").scaled(100)))
         else:
             rows.append(columns(statistics.ratio(top, bottom).scaled(100)))
-    points = points.join(pd.DataFrame(rows)).assign(kind=_kinds(points), x=100 * points["missing_rate"])
+    points = points.join(pd.DataFrame(rows)).assign(kind=_kinds(study, points), x=100 * points["missing_rate"])
     return points.assign(complete=points["n"] == len(study.sweep.seeds))
 
 
@@ -183,12 +185,35 @@ def _pairs(study: Study) -> pd.DataFrame:
         top=pairs["score"].where(gains, pairs["baseline"]),
         bottom=pairs["baseline"].where(gains, pairs["score"]),
         group=pairs["dataset"].map(groups).fillna("real").replace(_GROUPS),
-        kind=_kinds(pairs),
-    )
+        kind=_kinds(study, pairs),
+    ).pipe(_in_order, study)
 
 
-def _kinds(cells: pd.DataFrame) -> list[str]:
-    return [words.mechanism(cell) for cell in cells[CONDITION].to_dict("records")]
+def _kinds(study: Study, cells: pd.DataFrame) -> list[str]:
+    """Each cell's mechanism in words, with its phase only where the sweep has several."""
+    phased = not _phase_note(study)
+    return [words.mechanism(cell, phased) for cell in cells[CONDITION].to_dict("records")]
+
+
+def _phase_note(study: Study) -> str:
+    phases = injected_cells(study)["missing_at"].unique()
+    return f"Values go missing {words.PHASES[phases[0]]}." if len(phases) == 1 else ""
+
+
+def _in_order(cells: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """By data set, and then MCAR, MAR and MNAR."""
+    places = {label: place for place, label in enumerate(study.shown_datasets)}
+    keys = cells["kind"], ~cells["kind"].str.startswith("MCAR"), cells["dataset"].map(places)
+    return cells.iloc[np.lexsort([key.to_numpy() for key in keys])]
+
+
+def _by_mechanism(study: Study, points: pd.DataFrame) -> pd.DataFrame:
+    return _in_order(points.assign(panel=points["dataset"].map(study.name) + ", " + points["kind"]), study)
+
+
+def _lacking(study: Study) -> str:
+    methods = retention_points(study).query("n == 0")["method"].unique()
+    return f"Some cells or their baselines are missing for {names(study, methods)}." if len(methods) else ""
 
 
 def _samples(pairs: pd.DataFrame, keys: list[str]) -> dict[tuple, np.ndarray]:
@@ -211,7 +236,8 @@ def _shared_cells(pairs: pd.DataFrame) -> pd.DataFrame:
 def _retained_in_words(study: Study) -> str:
     losses = any(sign(study.metric_of(dataset)) < 0 for dataset in _pairs(study)["dataset"].unique())
     return words.sentences(
-        f"the test score by {study.scorer} as a share of the same policy's with full data, paired by seed.",
+        f"The test score by {study.scorer} as a share of the same policy's with full data, paired by seed.",
+        _phase_note(study),
         "A loss is inverted, so that below 100 % is always worse." * losses,
         describe_budgets(study, _pairs(study)),
     )

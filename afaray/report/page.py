@@ -69,12 +69,13 @@ def write_report(study: Study, out: str | PathLike[str] | Location | None = None
     datasets = study.main["dataset"].unique()
     found = [findings.on_dataset(study, dataset) for dataset in examined if len(datasets) == len(examined)]
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["tied"] = lambda text: re.sub(r"(?<=\d) %", "\N{NO-BREAK SPACE}%", text)
     environment.filters["split_code"] = lambda text: text.split("`") if text.count("`") % 2 == 0 else [text]
     page = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
         name=study.results.folder.absolute().name,
         summary=_summary(study),
         cautions=findings.cautions(study, examined) + _limits(study, shown, examined),
-        findings=[*findings.overall(study), *found],
+        findings=[*found, *findings.overall(study)],
         export_flags="" if study.classifier == "judge" else " --classifier own",
         sections=book.sections,
         most_rows=_MOST_ROWS,

@@ -33,10 +33,11 @@ def action_heatmap(study: Study, dataset: str | None = None, most_methods: int |
     shares = shares[:, :n_steps]
     columns = canvas.columns_for(len(tallies), study.width - 1.2, 0.95)
     totals = shares.sum((0, 1))
-    named = np.sort(np.argsort(-totals, kind="stable")[: _MOST_ACTIONS[columns < len(tallies)]])
+    n_bought = max(1, int(np.count_nonzero(totals)))
+    named = np.sort(np.argsort(-totals, kind="stable")[: min(n_bought, _MOST_ACTIONS[columns < len(tallies)])])
     labels, shown = [canvas.clipped(name, study.width * 0.25) for name in actions[named]], shares[..., named]
-    if len(named) < len(actions):
-        labels.append(f"{len(actions) - len(named):,} others")
+    if len(named) < n_bought:
+        labels.append(f"{n_bought - len(named):,} others")
         shown = np.dstack([shown, np.delete(shares, named, 2).sum(2)])
     height = max(1.0, _ROW_HEIGHT * len(labels)) + 0.4
     margin = canvas.text_width(labels)
@@ -45,7 +46,7 @@ def action_heatmap(study: Study, dataset: str | None = None, most_methods: int |
         _shade(axes, np.arange(n_steps + 1) + 0.5, own.T, 100)
         axes.set_yticks(*((np.arange(len(labels)) + 0.5, labels) if place % columns == 0 else ([],)))
         axes.tick_params("y", labelsize=FONT_SIZE - 2)
-        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         axes.set_xlabel("Step" if place + columns >= len(panels) else "")
     _finish(study, figure, panels, "Test rows that buy it at this step (%)")
     method, step, action = np.nonzero(shares)
@@ -54,6 +55,7 @@ def action_heatmap(study: Study, dataset: str | None = None, most_methods: int |
         f"What each method buys at each step on {study.title(dataset)}.",
         _spend_note(tallies),
         f"The first {n_steps} steps are shown." * (n_steps == MOST_STEPS_KEPT),
+        "Actions that none of them buys are left out." * (n_bought < len(actions)),
         tally_note(study, dataset, tallies),
     )
     return Chart(figure, caption, pd.DataFrame(data | {"share": shares[method, step, action] / 100}))

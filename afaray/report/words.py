@@ -19,7 +19,7 @@ METRIC_NAMES = {
     "error_cost": "error cost",
     "mean_cost": "mean cost",
 }
-_PHASES = {"train": "in training", "test": "at test", "both": "in training and at test"}
+PHASES = {"train": "in training", "test": "at test", "both": "in training and at test"}
 _VARIED = re.compile(r"(.+?)\[(\w+=.*)\]", re.DOTALL)
 _MOST_DIGITS = 6
 
@@ -93,11 +93,11 @@ def spend(described: str) -> str:
     return f"budget {described}" if described[0].isdigit() else described.replace("target", "target cost")
 
 
-def mechanism(cell: Mapping[str, Any]) -> str:
+def mechanism(cell: Mapping[str, Any], phased: bool = True) -> str:
     """`MNAR logistic in training`."""
     kind, _, variant = cell["mechanism"].partition("_")
     unit = "per column" if cell["missing_unit"] == "column" else ""
-    return sentences(kind.upper(), variant.replace("_", "-"), unit, _PHASES[cell["missing_at"]])
+    return sentences(kind.upper(), variant.replace("_", "-"), unit, PHASES[cell["missing_at"]] * phased)
 
 
 def missingness(cell: Mapping[str, Any]) -> str:

@@ -1,0 +1,45 @@
+import pytest
+
+import afaray
+from afaray.report import recommendations
+from afaray.results.recommendation import recommend
+from tests.report.folders import Made
+
+# Without noise, dime has 0.773 at budget 2, 0.875 at 4, 0.898 at 6 and 0.9 at 8, which buys everything.
+EXACT = {"budgets": (2, 4, 6, 8), "noise": 0, "n_test": 2}
+
+
+def advised(folder, change=None, **choices):
+    advice = recommend(afaray.load(Made(**EXACT, change=change).write(folder)), **choices)
+    return advice.policy.method, advice.policy.spend
+
+
+@pytest.mark.parametrize(("margin", "budget"), [(None, "6"), (0.03, "4"), (0.2, "2")])
+def test_it_is_the_cheapest_within_the_margin_of_buying_everything(tmp_path, margin, budget):
+    assert advised(tmp_path, margin=margin) == ("dime", budget)
+
+
+def test_a_loss_has_a_relative_margin(tmp_path):
+    assert advised(tmp_path, metric="log_loss") == ("dime", "6")
+
+
+def test_test_scores_play_no_part(tmp_path):
+    assert advised(tmp_path, lambda cell: cell.update(accuracy=1 / cell["budget"])) == ("dime", "6")
+
+
+def test_one_lucky_seed_does_not_win_a_partial_sweep(tmp_path):
+    def change(cell):
+        if (cell["method"], cell["budget"]) == ("random", 2):
+            cell["val_accuracy"] = 1.0
+            return "missing" if cell["seed"] else None
+        return None
+
+    assert advised(tmp_path, change) == ("dime", "6")
+
+
+def test_the_report_recommends_what_export_saves(tmp_path):
+    study = Made(alphas=(0.001, 0.01), datasets=("a", "b"), missingness=(("mcar", 0.3),), n_test=2).study(tmp_path)
+    exported = [recommend(study.results, dataset).policy.cell_ids[0] for dataset in "ab"]
+    assert recommendations(study).data.cell_id.tolist() == exported
+    with pytest.raises(afaray.InputError, match="Name one of: a, b"):
+        recommend(study.results)
