@@ -1,6 +1,6 @@
 """GDFS: Covert et al., "Learning to Maximize Mutual Information for Dynamic Feature Selection" (2023)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from pydantic import Field, PositiveInt
@@ -9,23 +9,51 @@ from torch import Tensor, nn
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.parts.concrete import concrete, cooled
 from afaray.methods.parts.familiar import familiar_first, note_familiar
-from afaray.methods.parts.myopic import Myopic, States, Visits, path_loss, relative_prices
+from afaray.methods.parts.myopic import Myopic, Visits, path_loss, relative_prices
 from afaray.methods.parts.pictures import with_numbered_patches
-from afaray.models.classifier import MaskedClassifier, jitter
+from afaray.methods.parts.walks import Walks
+from afaray.models.classifier import WIDTH, MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for
 from afaray.problem import STOP, Classifier, Observation, Policy, Problem
 
 _MOST_STEPS = 6000
+_MOST_LARGE_STEPS = 40_000
+_MANY_ROWS = 10_000
+_MANY_ACTIONS = 256
+_SHARES_KEPT = 32
+_WALKING_TEMPERATURE = 0.5
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """The settings whose defaults depend on the size of the problem."""
+
+    steps: int
+    hidden: list[int]
+    first_temperature: float
+    last_temperature: float
+    learning_rate: float
+    predictor_rate: float
+    weight_decay: float
+    large: bool
+
+    @staticmethod
+    def of(context: TrainingContext, settings: "Gdfs.Settings") -> "_Recipe":
+        n_rows = len(context.train)
+        usual = _Recipe(steps_for(n_rows, 800, _MOST_STEPS), [128, 128], 2.0, 0.5, 3e-3, 0.1, 0.3, large=False)
+        if n_rows >= _MANY_ROWS and context.problem.n_actions > _MANY_ACTIONS:
+            usual = _Recipe(min(n_rows, _MOST_LARGE_STEPS), [256, 192], 3.0, 1.0, 1.2e-3, 2.0, 0.05, large=True)
+        return replace(usual, **settings.model_dump(include=set(vars(usual)), exclude_none=True))
 
 
 class GdfsModel(nn.Module):
     """A predictor, and a selector that scores the next purchase."""
 
-    def __init__(self, problem: Problem, hidden: list[int]) -> None:
+    def __init__(self, problem: Problem, hidden: list[int], width: int) -> None:
         super().__init__()
-        self.predictor = MaskedClassifier(problem)
-        self.selector = mlp(self.predictor.encoder.n_inputs + problem.n_classes, hidden, problem.n_actions)
+        self.predictor = MaskedClassifier(problem, width, sparse=True)
+        self.selector = mlp(self.predictor.encoder.n_inputs + problem.n_classes, hidden, problem.n_actions, sparse=True)
 
     def preferences(self, inputs: Tensor, logits: Tensor, prices: Tensor) -> Tensor:
         """[rows, actions]: the log of the selector's odds divided by the relative `prices`."""
@@ -58,34 +86,39 @@ class Gdfs(Myopic):
     the price, in training as in evaluation; it reads the predicted probabilities; the predictor starts from the shared
     classifier and learns at a fraction of the selector's rate; the temperature falls at every step of one training,
     not between several; states are drawn from the paths of an exploring policy, early steps more often than late
-    ones, in place of unrolling whole episodes; weight decay and noise on the inputs replace dropout.
+    ones, in place of unrolling whole episodes; weight decay and noise on the inputs replace dropout. Over 256
+    actions, a relaxed choice keeps its 32 largest shares.
+
+    A large problem has over 256 actions and at least 10,000 training rows. There the predictor is twice as wide and
+    also learns from the unrelaxed states, and episodes advance with the gradient steps, late ones by several actions.
     """
 
     name = "gdfs"
     reads_pictures = True
     alphas = (0.05, 0.2, 0.5, 1.0, 1.5)
     version = 2
-    grids = {"default": {"learning_rate": [3e-3, 1e-3], "predictor_rate": [0.1, 0.5]}}
+    grids = {"default": {"learning_rate": [None, 6e-4], "predictor_rate": [None, 0.5]}}
 
     class Settings(Myopic.Settings):
         steps: int | None = Field(None, ge=1)
-        """Gradient steps. By default 800 for up to 600 training rows, growing with their root to at most 6,000."""
+        """Gradient steps. By default 800 for up to 600 training rows, growing with their root to at most 6,000;
+        for a large problem one for each row, at most 40,000."""
         batch_size: int = Field(256, ge=1)
         """States in a gradient step."""
-        first_temperature: float = Field(2.0, gt=0)
-        """The relaxation's temperature at the first step."""
-        last_temperature: float = Field(0.5, gt=0)
-        """And at the last."""
+        first_temperature: float | None = Field(None, gt=0)
+        """The relaxation's temperature at the first step. By default 2, or 3 for a large problem."""
+        last_temperature: float | None = Field(None, gt=0)
+        """And at the last. By default 0.5, or 1."""
         exploration: float = Field(0.1, ge=0, le=1)
         """Chance that a step on the way to a training state is a random one."""
-        hidden: list[PositiveInt] = Field([128, 128], min_length=1)
-        """Widths of the selector."""
-        learning_rate: float = Field(3e-3, gt=0)
-        """Peak rate of the selector."""
-        predictor_rate: float = Field(0.1, ge=0)
-        """The predictor's rate as a share of that."""
-        weight_decay: float = Field(0.3, ge=0)
-        """AdamW's decay."""
+        hidden: list[PositiveInt] | None = Field(None, min_length=1)
+        """Widths of the selector. By default [128, 128], or [256, 192]."""
+        learning_rate: float | None = Field(None, gt=0)
+        """Peak rate of the selector. By default 0.003, or 0.0012."""
+        predictor_rate: float | None = Field(None, ge=0)
+        """The predictor's rate as a multiple of that. By default 0.1, or 2."""
+        weight_decay: float | None = Field(None, ge=0)
+        """AdamW's decay. By default 0.3, or 0.05."""
         noise: float = Field(0.2, ge=0)
         """Standard deviation of the noise on standardised training inputs."""
 
@@ -93,50 +126,61 @@ class Gdfs(Myopic):
 
     def train(self, context: TrainingContext) -> State:
         context = with_numbered_patches(context)
-        settings, problem = self.settings, context.problem
-        model = GdfsModel(problem, settings.hidden)
-        model.predictor.load_state_dict(context.classifier.state_dict())
+        settings, problem, recipe = self.settings, context.problem, _Recipe.of(context, self.settings)
+        model = GdfsModel(problem, recipe.hidden, 2 * WIDTH if recipe.large else WIDTH)
+        model.predictor.start_from(context.classifier)
         policy = GdfsPolicy(problem, model)
-        visits = Visits(context, policy, settings.exploration)
+        visits: Walks | Visits
+        if recipe.large:
+            visits = Walks(context, settings.batch_size, settings.exploration)
+        else:
+            visits = Visits(context, policy, settings.exploration)
         scores = model.predictor.encoder.scores(context.train.values)
-        steps = settings.steps or steps_for(len(context.train), 800, _MOST_STEPS)
 
         def batch_loss(step: int) -> Tensor:
-            temperature = cooled(settings.first_temperature, settings.last_temperature, step / steps)
-            return self._loss(context, model, scores, visits.draw(settings.batch_size), temperature)
+            temperature = cooled(recipe.first_temperature, recipe.last_temperature, step / recipe.steps)
+            return self._loss(context, model, scores, visits, temperature)
 
         if visits:
             context.notes.curves["validation_loss"] = fit(
                 model,
                 batch_loss,
                 lambda: path_loss(context, policy, model.predictor),
-                steps=steps,
-                learning_rate=settings.learning_rate,
-                weight_decay=settings.weight_decay,
-                rate_shares={model.predictor: settings.predictor_rate},
+                steps=recipe.steps,
+                learning_rate=recipe.learning_rate,
+                weight_decay=recipe.weight_decay,
+                rate_shares={model.predictor: recipe.predictor_rate},
                 checks=5,
             )
         return {"model": model.state_dict()} | note_familiar(context)
 
     def _loss(
-        self, context: TrainingContext, model: GdfsModel, scores: Tensor, states: States, temperature: float
+        self, context: TrainingContext, model: GdfsModel, scores: Tensor, visits: Walks | Visits, temperature: float
     ) -> Tensor:
-        predictor, problem = model.predictor, context.problem
-        scores = jitter(scores[states.rows], self.settings.noise, context.generator)
+        predictor, problem, generator = model.predictor, context.problem, context.generator
+        states = visits.draw() if isinstance(visits, Walks) else visits.draw(self.settings.batch_size)
+        scores = jitter(scores.index_select(0, states.rows), self.settings.noise, generator)
         labels = context.train.labels[states.rows]
         inputs = predictor.encoder.masked(scores, states.bought)
-        with torch.no_grad():
+        with torch.set_grad_enabled(isinstance(visits, Walks)):
             logits = predictor(inputs)
-        prices = relative_prices(problem, problem.prices.given(states.bought))
-        preferences = model.preferences(inputs, logits, prices).where(states.legal, -torch.inf)
-        choice = concrete(preferences, temperature, context.generator)
+        prices = problem.prices.full if problem.prices.discounted is None else problem.prices.given(states.bought)
+        prices = relative_prices(problem, prices)
+        preferences = model.preferences(inputs, logits.detach(), prices).where(states.legal, -torch.inf)
+        kept = _SHARES_KEPT if problem.n_actions > _MANY_ACTIONS else None
+        choice = concrete(preferences, temperature, generator, kept)
+        if isinstance(visits, Walks):
+            doubt = predictor.entropy(logits.detach()) / predictor.stakes.first_entropy
+            visits.advance(preferences.detach() / _WALKING_TEMPERATURE, doubt)
         before = predictor.stakes.loss(logits, labels)
         after = predictor.stakes.loss(predictor.logits(scores, states.bought + choice), labels)
         # The selector would learn to undo a price in its odds alone, so the objective is per unit of cost too.
-        return ((after - before) / (choice * prices).sum(1)).mean()
+        return ((after - before.detach()) / (choice * prices).sum(1)).mean() + before.mean()
 
     def _model(self, context: PolicyContext) -> GdfsModel:
-        return loaded(GdfsModel(context.problem, self.settings.hidden), context.state["model"])
+        weights = context.state["model"]
+        widths = [len(bias) for name, bias in weights.items() if name.startswith("selector") and bias.ndim == 1]
+        return loaded(GdfsModel(context.problem, widths[:-1], len(weights["predictor.network.0.bias"])), weights)
 
     def policy(self, context: PolicyContext) -> Policy:
         return familiar_first(context, GdfsPolicy(context.problem, self._model(context), context.budget.alpha))

@@ -54,6 +54,14 @@ class Image:
         down, across = self.grid
         return values.view(-1, self.shape[0], down, self.patch, across, self.patch).permute(0, 2, 4, 1, 3, 5)
 
+    def shown(self, values: Tensor, patches: Tensor) -> tuple[Tensor, Tensor]:
+        """`values` as floats with NaN outside the marked `patches` [rows, actions], and the mask of what is left."""
+        seen, mask = torch.full(values.shape, torch.nan), torch.zeros(values.shape, dtype=torch.bool)
+        marked = patches.reshape(-1, *self.grid).nonzero(as_tuple=True)
+        self.by_patch(seen)[marked] = self.by_patch(values.contiguous())[marked].float()
+        self.by_patch(mask)[marked] = True
+        return seen, mask
+
     def columns_of_patches(self) -> list[list[int]]:
         columns = torch.arange(int(np.prod(self.shape)))
         return self.by_patch(columns).flatten(3).flatten(0, 2).tolist()

@@ -18,6 +18,8 @@ _CELLS_PER_PASS = 1 << 20
 
 def evidence(problem: Problem, values: Tensor, bought: Tensor) -> Evidence:
     """What is seen of `values` [rows, columns] by one who holds `bought` [rows, actions]."""
+    if problem.image is not None and problem.image.patch > 1 and values.shape[1] > problem.n_actions:
+        return Evidence(*problem.image.shown(values, bought), bought)
     mask = problem.unmasker.columns(bought)
     return Evidence(values.where(mask, torch.nan), mask, bought)
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from afaray.methods import gdfs
 from afaray.methods.fitting import fit_method
 from afaray.methods.gdfs import Gdfs
 from afaray.problem import Budget
@@ -28,6 +29,16 @@ def test_finds_the_greedy_policy(tree):
     assert (played.actions[:, 0] == 3).all()
     assert torch.equal(played.actions[:, 1], rows.validation.values[:, 3].long())
     assert final_accuracy(fitted.classifier(Budget(2)), rows.problem, rows.validation, played) == 1
+
+
+def test_the_training_for_large_problems_finds_it_too(tree, monkeypatch):
+    monkeypatch.setattr(gdfs, "_MANY_ROWS", 100)
+    monkeypatch.setattr(gdfs, "_MANY_ACTIONS", 4)
+    monkeypatch.setattr(gdfs, "_SHARES_KEPT", 3)
+    rows, usual = tree
+    fitted = fit_method(Gdfs(steps=150), rows, Budget(2), known=usual)
+    actions = fitted.play(rows.validation, Budget(2)).actions
+    assert (actions[:, 0] == 3).all() and torch.equal(actions[:, 1], rows.validation.values[:, 3].long())
 
 
 def test_stops_when_the_entropy_is_below_alpha(tree):

@@ -66,6 +66,14 @@ def test_the_judge_knows_nothing_of_an_unbought_patch(pictures, n_bought):
     assert (answers(fitted, rows.values, rows.available).argmax(1) == rows.labels).all()
 
 
+def test_evidence_holds_the_bought_patches_alone(pictures):
+    dataset, rows, _ = pictures
+    bought = torch.rand(rows.available.shape, generator=torch.Generator().manual_seed(0)) < 0.4
+    seen, unmasker = evidence(dataset.problem, rows.values, bought), dataset.problem.unmasker
+    torch.testing.assert_close(seen.values, unmasker.reveal(rows.values, bought), equal_nan=True)
+    assert torch.equal(seen.mask, unmasker.columns(bought))
+
+
 def test_an_answer_does_not_depend_on_what_the_process_saw_before(pictures):
     _, rows, fitted = pictures
     first = answers(fitted, rows.values, rows.available)

@@ -3,10 +3,12 @@ from dataclasses import replace
 import pytest
 import torch
 
+from afaray.methods import supervised_cae
 from afaray.methods.fitting import fit_method, train_stage
 from afaray.methods.state import pack
 from afaray.methods.supervised_cae import Selectors, SupervisedCae
 from afaray.problem import Budget, Prices
+from afaray.problem.predictions import evidence
 from afaray.shards import Shards
 from tests.methods.small_problems import assert_buys_all_it_can, awkward_material, mean_spends, noisy_copies
 from tests.problems import final_accuracy, material
@@ -66,6 +68,27 @@ def test_a_selector_that_repeats_another_takes_its_next_favourite(copies):
     with torch.no_grad():
         selectors.logits[:, 5], selectors.logits[1, 7] = 2, 1
     assert selectors.subset().nonzero()[:, 0].tolist() == [5, 7]
+
+
+def test_forward_selection_fills_what_the_selectors_leave(copies, monkeypatch):
+    monkeypatch.setattr(supervised_cae, "_MOST_LOGITS", 8)
+    monkeypatch.setattr("afaray.methods.parts.forward_selection._CONTENDERS", 2)
+    subset, notes, _ = retrained(copies, 3)
+    assert subset == [6] and notes.ranking[:3] == ["x6", "x1", "x4"] and len(set(notes.ranking)) == 8
+
+
+def test_an_imputer_fills_the_subset_alone(copies):
+    rows, fitted = copies
+    values = rows.validation.values
+    own, with_mean = (
+        replace(fitted, method=SupervisedCae(imputer=name)).classifier(Budget(3)) for name in (None, "mean")
+    )
+    bought, subset = (
+        torch.isin(torch.arange(8), torch.tensor(some)).expand(len(values), -1) for some in ([6], [1, 4, 6])
+    )
+    by_hand = evidence(rows.problem, values.where(bought, rows.train.values.mean(0)), subset)
+    found = with_mean.probabilities(evidence(rows.problem, values, bought))
+    torch.testing.assert_close(found, own.probabilities(by_hand), atol=1e-4, rtol=0)
 
 
 def test_spend_falls_as_alpha_rises(copies):

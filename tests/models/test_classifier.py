@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from afaray.data.cube import Cube
-from afaray.models.classifier import train_classifier
+from afaray.models.classifier import MaskedClassifier, train_classifier
 from afaray.models.encoding import Encoder
 from afaray.problem import stream
 from afaray.problem.predictions import evidence
@@ -50,6 +50,14 @@ def test_the_prediction_is_the_likeliest_class_or_the_cheapest():
     costly = table(values, labels, positive="1", error_costs={"false_negative": 10, "false_positive": 1})
     assert table(values, labels).problem.predict(chances).tolist() == [0, 0, 1]
     assert costly.problem.predict(chances).tolist() == [0, 1, 1]
+
+
+def test_a_wider_classifier_starts_with_the_same_answers():
+    problem, inputs = built_in("cube").problem, torch.randn(5, 40, generator=torch.Generator().manual_seed(0))
+    narrow, wide = MaskedClassifier(problem), MaskedClassifier(problem, 200)
+    narrow.log_prior.copy_(torch.arange(8))
+    wide.start_from(narrow)
+    torch.testing.assert_close(wide(inputs), narrow(inputs))
 
 
 def test_the_encoder_standardises_by_what_it_was_fitted_on_and_shrugs_off_an_impossible_value():

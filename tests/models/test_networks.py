@@ -12,6 +12,20 @@ def test_the_fast_path_without_gradients_gives_the_plain_result():
     torch.testing.assert_close(fast, network(inputs).detach())
 
 
+def test_skipping_zeros_trains_as_the_plain_layer_does():
+    generator = torch.Generator().manual_seed(0)
+    shown = torch.rand(3, 4, 600, generator=generator) < 0.02
+    shown[1, 2] = shown[2, 3] = False
+    inputs = (torch.randn(shown.shape, generator=generator) * shown).requires_grad_()
+    sparse, plain = mlp(600, [8], 2, sparse=True), mlp(600, [8], 2)
+    plain.load_state_dict(sparse.state_dict())
+    gradients = [torch.autograd.grad(network(inputs).square().sum(), inputs)[0][shown] for network in (sparse, plain)]
+    torch.testing.assert_close(*gradients)
+    for network in (sparse, plain):
+        fit(network, lambda _, network=network: network(inputs).square().sum(), float, steps=3, learning_rate=0.01)
+    torch.testing.assert_close(sparse.state_dict(), plain.state_dict())
+
+
 def test_fit_reaches_the_least_squares_solution():
     generator = torch.Generator().manual_seed(0)
     inputs, targets = torch.randn(50, 3, generator=generator), torch.randn(50, 1, generator=generator)

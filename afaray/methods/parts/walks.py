@@ -1,0 +1,84 @@
+"""Training episodes that advance by the choices of the gradient steps themselves, at no further pass of a network."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from afaray.methods.contexts import TrainingContext
+from afaray.methods.parts.myopic import States, playable_rows, uniform_choice
+from afaray.problem.budget import within
+
+# A row that came back at once would be remembered, and one that came back late would follow a stale policy.
+_BATCHES_UNDER_WAY = 8
+_FAVOURITES = 8
+_STRIDE = 0.25
+_SETTLED = 0.1
+_MOST_ENDING = 0.4
+
+
+@dataclass(eq=False)
+class _Batch:
+    rows: Tensor
+    bought: Tensor
+    spent: Tensor
+    steps: Tensor
+
+
+class Walks:
+    """Batches of episodes that take turns: `draw` one's states, then `advance` it.
+
+    An episode's successive states teach nearly the same. So late in an episode several favourites are bought at once,
+    and an episode whose class is settled tends to end. Both depend only on what is seen, and so bias no prediction.
+    """
+
+    def __init__(self, context: TrainingContext, batch_size: int, exploration: float) -> None:
+        self._context, self._exploration = context, exploration
+        self._limit = context.problem.limit(context.budget)
+        self._playable = playable_rows(context)
+        self._turn = 0
+        self._batches = [self._start(batch_size) for _ in range(_BATCHES_UNDER_WAY if self else 0)]
+
+    def __bool__(self) -> bool:
+        """False if no training row can buy anything."""
+        return len(self._playable) > 0
+
+    def draw(self) -> States:
+        self._turn = (self._turn + 1) % len(self._batches)
+        batch = self._batches[self._turn]
+        legal = self._legal_in(batch)
+        ended = (legal.view(torch.uint8).amax(1) == 0).nonzero()[:, 0]
+        fresh = self._start(len(ended))
+        for name, values in vars(fresh).items():
+            getattr(batch, name)[ended] = values
+        legal[ended] = self._legal_in(fresh)
+        self._legal = legal
+        return States(batch.rows, batch.bought.clone(), legal)
+
+    def advance(self, preferences: Tensor, doubt: Tensor) -> None:
+        """Buy by `preferences` [states, actions], the log-odds of the legal actions in the states last drawn.
+
+        `doubt` [states] is the share of the first entropy that is left.
+        """
+        batch, generator = self._batches[self._turn], self._context.generator
+        odds, favourites = preferences.topk(min(_FAVOURITES, preferences.shape[1]))
+        drawn = odds - torch.empty_like(odds).exponential_(generator=generator).log()
+        actions = favourites.gather(1, drawn.argsort(dim=1, descending=True, stable=True))
+        explores, stride, ends = torch.rand(3, len(actions), generator=generator)
+        explores = explores < self._exploration
+        actions[explores, 0] = uniform_choice(self._legal[explores], generator)
+        taken = torch.arange(actions.shape[1]) <= (_STRIDE * stride * batch.steps * ~explores)[:, None]
+        taken &= self._legal.gather(1, actions)
+        batch.spent += (self._context.problem.prices.along(batch.bought, actions) * taken).sum(1)
+        batch.bought.scatter_(1, actions.where(taken, actions[:, :1]), True)
+        batch.steps += taken.sum(1)
+        batch.spent[ends < _MOST_ENDING * (1 - doubt / _SETTLED)] = torch.inf
+
+    def _start(self, n_rows: int) -> _Batch:
+        rows = self._playable[torch.randint(len(self._playable), (n_rows,), generator=self._context.generator)]
+        spent = torch.zeros(n_rows, dtype=torch.float64)
+        return _Batch(rows, self._context.train.given[rows], spent, torch.zeros_like(rows))
+
+    def _legal_in(self, batch: _Batch) -> Tensor:
+        totals = batch.spent[:, None] + self._context.problem.prices.given(batch.bought)
+        return self._context.train.available.index_select(0, batch.rows) & ~batch.bought & within(totals, self._limit)

@@ -1,0 +1,97 @@
+"""Goals on pictures and on very wide rows, measured in this process with the numbers that a sweep would give."""
+
+import io
+import resource
+import time
+
+import numpy as np
+import safetensors.torch
+import torch
+
+import afaray
+from afaray import metrics
+from afaray.data.backbones import DEFAULT_BACKBONE, backbone_path, load_backbone
+from afaray.data.imagenette import IMAGENETTE, SHAPE
+from afaray.data.photographs import read_picture
+from afaray.methods.fitting import fit_method, stored_classifier
+from afaray.methods.gdfs import Gdfs
+from afaray.methods.random import Random
+from afaray.methods.supervised_cae import SupervisedCae
+from afaray.models.resnet import ResNet
+from afaray.problem import Budget
+from afaray.problem.predictions import probabilities_at
+from tests.problems import built_in, final_accuracy, material, table
+
+PUBLISHED_GDFS = {10: 0.871, 20: 0.944, 30: 0.964}
+PUBLISHED_CAE = {"coil20": 0.0646, "isolet": 0.0368, "usps": 0.209, "madelon": 0.6184, "mice_protein": 0.1724}
+IN_IMAGENET = [0, 217, 482, 491, 497, 566, 569, 571, 574, 701]
+
+
+def needing_data(measure):
+    def rows(*arguments):
+        try:
+            return list(measure(*arguments))
+        except afaray.InputError as error:
+            return [("skipped", "", str(error))]
+
+    return rows
+
+
+def gdfs_mnist(steps=None):
+    dataset, budget, started = built_in("mnist"), Budget(30), time.process_time()
+    fitted = fit_method(Gdfs(steps=steps), material(dataset), budget)
+    seconds, test = time.process_time() - started, dataset.split(0).test
+    played, lengths = fitted.play(test, budget), torch.tensor(list(PUBLISHED_GDFS))
+    own = probabilities_at(fitted.classifier(budget), dataset.problem, test, played, lengths)
+    right = own.argmax(2) == test.labels[:, None]
+    for (length, published), accuracy in zip(PUBLISHED_GDFS.items(), right.float().mean(0), strict=True):
+        yield f"own accuracy after {length} pixels", f"{published - 0.02:.3f}", f"{accuracy:.3f}"
+    yield "CPU-seconds of training, the shared classifier's too", "3,600", f"{seconds:,.0f}"
+
+
+def supervised_cae(names=tuple(PUBLISHED_CAE)):
+    for name in names:
+        dataset, budget = built_in(name), Budget(50)
+        fitted, test = fit_method(SupervisedCae(), material(dataset), budget), dataset.split(0).test
+        own = probabilities_at(
+            fitted.classifier(budget), dataset.problem, test, fitted.play(test, budget), torch.tensor([50])
+        ).numpy()
+        score = metrics.scores(test.labels.numpy(), own, own.argmax(2), None, None)["f1_weighted"][0]
+        yield f"own weighted F1 of 50 columns, {name}", f"above {PUBLISHED_CAE[name]:.3f}", f"{score:.3f}"
+
+
+def wide_rows():
+    """PBMC's shape. The classes lie 0.7 deviations apart in 30 of the columns."""
+    labels = np.arange(1038) % 2
+    values = np.random.default_rng(0).standard_normal((1038, 21_932), np.float32)
+    values[:, 1000:1030] += 0.7 * labels[:, None]
+    dataset, budget, started = table(values, labels), Budget(21_932), time.process_time()
+    rows, test = material(dataset), dataset.split(0).test
+    shared = fit_method(Random(), rows, budget)
+    yield "CPU-seconds, the judge", "minutes", f"{time.process_time() - started:.0f}"
+    started = time.process_time()
+    fitted = fit_method(SupervisedCae(), rows, budget, known=shared)
+    played = fitted.play(test, budget)
+    yield "CPU-seconds, supervised_cae at budget all", "minutes", f"{time.process_time() - started:.0f}"
+    judge = stored_classifier(dataset.problem, shared.pretrained["classifier"])
+    for name, classifier in (("the judge", judge), ("supervised_cae", fitted.classifier(budget))):
+        yield f"accuracy, {name}", "above 0.5", f"{final_accuracy(classifier, dataset.problem, test, played):.3f}"
+    yield "informative among the first 30", "most", str(int(((played.actions[0, :30] - 1000) // 30 == 0).sum()))
+    yield "peak GB of this process", "4", f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f}"
+
+
+def backbones():
+    """Our ResNet under each model's own ImageNet head, which a wrong layer would bring down to chance."""
+    source = IMAGENETTE.load()
+    index = np.flatnonzero(source.is_test)
+    index, files = index[:: len(index) // 40][:40], list(source.files.values())
+    pixels = torch.from_numpy(np.stack([read_picture(io.BytesIO(files[row]), SHAPE[1]) for row in index]))
+    for name, head in ((DEFAULT_BACKBONE, "fc"), ("microsoft/resnet-50", "classifier.1")):
+        network, stored = ResNet(load_backbone(name).weights), safetensors.torch.load_file(backbone_path(name))
+        features = torch.cat([network.features(picture.view(1, *SHAPE)) for picture in pixels])
+        guesses = (features @ stored[f"{head}.weight"].T + stored[f"{head}.bias"]).argmax(1).numpy()
+        right = (guesses == np.array(IN_IMAGENET)[source.labels[index]]).sum()
+        yield f"right among 1,000 classes, {name}", "most", f"{right} of {len(index)}"
+
+
+GOALS = {measure.__name__: needing_data(measure) for measure in (gdfs_mnist, supervised_cae, wide_rows, backbones)}

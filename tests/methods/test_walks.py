@@ -1,0 +1,23 @@
+import torch
+
+from afaray.methods.contexts import TrainingContext
+from afaray.methods.parts.walks import Walks
+from afaray.problem import Budget
+from afaray.shards import Shards
+from tests.problems import built_in, material
+
+
+def test_every_state_is_one_that_an_episode_could_be_in():
+    rows, generator = material(built_in("cube_nuc")), torch.Generator().manual_seed(0)
+    problem = rows.problem
+    train = rows.train.block(torch.rand(rows.train.available.shape, generator=generator) < 0.3, problem.unmasker)
+    walks = Walks(TrainingContext(problem, Budget(9), 0, {}, Shards(), train, train, generator), 32, 0.2)
+    spends = []
+    for _ in range(150):
+        states = walks.draw()
+        spends.append(states.bought.double() @ problem.prices.full)
+        affordable = spends[-1][:, None] + problem.prices.full <= 9 + 1e-9
+        assert not (states.bought & ~train.available[states.rows]).any() and states.legal.any(1).all()
+        assert torch.equal(states.legal, train.available[states.rows] & ~states.bought & affordable)
+        walks.advance(torch.randn(32, 20, generator=generator).where(states.legal, -torch.inf), torch.ones(32))
+    assert torch.cat(spends).max() > 7.9 and (torch.cat(spends[100:]) == 0).any()
