@@ -98,3 +98,20 @@ def chequerboard(seed=0):
     """The class is the colour of a 3 by 3 board on the last two columns."""
     values = 3 * np.random.default_rng(seed).random((N_ROWS, 12))
     return table(values, values[:, -2:].astype(int).sum(1) % 2), 2
+
+
+def discounted_panel(seed=0):
+    """x0 tells nothing, but once it is bought the three dear columns that do tell are cheap."""
+    random = np.random.default_rng(seed)
+    labels = random.integers(2, size=N_ROWS)
+    values = random.normal(labels[:, None] * [0, 1.5, 1.5, 1.5, 0.7, 0.7, 0, 0], 1)
+    costs, discounted = dict.fromkeys(["x1", "x2", "x3"], 10.0), dict.fromkeys(["x0", "x1", "x2", "x3"], 1.0)
+    return table(values, labels, costs=costs, default_cost=1.0, discounts={"panel": discounted}), 4
+
+
+def switch_then_xor(seed=0, **options):
+    """x0 says which pair of columns has the class as the XOR of its signs."""
+    random = np.random.default_rng(seed)
+    values, rows = random.normal(size=(N_ROWS, 16)), np.arange(N_ROWS)
+    values[:, 0] = pair = random.integers(3, size=N_ROWS)
+    return table(values, values[rows, 1 + 2 * pair] * values[rows, 2 + 2 * pair] < 0, **options), 3

@@ -1,8 +1,7 @@
 """Lookahead: values a purchase by the purchases that would follow it, simulated on a mixture model."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import torch
 from pydantic import Field
@@ -13,22 +12,15 @@ from afaray.methods.contract import Method, Pretraining, SharedClassifier
 from afaray.methods.parts.familiar import familiar_first, note_familiar
 from afaray.methods.parts.forecast import Forecast
 from afaray.methods.parts.mixture_stage import MixtureStage
-from afaray.methods.parts.myopic import GreedyPolicy, relative_prices
+from afaray.methods.parts.myopic import GreedyPolicy
 from afaray.methods.parts.planner import Planner
 from afaray.methods.parts.routes import Routes
-from afaray.metrics import SMALLEST_PROBABILITY
-from afaray.models.classifier import validation_states
 from afaray.models.mixture import Mixture
-from afaray.models.opinion_pool import OpinionPool
+from afaray.models.opinion_pool import Hearing, OpinionPool
 from afaray.models.outcomes import Outcomes, outcomes_of
-from afaray.problem import Budget, Classifier, Episodes, Observation, Policy, Rows
-from afaray.problem.episode import chunks
-from afaray.problem.predictions import evidence
-from afaray.problem.stakes import Stakes
+from afaray.problem import Budget, Classifier, Observation, Policy
 
-# The first stands unless validation rows speak clearly for another.
-_TRUSTS = (0.2, 0.5, 0.9)
-_STATES_FOR_TRUST = 1536
+_LOW_TRUST, _HIGH_TRUST = 0.2, 0.9
 
 
 class Lookahead(Method):
@@ -42,7 +34,7 @@ class Lookahead(Method):
     family = "planning"
     sharding = "rollouts"
     alphas = (0.003, 0.015, 0.05, 0.12, 0.25)
-    grids = {"default": {"depth": [1, 6], "trust": [0.2, 0.9]}}
+    grids = {"default": {"depth": [1, 6], "trust": [_LOW_TRUST, _HIGH_TRUST]}}
 
     class Settings(Method.Settings):
         depth: int = Field(6, ge=1)
@@ -63,13 +55,12 @@ class Lookahead(Method):
     def train(self, context: TrainingContext) -> State:
         problem, mixture, trust = context.problem, _mixture(context), self.settings.trust
         outcomes = outcomes_of(mixture, problem, context.generator)
-        sample, subsets = validation_states(context.validation, context.generator)
-        seen = evidence(problem, sample.values, subsets)
-        pool = OpinionPool.fit(mixture, context.classifier, seen, sample.labels, len(context.validation))
+        hearing = Hearing(problem, mixture, context.classifier, context.validation, context.generator)
         if trust is None:
-            states = replace(sample, given=subsets).take(torch.arange(_STATES_FOR_TRUST))
-            trust = _best_trust(context, Forecast(problem, mixture, outcomes, context.classifier), pool, states)
-        return {"outcomes": asdict(outcomes), "pool": pool.weights, "trust": trust} | note_familiar(context)
+            trust = _HIGH_TRUST if hearing.favours_the_mixture() else _LOW_TRUST
+        return {"outcomes": asdict(outcomes), "pool": hearing.pooling_weights(), "trust": trust} | note_familiar(
+            context
+        )
 
     @torch.no_grad()
     def policy(self, context: PolicyContext) -> Policy:
@@ -94,23 +85,3 @@ class Lookahead(Method):
 
 def _mixture(context: TrainingContext | PolicyContext) -> Mixture:
     return Mixture.from_state(context.pretrained[MixtureStage.name]["predictive"])
-
-
-@torch.no_grad()
-def _best_trust(context: TrainingContext, forecast: Forecast, pool: OpinionPool, states: Rows) -> float:
-    """Makes one purchase under each trust in the validation `states`, and compares the losses that are left."""
-    problem, losses = context.problem, torch.zeros(len(_TRUSTS), len(states))
-    for index in chunks(len(states)):
-        episodes = Episodes(problem, states.take(index), Budget(problem.prices.total), context.generator)
-        if (observation := episodes.observe()) is None:
-            continue
-        gains, active = forecast.gains(observation), index[episodes.active]
-        for place, trust in enumerate(_TRUSTS):
-            actions = observation.best(torch.lerp(*gains, trust) / relative_prices(problem, observation.prices))
-            after = evidence(problem, states.values[active], observation.bought.scatter(1, actions[:, None], True))
-            log_chances = pool.probabilities(after).clamp(min=SMALLEST_PROBABILITY).log()
-            losses[place, active] = Stakes(problem).loss(log_chances, states.labels[active])
-    # A row appears in several states, so the standard error is over rows.
-    rows = states.positions.unique(return_inverse=True)[1]
-    leads = torch.zeros(len(_TRUSTS), int(rows.max()) + 1).index_add_(1, rows, losses[:1] - losses)
-    return _TRUSTS[int((leads.mean(1) - leads.std(1, correction=0) / math.sqrt(leads.shape[1])).argmax())]

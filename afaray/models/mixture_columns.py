@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from afaray.models.encoding import LARGEST_SCORE
 from afaray.problem import Problem
@@ -12,6 +13,8 @@ from afaray.problem import Problem
 _MOST_LEVELS = 8
 _ROWS_PER_LEVEL = 4
 _TAIL = 0.002
+_GAP_SHARE, _GAP_WIDTH = 0.01, 0.09
+_SMALLEST_CLUSTER = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,7 @@ class Columns:
         """From training `values` [rows, columns], NaN where they may not be seen.
 
         With `bins`, numbers are cut into so many levels of equal frequency, which fit a distribution of any shape.
+        A column that falls into a few separate clusters, such as a code with noise, is cut between those.
         """
         numbers, owners, levels, ends = [], [], [], []
         for column, (cells, categories) in enumerate(zip(values.T, problem.categories, strict=True)):
@@ -93,7 +97,18 @@ def _spread(seen: Tensor) -> tuple[float, float, float, float]:
 def _binned(seen: Tensor, bins: int) -> tuple[Tensor, Tensor]:
     """Each bin's median, and the largest value of each bin but the last. Equal values share a bin."""
     ranked = seen.sort().values
-    cuts = ranked[torch.arange(1, bins) * (len(ranked) - 1) // bins].unique()
+    cuts = _gaps(ranked)
+    if not 0 < len(cuts) < bins:
+        cuts = ranked[torch.arange(1, bins) * (len(ranked) - 1) // bins].unique()
     cuts = cuts[cuts < ranked[-1]] if cuts[0] < ranked[-1] else ranked[ranked < ranked[-1]][-1:]
     ends = torch.searchsorted(ranked, torch.cat([cuts, ranked[-1:]]), right=True)
     return ranked[ends - 1 - ends.diff(prepend=ends.new_zeros(1)) // 2], cuts
+
+
+def _gaps(ranked: Tensor) -> Tensor:
+    """The value below each gap: a wide stretch that holds few values and has a fair share of them on either side."""
+    few, margin = max(1, int(_GAP_SHARE * len(ranked))), int(_SMALLEST_CLUSTER * len(ranked)) + 1
+    widths = (ranked[few:] - ranked[:-few]) / (ranked[-1 - few] - ranked[few])
+    widest = functional.max_pool1d(widths[None], 2 * margin + 1, 1, margin)[0]
+    places = ((widths == widest) & (widths > _GAP_WIDTH))[margin:-margin].nonzero()[:, 0] + margin
+    return ranked[places + few // 2].unique()

@@ -16,11 +16,13 @@ from afaray.problem import Problem, Rows
 MOST_CELLS = 48
 _MOST_DEPTH = 6
 _MOST_FEATURES = 400
+_MOST_FEATURES_FOR_ROOTS = 150
 _ROWS_PER_NODE = 2000
 _ROWS_FOR_COMBINATIONS = 600
 _ROWS_TO_CLUSTER = 400
 _FEWEST_ROWS_PER_CLASS = 12
 _OUTRIGHT = 3
+_MOST_ROOTS = 16
 # Multiplications that one kind of switch may take at the root.
 _WORK = 2.5e9
 _CELLS_PER_PASS = 1024
@@ -29,15 +31,28 @@ _CELLS_PER_PASS = 1024
 def partitions(problem: Problem, columns: Columns, train: Rows) -> Iterator[Tensor]:
     """Ways to cut the rows into cells: [rows], numbered from 0, and -1 where a row lacks a switch's value.
 
-    First come the best many-valued switches, each alone; then a tree of switches, one level deeper each time.
+    First come the best many-valued switches, each alone; then a tree of switches, one level deeper each time; then
+    a tree under the many-valued switch whose cells hold the best further switches.
     """
     search = _Search(problem, columns, train)
     everything = torch.arange(len(train))
-    if len(search.many_valued):
-        merits = search.merits(search.many_valued[:, :_ROWS_PER_NODE], everything[:_ROWS_PER_NODE])
-        yield from search.many_valued[merits.argsort(descending=True, stable=True)[:_OUTRIGHT]]
+    roots = search.many_valued
+    if len(roots):
+        merits = search.merits(roots[:, :_ROWS_PER_NODE], everything[:_ROWS_PER_NODE])
+        roots = roots[merits.argsort(descending=True, stable=True)]
+    yield from roots[:_OUTRIGHT]
+    yield from _tree(search, [everything], len(train))
+    promises = [sum(map(search.promise, _members(everything, root))) for root in roots[:_MOST_ROOTS]]
+    if any(promises):
+        yield from _tree(search, _members(everything, roots[promises.index(max(promises))]), len(train))
+
+
+def _members(rows: Tensor, cells: Tensor) -> list[Tensor]:
+    return [rows[cells == cell] for cell in cells[cells >= 0].unique()]
+
+
+def _tree(search: "_Search", growing: list[Tensor], n_rows: int) -> Iterator[Tensor]:
     settled: list[Tensor] = []
-    growing = [everything]
     for _ in range(_MOST_DEPTH):
         nodes, growing = growing, []
         for place, rows in enumerate(nodes):
@@ -48,7 +63,7 @@ def partitions(problem: Problem, columns: Columns, train: Rows) -> Iterator[Tens
                 settled.append(rows)
         if not growing:
             return
-        cells = torch.full((len(train),), -1)
+        cells = torch.full((n_rows,), -1)
         for number, rows in enumerate(settled + growing):
             cells[rows] = number
         yield cells
@@ -74,7 +89,7 @@ class _Search:
 
     def parts(self, rows: Tensor) -> list[Tensor]:
         """`rows` cut by their best switch, or nothing if no switch stands out from chance."""
-        if len(rows) < _FEWEST_ROWS_PER_CLASS * self._n_classes or not len(self._is_number):
+        if not self._can_cut(rows):
             return []
         best, cells = 0.0, torch.full_like(rows, -1)
         for simple, combinations, n_rows in self._kinds(rows):
@@ -82,12 +97,24 @@ class _Search:
             batches = combinations.split(max(1, _CELLS_PER_PASS // (int(simple.max()) + 1) ** combinations.shape[1]))
             by_class = self._by_class(rows[:n_rows])
             merits = torch.cat([self._merits(_combined(sample, batch), by_class) for batch in batches])
-            # Under chance each feature adds 0.25 to a merit, give or take 0.56.
-            n_features = len(self._is_number)
-            by_chance = 0.25 * n_features + 1.7 * math.sqrt(n_features) + math.log(len(merits))
-            if (surplus := (float(merits.max()) - by_chance) / sample.shape[1]) > best:
+            if (surplus := self._surplus(merits) / sample.shape[1]) > best:
                 best, cells = surplus, _combined(simple, combinations[merits.argmax()][None])[0]
-        return [rows[cells == cell] for cell in cells[cells >= 0].unique()]
+        return _members(rows, cells)
+
+    def promise(self, rows: Tensor) -> float:
+        """By how much the best two-valued switch of `rows` stands out from chance."""
+        rows = rows[:_ROWS_FOR_COMBINATIONS]
+        if not self._can_cut(rows) or len(self._is_number) > _MOST_FEATURES_FOR_ROOTS:
+            return 0.0
+        return max(0.0, self._surplus(self._merits(self._cut_at(rows, 0.5), self._by_class(rows))))
+
+    def _can_cut(self, rows: Tensor) -> bool:
+        return len(rows) >= _FEWEST_ROWS_PER_CLASS * self._n_classes and len(self._is_number) > 0
+
+    def _surplus(self, merits: Tensor) -> float:
+        # Under chance each feature adds 0.25 to a merit, give or take 0.56.
+        n_features = len(self._is_number)
+        return float(merits.max()) - 0.25 * n_features - 1.7 * math.sqrt(n_features) - math.log(len(merits))
 
     def merits(self, switches: Tensor, rows: Tensor) -> Tensor:
         """[switches]: the evidence, in nats, that features say more about the class within each one's cells."""
@@ -96,22 +123,15 @@ class _Search:
 
     def _kinds(self, rows: Tensor) -> Iterator[tuple[Tensor, Tensor, int]]:
         """Simple switches [switches, rows], the combinations of them to try, and on how many rows."""
-        features, present = self._features[rows].T, self._present[rows].T > 0
-        numbers = features[self._is_number].where(present[self._is_number], torch.nan)
-
-        def cut_at(share: float) -> Tensor:
-            cuts = torch.full((len(features), 1), 0.5)
-            if len(numbers):
-                cuts[self._is_number] = numbers[:, :_ROWS_PER_NODE].nanquantile(share, 1, keepdim=True)
-            return (features > cuts).long().where(present, -1)
 
         def affordable(n_cells: int, n_rows: int) -> bool:
-            work = n_cells * len(features) * (min(len(rows), n_rows) + 40 * self._n_classes)
+            work = n_cells * len(self._is_number) * (min(len(rows), n_rows) + 40 * self._n_classes)
             return work <= _WORK * len(rows) / len(self._labels)
 
-        halves = singles = cut_at(0.5)
-        if affordable(14 * len(numbers), _ROWS_PER_NODE):
-            singles = torch.cat([halves, *(cut_at(eighths / 8)[self._is_number] for eighths in (1, 2, 3, 5, 6, 7))])
+        halves = singles = self._cut_at(rows, 0.5)
+        if self._is_number.any() and affordable(14 * int(self._is_number.sum()), _ROWS_PER_NODE):
+            others = (self._cut_at(rows, eighths / 8)[self._is_number] for eighths in (1, 2, 3, 5, 6, 7))
+            singles = torch.cat([halves, *others])
         for simple in (self.many_valued[:, rows], singles):
             if (simple > 0).any():
                 yield simple, torch.arange(len(simple))[:, None], _ROWS_PER_NODE
@@ -119,6 +139,15 @@ class _Search:
         for size in (2, 3, 4):
             if len(halves) > size and affordable(math.comb(len(halves), size) << size, _ROWS_FOR_COMBINATIONS):
                 yield halves, torch.combinations(torch.arange(len(halves)), size), _ROWS_FOR_COMBINATIONS
+
+    def _cut_at(self, rows: Tensor, share: float) -> Tensor:
+        """[features, rows]: each feature as a two-valued switch, with this `share` of a number's values in cell 0."""
+        features, present = self._features[rows].T, self._present[rows].T > 0
+        numbers = features[self._is_number].where(present[self._is_number], torch.nan)
+        cuts = torch.full((len(features), 1), 0.5)
+        if len(numbers):
+            cuts[self._is_number] = numbers[:, :_ROWS_PER_NODE].nanquantile(share, 1, keepdim=True)
+        return (features > cuts).long().where(present, -1)
 
     def _by_class(self, rows: Tensor) -> list[tuple[Tensor, Tensor]]:
         """For each class its places among `rows`, and their standardised features beside their presence."""

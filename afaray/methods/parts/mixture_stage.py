@@ -5,6 +5,7 @@ from afaray.methods.contract import Pretraining
 from afaray.models.mixture_search import fit_mixtures
 
 _BINS = 6
+_MOST_COLUMNS_TO_BIN = 256
 
 
 class MixtureStage(Pretraining):
@@ -16,7 +17,7 @@ class MixtureStage(Pretraining):
     def train(self, context: TrainingContext) -> State:
         material = context.problem, context.train, context.validation, context.generator
         families = {"gaussian": fit_mixtures(*material)}
-        if len(families["gaussian"][0].mixture.columns.numeric):
+        if 0 < len(families["gaussian"][0].mixture.columns.numeric) <= _MOST_COLUMNS_TO_BIN:
             families["binned"] = fit_mixtures(*material, bins=_BINS)
         for name, found in families.items():
             worst_first = sorted(found, key=lambda one: -one.class_loss)

@@ -59,7 +59,7 @@ class OpeningBook:
     def _by_promise(self, position: Positions) -> Tensor:
         """The legal actions of one state, by what each tells of the component or opens a discount on."""
         gains, besides = self._routes.information(position.beliefs)
-        promise, groups = (gains + besides)[0], self._problem.prices.discount_groups
+        promise, groups = ((gains + besides) * ~position.bought)[0], self._problem.prices.discount_groups
         if groups is not None:
             promise = promise + groups.float() @ promise @ groups.float()
         order = promise.argsort(descending=True, stable=True)

@@ -96,7 +96,7 @@ class Planner:
             return myopic
         positions, actions = self._positions(observation), myopic.clone()
         gains, besides = self._routes.information(positions.beliefs)
-        planned &= (gains + besides).where(observation.legal, 0.0).amax(1) > self._routes.least_lead
+        planned &= (gains + besides).where(~observation.bought, 0.0).amax(1) > self._routes.least_lead
         if (common := planned & self._book.covers(observation)).any():
             actions[common] = self._book.look_up(observation.values[common], positions.take(common), myopic[common])
         rivals = self._rivals(observation, myopic, gains, besides)

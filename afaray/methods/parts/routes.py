@@ -89,7 +89,8 @@ class Routes:
         for runs in torch.arange(n_states * 2 * n_draws).split(self._per_pass):
             state, curious, draw = runs // (2 * n_draws), runs // n_draws % 2 == 1, runs % n_draws
             paths.append(self._run(positions.take(state), firsts[state], curious, components[state, draw], draws[draw]))
-        worth = torch.cat(paths).view(n_states, 2, n_draws, self._depth).cumsum(3).movedim(3, 2).flatten(1, 2)
+        totals = torch.cat(paths, 1).view(2, n_states, 2, n_draws, self._depth).cumsum(4)
+        worth = _steadied(*totals.mT.flatten(2, 3))
         # One length for all draws: a length for each would be chosen with hindsight.
         means = worth.mean(2)
         best = torch.stack([means[:, : self._depth].argmax(1), means.argmax(1)], 1)
@@ -113,9 +114,11 @@ class Routes:
         return rivals.gather(1, means.where(eligible, -torch.inf).argmax(1, keepdim=True))[:, 0]
 
     def _run(self, start: Positions, actions: Tensor, curious: Tensor, components: Tensor, draws: Tensor) -> Tensor:
-        """[runs, depth]: each step's expected gain less its cost. Expected gains are far steadier than drawn ones."""
-        worth, runs, now = torch.zeros(len(actions), self._depth), torch.arange(len(actions)), start
+        """[2, runs, depth]: each step's expected gain less its cost, and its luck: the actual less the expected gain."""
+        record, runs, now = torch.zeros(2, len(actions), self._depth), torch.arange(len(actions)), start
         prices = self._problem.prices.given(now.bought)
+        # What is too dear now may come within reach by a discount.
+        in_stock = start.legal | ~within(prices, start.money[:, None])
         span = start.money.clamp(max=self._depth * self._problem.prices.mean)
         for step in range(self._depth):
             gains, besides = self.information(now.beliefs)
@@ -126,22 +129,26 @@ class Routes:
                 going = rates >= self.least_rate
             each = torch.arange(len(runs)), actions
             money = now.money - prices[each]
-            if not self._soft:
-                lateness = ((start.money[runs] - money) / span[runs]).clamp(max=1).float()
-                net = gains[each] * (1 - _IMPATIENCE * lateness)
-            else:
-                net = gains[each] - self.least_rate * relative[each]
-            worth[runs, step] = net * going
             beliefs = now.beliefs * self._shown(components[runs], actions, draws[runs, 1 + actions])
             beliefs = (beliefs / beliefs.sum(1, keepdim=True)).clamp(min=_FAINTEST_BELIEF)
+            luck = self._doubt(now.beliefs) - self._doubt(beliefs) - gains[each]
+            lateness = ((start.money[runs] - money) / span[runs]).clamp(max=1).float()
+            weight = going * (1.0 if self._soft else 1 - _IMPATIENCE * lateness)
+            record[:, runs, step] = weight * torch.stack([gains[each] - self.least_rate * relative[each], luck])
             bought = now.bought.scatter(1, actions[:, None], True)
             prices = self._problem.prices.given(bought)
-            legal = now.legal & ~bought & within(prices, money[:, None])
+            legal = in_stock[runs] & ~bought & within(prices, money[:, None])
             left = (going & legal.any(1)).nonzero()[:, 0]
             if not len(left):
                 break
             runs, now, prices = runs[left], Positions(beliefs, bought, legal, money).take(left), prices[left]
-        return worth
+        return record
+
+    def _doubt(self, beliefs: Tensor) -> Tensor:
+        """[states]: the expected loss."""
+        at_stake = beliefs.T.clamp(min=_FAINTEST_BELIEF) * self._stakes
+        by_class = at_stake.unflatten(0, self._outcomes.chances.shape[:2]).sum(1)
+        return _x_log_x(by_class.sum(0)) - _x_log_x(by_class).sum(0)
 
     def _shown(self, components: Tensor, actions: Tensor, quantiles: Tensor) -> Tensor:
         """[runs, components]: the likelihoods of the outcome that each run's action shows."""
@@ -150,6 +157,16 @@ class Routes:
         totals = self._totals[components[:, None], places]
         rank = (totals < totals[:, -1:] - 1 + quantiles[:, None]).sum(1)
         return self._chances.T[first + rank.minimum(count - 1)]
+
+
+def _steadied(worth: Tensor, luck: Tensor) -> Tensor:
+    """`worth` [..., draws] plus the share of `luck`, whose expectation is 0, that leaves the least variance.
+
+    Expected gains are the steadier on noisy columns, and actual ones on a route that ends in certainty.
+    """
+    centred = luck - luck.mean(-1, keepdim=True)
+    share = -(worth * centred).sum(-1, keepdim=True) / centred.square().sum(-1, keepdim=True).clamp(min=1e-6)
+    return worth + share.clamp(0, 1) * luck
 
 
 def _x_log_x(values: Tensor) -> Tensor:
