@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,7 @@ import pyarrow.csv
 from tests.sweeps import COMMAND
 
 COLUMNS, CPUS = 50, 2
-# Buying everything makes the longest episodes, and so the most rows of `steps`.
-SPEC = "datasets: [{path: table.csv, target: label}]\nmethods: [random, dime]\nbudgets: [all]\nseeds: 1\n"
+SPEC = "datasets: [{path: table.csv, target: label}]\nmethods: [random, dime]\nseeds: 1\nbudgets: "
 
 
 def write_table(path, n_rows):
@@ -32,11 +32,11 @@ def write_table(path, n_rows):
     pa.csv.write_csv(pa.table(columns | {"label": np.where(ill, "ill", "well")}), path)
 
 
-def measure(n_rows):
+def measure(n_rows, budget):
     """Clock seconds, CPU seconds, and the peak bytes of all processes together and of the largest one."""
     with tempfile.TemporaryDirectory() as folder:
         write_table(Path(folder, "table.csv"), n_rows)
-        Path(folder, "spec.yaml").write_text(SPEC)
+        Path(folder, "spec.yaml").write_text(SPEC + budget)
         started, cpu, together, largest = time.perf_counter(), defaultdict(float), 0, 0
         run = psutil.Popen([*COMMAND, "run", "spec.yaml", "--cpus", str(CPUS)], cwd=folder, stdout=subprocess.DEVNULL)
         while run.poll() is None:
@@ -55,8 +55,8 @@ def measure(n_rows):
         return time.perf_counter() - started, sum(cpu.values()), together, largest
 
 
-def large_table():
-    small, large = measure(100_000), measure(1_000_000)
+def large_table(budget):
+    small, large = measure(100_000, budget), measure(1_000_000, budget)
     times = [f"{many / few:.1f} ({many:.0f} s against {few:.0f} s)" for few, many in zip(small, large, strict=True)]
     return [
         ("peak memory of all processes", "under 4 GB", f"{large[2] / 1e9:.2f} GB"),
@@ -66,4 +66,5 @@ def large_table():
     ]
 
 
-GOALS = {"large_table": large_table}
+# Buying everything makes the longest episodes, and so the most rows of `steps`.
+GOALS = {"large_table": partial(large_table, "10%"), "large_table_all": partial(large_table, "all")}
