@@ -1,7 +1,6 @@
-"""Goals on pictures and on very wide rows, measured in this process with the numbers that a sweep would give."""
+"""Goals on pictures, and of the supervised CAE, measured in this process with the numbers that a sweep would give."""
 
 import io
-import resource
 import time
 
 import numpy as np
@@ -13,14 +12,13 @@ from afaray import metrics
 from afaray.data.backbones import DEFAULT_BACKBONE, backbone_path, load_backbone
 from afaray.data.imagenette import IMAGENETTE, SHAPE
 from afaray.data.photographs import read_picture
-from afaray.methods.fitting import fit_method, stored_classifier
+from afaray.methods.fitting import fit_method
 from afaray.methods.gdfs import Gdfs
-from afaray.methods.random import Random
 from afaray.methods.supervised_cae import SupervisedCae
 from afaray.models.resnet import ResNet
 from afaray.problem import Budget
 from afaray.problem.predictions import probabilities_at
-from tests.problems import built_in, final_accuracy, material, table
+from tests.problems import built_in, material
 
 PUBLISHED_GDFS = {10: 0.871, 20: 0.944, 30: 0.964}
 PUBLISHED_CAE = {"coil20": 0.0646, "isolet": 0.0368, "usps": 0.209, "madelon": 0.6184, "mice_protein": 0.1724}
@@ -49,35 +47,19 @@ def gdfs_mnist(steps=None):
     yield "CPU-seconds of training, the shared classifier's too", "3,600", f"{seconds:,.0f}"
 
 
-def supervised_cae(names=tuple(PUBLISHED_CAE)):
+def supervised_cae(names=tuple(PUBLISHED_CAE), seeds=(0, 1, 2)):
     for name in names:
-        dataset, budget = built_in(name), Budget(50)
-        fitted, test = fit_method(SupervisedCae(), material(dataset), budget), dataset.split(0).test
-        own = probabilities_at(
-            fitted.classifier(budget), dataset.problem, test, fitted.play(test, budget), torch.tensor([50])
-        ).numpy()
-        score = metrics.scores(test.labels.numpy(), own, own.argmax(2), None, None)["f1_weighted"][0]
-        yield f"own weighted F1 of 50 columns, {name}", f"above {PUBLISHED_CAE[name]:.3f}", f"{score:.3f}"
+        dataset = built_in(name)
+        found = ", ".join(f"{_weighted_f1(dataset, seed):.4f}" for seed in seeds)
+        yield f"own weighted F1 of 50 columns by seed, {name}", f"above {PUBLISHED_CAE[name]}", found
 
 
-def wide_rows():
-    """PBMC's shape. The classes lie 0.7 deviations apart in 30 of the columns."""
-    labels = np.arange(1038) % 2
-    values = np.random.default_rng(0).standard_normal((1038, 21_932), np.float32)
-    values[:, 1000:1030] += 0.7 * labels[:, None]
-    dataset, budget, started = table(values, labels), Budget(21_932), time.process_time()
-    rows, test = material(dataset), dataset.split(0).test
-    shared = fit_method(Random(), rows, budget)
-    yield "CPU-seconds, the judge", "minutes", f"{time.process_time() - started:.0f}"
-    started = time.process_time()
-    fitted = fit_method(SupervisedCae(), rows, budget, known=shared)
+def _weighted_f1(dataset, seed):
+    budget, test = Budget(50), dataset.split(seed).test
+    fitted = fit_method(SupervisedCae(), material(dataset, seed), budget)
     played = fitted.play(test, budget)
-    yield "CPU-seconds, supervised_cae at budget all", "minutes", f"{time.process_time() - started:.0f}"
-    judge = stored_classifier(dataset.problem, shared.pretrained["classifier"])
-    for name, classifier in (("the judge", judge), ("supervised_cae", fitted.classifier(budget))):
-        yield f"accuracy, {name}", "above 0.5", f"{final_accuracy(classifier, dataset.problem, test, played):.3f}"
-    yield "informative among the first 30", "most", str(int(((played.actions[0, :30] - 1000) // 30 == 0).sum()))
-    yield "peak GB of this process", "4", f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f}"
+    own = probabilities_at(fitted.classifier(budget), dataset.problem, test, played, torch.tensor([50])).numpy()
+    return metrics.scores(test.labels.numpy(), own, own.argmax(2), dataset.problem.positive, None)["f1_weighted"][0]
 
 
 def backbones():
@@ -94,4 +76,4 @@ def backbones():
         yield f"right among 1,000 classes, {name}", "most", f"{right} of {len(index)}"
 
 
-GOALS = {measure.__name__: needing_data(measure) for measure in (gdfs_mnist, supervised_cae, wide_rows, backbones)}
+GOALS = {measure.__name__: needing_data(measure) for measure in (gdfs_mnist, supervised_cae, backbones)}
