@@ -14,7 +14,7 @@ from afaray.problem import Problem
 
 _MOST_LEAVES = 4096
 _ROWS_PER_PASS = 512
-EVEN_SHARE = 1e-3
+_EVEN_SHARE = 1e-3
 """The part of the vote that is spread evenly: one class with no votes must not rule a mean log loss."""
 
 
@@ -55,7 +55,7 @@ class ForestModel(BaselineModel):
         def predict(scores: Tensor) -> Tensor:
             votes = torch.cat([torch.as_tensor(trees.predict(rows.numpy())) for rows in scores.split(_ROWS_PER_PASS)])
             return (
-                over_all_classes(problem, model["classes"], votes) * (1 - EVEN_SHARE) + EVEN_SHARE / problem.n_classes
+                over_all_classes(problem, model["classes"], votes) * (1 - _EVEN_SHARE) + _EVEN_SHARE / problem.n_classes
             )
 
         return predict

@@ -1,4 +1,4 @@
-"""The goals of the F-Act paper's methods: its Table 1, and a table as wide as PBMC."""
+"""The goals of the F-Act paper's methods: its Table 1, and wide tables."""
 
 import contextlib
 import json
@@ -9,9 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import psutil
+import torch
 
 import afaray
+from afaray.models.imputers import Ice, MissForest
 from tests.benchmarks.quality import swept
+from tests.problems import table
 from tests.sweeps import start
 
 DATASETS = ["coil20", "isolet", "usps", "madelon", "mice_protein"]
@@ -24,6 +27,7 @@ TABLE_1 = {
     "mlp": ([98.83, 93.48, 96.78, 57.18, 98.30], 3),
 }
 ROWS, COLUMNS, MARKERS = 1038, 21_932, 30
+METHODS = ["fact", "lasso", "supervised_cae"]
 
 
 def table_1():
@@ -66,21 +70,39 @@ def pbmc_shape():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         gene_counts().to_parquet(folder / "genes.parquet")
-        spec = {"datasets": [{"path": "genes.parquet", "target": "kind"}], "methods": ["fact", "lasso"]}
+        spec = {"datasets": [{"path": "genes.parquet", "target": "kind"}], "methods": METHODS}
         (folder / "spec.yaml").write_text(json.dumps(spec | {"budgets": ["all"], "seeds": 1}))
-        process = start("run", folder / "spec.yaml", "--out", folder / "results", "--cpus", 1)
+        process = start("run", folder / "spec.yaml", "--out", folder / "results", "--cpus", 2)
         peak, seconds = watch(process)
         if process.returncode:
             raise SystemExit(process.stderr.read())
-        cells = afaray.load(folder / "results").cells
+        cells, stages = afaray.load(folder / "results").cells, pd.read_parquet(folder / "results" / "stages")
     return [
         ("CPU time of the sweep", "minutes", f"{seconds / 60:.1f} min"),
         ("peak memory of all its processes", "under 4 GB", f"{peak / 1e9:.1f} GB"),
+        *((f"training of {stage.name}", "-", f"{stage.seconds:.0f} s") for stage in stages.itertuples()),
         *(
-            (f"own accuracy, {cell.method}", "-", f"{cell.own_accuracy:.3f} for {cell.mean_cost:,.0f} columns")
+            (f"accuracy, {cell.method}", "-", f"{cell.own_accuracy:.3f}, and by the judge {cell.accuracy:.3f}")
             for cell in cells.itertuples()
         ),
     ]
 
 
-GOALS = {"f_act": table_1, "pbmc_shape": pbmc_shape}
+def imputers():
+    """1,000 columns that follow 20 hidden factors; 900 training rows, and 300 rows with half their cells hidden."""
+    random, rows = np.random.default_rng(0), []
+    values = random.normal(size=(1200, 20)) @ random.normal(size=(20, 1000)) + 2 * random.normal(size=(1200, 1000))
+    problem, (train, test) = table(values, np.arange(1200) % 2).problem, torch.tensor(values).float().split(900)
+    hidden = torch.tensor(random.random(test.shape) < 0.5)
+    for kind in (Ice, MissForest):
+        started = time.process_time()
+        imputer = kind(problem, kind.fit(problem, train, torch.Generator().manual_seed(0)))
+        fitted = time.process_time()
+        errors = imputer.fill(test.masked_fill(hidden, torch.nan)) - test
+        share = errors[hidden].square().mean() / (train.mean(0) - test)[hidden].square().mean()
+        measured = f"{fitted - started:.0f} s, {time.process_time() - fitted:.1f} s, {share:.2f}"
+        rows.append((f"{kind.__name__}: fitting, filling, squared error over the mean's", "usable", measured))
+    return rows
+
+
+GOALS = {"f_act": table_1, "pbmc_shape": pbmc_shape, "imputers": imputers}
