@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from afaray.cli.columns import print_columns
 from afaray.cli.display import print_table
 from afaray.cli.run import Out
 
@@ -28,13 +29,7 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
     header = ["data set", "training rows", "test rows", "classes", "actions", "price of all", "cells"]
     print_table(f"Methods: {', '.join(method.label for method in planned.methods)}", header, [rows])
     for data in planned.datasets:
-        problem = data.dataset.problem
-        if texts := [
-            f"{name} ({len(levels)})"
-            for name, levels in zip(problem.columns, problem.categories, strict=True)
-            if levels
-        ]:
-            print(f"Categories in {data.label}: {', '.join(texts)}")
+        print_columns(data.label, data.dataset)
     needed = {stage.id for cell in standing.to_do + standing.to_repair for stage in cell.stages()}
     needed -= standing.stored_stages
     print(f"\n{len(planned.cells)} cells: {len(standing.moves.done)} done, {len(standing.to_do)} to do in {folder}")

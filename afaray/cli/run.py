@@ -8,6 +8,7 @@ import typer
 from afaray.cli.summary import print_summary
 
 SOME_CELLS_FAILED = 1
+_MOST_SUMMARY_LINES = 2000
 
 Out = Annotated[
     str | None,
@@ -20,8 +21,8 @@ Out = Annotated[
 def run(
     spec: Annotated[Path | None, typer.Argument(help="A YAML spec. Default: the quickstart.")] = None,
     out: Out = None,
-    cpus: Annotated[int | None, typer.Option(min=1, help="Cells at a time. Default: one for each CPU.")] = None,
-    address: Annotated[str | None, typer.Option(help="A Ray cluster. Default: a private local Ray.")] = None,
+    cpus: Annotated[int | None, typer.Option(min=1, help="The most CPUs to use. Default: all.")] = None,
+    address: Annotated[str | None, typer.Option(help="A Ray cluster, or auto. Default: a private local Ray.")] = None,
     only: Annotated[list[str] | None, typer.Option(help="Run only these cells: method=dime,seed=0.")] = None,
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at the first cell that fails.")] = False,
 ) -> None:
@@ -33,7 +34,11 @@ def run(
     except KeyboardInterrupt:
         print("Interrupted. Finished cells are kept: run the same command to go on.", file=sys.stderr)
         raise
-    print_summary(results)
+    folder = shlex.quote(str(results.folder))
+    if len(results.cells) <= _MOST_SUMMARY_LINES * results.cells["seed"].nunique():
+        print_summary(results)
+    else:
+        print(f"{len(results.cells)} cells are too many for a table. See them with: afaray report {folder}")
     if n_failed:
-        print(f"\n{n_failed} cells failed. See why: afaray status {shlex.quote(str(results.folder))}", file=sys.stderr)
+        print(f"\n{n_failed} cells failed. See why: afaray status {folder}", file=sys.stderr)
         raise typer.Exit(SOME_CELLS_FAILED)

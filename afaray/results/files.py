@@ -1,7 +1,7 @@
 """Parquet tables as folders of numbered files, each written whole and never changed."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,6 +26,15 @@ class DamagedFile(InputError):
 
 def from_rows(table: str, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
     return pa.Table.from_pylist(rows, SCHEMAS[table])
+
+
+def as_parquet(table: str, pieces: Iterable[pa.Table]) -> bytes:
+    """A file of `table`, for rows that would be too large to hold at once."""
+    file = pa.BufferOutputStream()
+    with pq.ParquetWriter(file, SCHEMAS[table], compression="zstd") as writer:
+        for piece in pieces:
+            writer.write_table(piece, row_group_size=_ROWS_PER_GROUP)
+    return file.getvalue().to_pybytes()
 
 
 class Shelf:
@@ -79,9 +88,12 @@ class Shelf:
         empty = _conformed(from_rows(table, []), table, columns)
         return pa.concat_tables([empty, *self.read_batches(table, columns).values()])
 
-    def write(self, table: str, batch: int, rows: pa.Table) -> None:
+    def write(self, table: str, batch: int, rows: pa.Table | bytes) -> None:
         with whole_file(self.path(table, batch)) as file:
-            pq.write_table(rows.cast(SCHEMAS[table]), file, compression="zstd", row_group_size=_ROWS_PER_GROUP)
+            if isinstance(rows, bytes):
+                file.write(rows)
+            else:
+                pq.write_table(rows.cast(SCHEMAS[table]), file, compression="zstd", row_group_size=_ROWS_PER_GROUP)
 
     def set_aside(self, table: str, batch: int) -> None:
         """Move a file of a damaged batch out of its table, for the user to look at or delete."""

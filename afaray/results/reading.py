@@ -1,5 +1,6 @@
 """Opens a results folder. It needs neither torch nor Ray, and unpickles nothing."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from os import PathLike
@@ -101,11 +102,16 @@ class Results:
         cells = self.cells.copy()
         # Under a target cost each seed finds its own alpha.
         cells.loc[cells["target_cost"].notna(), ["alpha", "train_alpha"]] = float("nan")
+        members = defaultdict(list)
+        for place, number in enumerate(cells.groupby(_SETTING, dropna=False, sort=False).ngroup()):
+            members[number].append(place)
+        settings, scores = cells[_SETTING].to_numpy(object), {name: cells[name].to_numpy(float) for name in ALL_SCORES}
         rows = []
-        for setting, seeds in cells.groupby(_SETTING, dropna=False, sort=False):
+        for seeds in members.values():
+            setting = settings[seeds[0]]
             name = metric or headline.get(setting[0], "accuracy")
-            mean, spend = seeds[name].mean(skipna=False), seeds["mean_cost"].mean()
-            rows.append([*setting, name, mean, *interval(seeds[name], level), len(seeds), spend])
+            values, spend = scores[name][seeds], scores["mean_cost"][seeds].mean()
+            rows.append([*setting, name, values.mean(), *interval(values, level), len(seeds), spend])
         columns = [*_SETTING, "metric", "mean", "low", "high", "n_seeds", "mean_cost"]
         return _ordered(pd.DataFrame(rows, columns=columns), _SETTING)
 

@@ -32,6 +32,7 @@ from afaray.results.schema import CELL_TABLES, SCHEMAS
 _BATCH_BYTES = 64 << 20
 
 Tables = Mapping[str, pa.Table]
+TablesOrFiles = Mapping[str, pa.Table | bytes]
 
 
 def seconds_between_batches(n_batches: int) -> float:
@@ -65,6 +66,11 @@ class Store:
             if _read(self._shelf, table, EMPTY_BATCH) is None:
                 self._shelf.write(table, EMPTY_BATCH, from_rows(table, []))
 
+    def add_batch(self, tables: TablesOrFiles) -> None:
+        """Write these at once. A large table comes as a finished Parquet file, which cannot join others."""
+        self._write(self._shelf, tables)
+        self._n_batches += 1
+
     def add(self, tables: Tables) -> None:
         for table, rows in tables.items():
             self._waiting[table].append(rows)
@@ -82,8 +88,7 @@ class Store:
     def flush(self) -> None:
         if self._waiting:
             waiting, self._waiting, self._waiting_bytes = self._waiting, defaultdict(list), 0
-            self._write(self._shelf, {table: pa.concat_tables(parts) for table, parts in waiting.items()})
-            self._n_batches += 1
+            self.add_batch({table: pa.concat_tables(parts) for table, parts in waiting.items()})
             self._due_at = time.monotonic() + seconds_between_batches(self._n_batches)
 
     def settle(self) -> None:
@@ -172,7 +177,7 @@ class Store:
             (self.folder / LEDGER).unlink(missing_ok=True)
         remove(table, batch)
 
-    def _write(self, shelf: Shelf, tables: Tables) -> None:
+    def _write(self, shelf: Shelf, tables: TablesOrFiles) -> None:
         batch, self._known = next(self._numbers), None
         # A cell is finished once it is in `cells`, so that table comes last.
         for table in sorted(tables, key=lambda name: name == "cells"):

@@ -53,5 +53,5 @@ class Capacity:
     def _describe(self, nodes: Sequence[Node]) -> str:
         counts = Counter(map(describe_amounts, nodes))
         text = f"Nodes: {'; '.join(f'{count} with {amounts}' for amounts, count in counts.items())}."
-        addable = "; ".join(describe_amounts(known) for known in self._growth.node_types if "CPU" in known)
+        addable = "; ".join(describe_amounts(known) for known in self._growth.node_types if known.get("CPU"))
         return f"{text} The autoscaler can add: {addable}." if addable else text

@@ -120,7 +120,8 @@ class Engine:
                 self.board.stage_stored(running.stage.id)
                 running.since += 0 if running.on_the_clock else report.seconds
                 running.job.to_train.pop(0)
-            self.store.add({name: pa.ipc.open_stream(rows).read_all() for name, rows in report.tables.items()})
+            tables = {name: pa.ipc.open_stream(rows).read_all() for name, rows in report.tables.items()}
+            (self.store.add_batch if report.files else self.store.add)(tables | report.files)
             if report.done:
                 self.watcher.cell_done(self._finish(trial_id).job.cell)
 

@@ -103,6 +103,8 @@ def prepare(
     store.mirror_stages(standing.stored_stages)
     store.keep_rows("failures", "cell_id", {cell.id for cell in standing.to_do} - {cell.id for cell in to_run})
     store.replace_rows("datasets", [dataset_row(data) for data in sorted(plan.datasets, key=lambda data: data.label)])
+    for data in plan.datasets:
+        data.keep_frame(folder)
     with whole_file(folder / RESOLVED_SPEC) as file:
         file.write(f"# Relative paths start from {str(plan.folder)!a}.\n".encode())
         YAML().dump(plan.resolved_spec(), file)

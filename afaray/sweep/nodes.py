@@ -36,7 +36,7 @@ def inspect_cluster() -> Growth:
     nodes = living_nodes()
     working = [node for node in nodes if node["Resources"].get("CPU")]
     mismatches = [_ask(node, describe_mismatch, shared_versions()) for node in working]
-    growth = [_ask(node, _planned_growth) for node in nodes if _HEAD in node["Resources"]]
+    growth = [_ask(node, planned_growth) for node in nodes if _HEAD in node["Resources"]]
     if found := sorted(set(filter(None, map(_answer, mismatches)))):
         raise InputError("\n".join(found))
     return next(filter(None, map(_answer, growth)), Growth())
@@ -57,7 +57,7 @@ def _answer(asked: tuple[str, Any]) -> Any:
         return None  # the node has left
 
 
-def _planned_growth() -> Growth:
+def planned_growth() -> Growth:
     # Ray has no call for this. `ray up` leaves its config on the head, with each cloud machine's resources filled in.
     with contextlib.suppress(OSError, YAMLError, KeyError, TypeError, AttributeError):
         config = YAML(typ="safe").load(Path("~/ray_bootstrap_config.yaml").expanduser())

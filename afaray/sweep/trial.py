@@ -53,6 +53,8 @@ class Report:
     seconds: float = 0.0
     tables: dict[str, bytes] = field(default_factory=dict)
     """In Arrow's stream format: Ray would take a table apart column by column, slowly."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """Tables that come as Parquet files."""
     failure: Failure | None = None
     shard_lost: bool = False
     mismatch: str = ""
@@ -119,7 +121,10 @@ class CellTrial(tune.Trainable):
             blob = self._blobs[stage.id] = self._worker.train(stage, self._blobs, shards)
             return Report(not (job.to_train or job.evaluate), blob, time.monotonic() - started)
         tables = self._worker.evaluate(job.cell, self._blobs, shards) if job.evaluate else {}
-        return Report(tables={name: _as_stream(rows) for name, rows in tables.items()})
+        files = {name: rows for name, rows in tables.items() if isinstance(rows, bytes)}
+        return Report(
+            tables={name: _as_stream(rows) for name, rows in tables.items() if name not in files}, files=files
+        )
 
 
 @cache
