@@ -24,7 +24,6 @@ from afaray.sweep.ray_session import Session
 from afaray.sweep.resources import Resources
 from afaray.sweep.supplies import Supplies
 from afaray.sweep.trial import EVALUATION, Job, Report, tail
-from afaray.sweep.tune_loop import Scheduler as _NewestFirst  # noqa: F401
 from afaray.sweep.versions import shared_versions
 from afaray.sweep.watcher import Watcher
 

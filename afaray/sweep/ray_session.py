@@ -87,7 +87,7 @@ def _connection(address: str) -> Iterator[None]:
     environment = {"env_vars": _WORKER_SETTINGS, "py_modules": [str(PACKAGE_FOLDER)], "excludes": ["__pycache__"]}
     try:
         _init_quietly(address, runtime_env=environment)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot connect to Ray at {address!r}: {' '.join(str(error).split())}") from None
     try:
         yield
@@ -99,7 +99,7 @@ def _connection(address: str) -> Iterator[None]:
 def _private_ray(cpus: int | None, scratch: Path, entrust: Callable[[psutil.Process], None]) -> Iterator[None]:
     """Left alone, Ray listens on the outward address, queries cloud metadata and writes a token to the home folder."""
     import ray
-    from ray._private import node, ray_constants
+    from ray._private import ray_constants
 
     def entrust_ray() -> None:
         # Ray's servers are the children of this process that were given its temporary folder.
@@ -118,20 +118,37 @@ def _private_ray(cpus: int | None, scratch: Path, entrust: Callable[[psutil.Proc
         mock.patch.dict(os.environ, settings),
         # The variable above is read when Ray is imported, which has happened in this process.
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        # Even without the dashboard this server starts, and it makes the metadata queries. There is no public switch.
-        mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None),
+        lean_nodes(),
     ):
         # Ray remembers the first token that it reads; ours must neither meet an earlier one nor outlast the sweep.
         tokens = ray._raylet.AuthenticationTokenLoader.instance()
         tokens.reset_cache()
         try:
-            _init_quietly("local", num_cpus=cpus, include_dashboard=False, _temp_dir=str(scratch))
+            try:
+                _init_quietly("local", num_cpus=cpus, include_dashboard=False, _temp_dir=str(scratch))
+            except Exception as error:  # Ray raises a bare one when a busy machine makes its start too slow
+                raise InputError(
+                    f"Ray did not start: {error} If the machine is overloaded, run the same command again later."
+                ) from error
             entrust_ray()
             yield
         finally:
             entrust_ray()
             ray.shutdown()
             tokens.reset_cache()
+
+
+@contextlib.contextmanager
+def lean_nodes() -> Iterator[None]:
+    """Nodes started inside have no process that a sweep does not need. Ray has no public switch for that."""
+    from ray._private import node, utils
+
+    # Even without the dashboard the API server starts, and it makes the metadata queries.
+    unneeded = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), lambda *_, **__: None)
+    # With ray[default] installed, each node's agent would load for seconds and then serve metrics.
+    bare_agent = mock.patch.object(utils, "get_dashboard_dependency_error", ImportError)
+    with mock.patch.multiple(node.Node, **unneeded), bare_agent:
+        yield
 
 
 def _scratch_folder() -> Path:
