@@ -109,9 +109,9 @@ def discounted_panel(seed=0):
     return table(values, labels, costs=costs, default_cost=1.0, discounts={"panel": discounted}), 4
 
 
-def switch_then_xor(seed=0, **options):
+def switch_then_xor(noise=9, seed=0):
     """x0 says which pair of columns has the class as the XOR of its signs."""
     random = np.random.default_rng(seed)
-    values, rows = random.normal(size=(N_ROWS, 16)), np.arange(N_ROWS)
+    values, rows = random.normal(size=(N_ROWS, 7 + noise)), np.arange(N_ROWS)
     values[:, 0] = pair = random.integers(3, size=N_ROWS)
-    return table(values, values[rows, 1 + 2 * pair] * values[rows, 2 + 2 * pair] < 0, **options), 3
+    return table(values, values[rows, 1 + 2 * pair] * values[rows, 2 + 2 * pair] < 0), 3

@@ -33,7 +33,7 @@ class Lookahead(Method):
     name = "lookahead"
     family = "planning"
     sharding = "rollouts"
-    alphas = (0.003, 0.015, 0.05, 0.12, 0.25)
+    alphas = (0.002, 0.01, 0.05, 0.2, 0.33)
     grids = {"default": {"depth": [1, 6], "trust": [_LOW_TRUST, _HIGH_TRUST]}}
 
     class Settings(Method.Settings):
@@ -58,9 +58,8 @@ class Lookahead(Method):
         hearing = Hearing(problem, mixture, context.classifier, context.validation, context.generator)
         if trust is None:
             trust = _HIGH_TRUST if hearing.favours_the_mixture() else _LOW_TRUST
-        return {"outcomes": asdict(outcomes), "pool": hearing.pooling_weights(), "trust": trust} | note_familiar(
-            context
-        )
+        state = {"outcomes": asdict(outcomes), "pool": hearing.pooling_weights(), "trust": trust}
+        return state | note_familiar(context)
 
     @torch.no_grad()
     def policy(self, context: PolicyContext) -> Policy:

@@ -111,4 +111,4 @@ def _gaps(ranked: Tensor) -> Tensor:
     widths = (ranked[few:] - ranked[:-few]) / (ranked[-1 - few] - ranked[few])
     widest = functional.max_pool1d(widths[None], 2 * margin + 1, 1, margin)[0]
     places = ((widths == widest) & (widths > _GAP_WIDTH))[margin:-margin].nonzero()[:, 0] + margin
-    return ranked[places + few // 2].unique()
+    return ranked[places + ranked.diff()[places[:, None] + torch.arange(few)].argmax(1)].unique()

@@ -10,7 +10,8 @@ from afaray.models.mixture import Mixture
 from afaray.problem import Problem
 
 _MOST_ACTIONS = 256
-_OUTCOMES_PER_NUMBER = (6, 16)
+_FEWEST_PER_NUMBER, _MOST_PER_NUMBER = 6, 16
+_MOST_OF_ALL_NUMBERS = 768
 _OUTCOMES_PER_DEVIATION = 4
 _MOST_OUTCOMES = 32
 _DRAWS_PER_COMPONENT = 192
@@ -68,9 +69,10 @@ def outcomes_of(mixture: Mixture, problem: Problem, generator: torch.Generator) 
     merits = torch.zeros(problem.n_actions + 1).index_add_(0, owners, class_spread + spread / 4)[:-1]
     # In a group, the columns that tell components apart should decide the clusters.
     points = columns.features(values) * (spread + 1e-6).sqrt()
-    # Narrow components need fine outcomes.
-    finenesses = (_OUTCOMES_PER_DEVIATION / (weights @ mixture.variances).sqrt()).long().clamp(*_OUTCOMES_PER_NUMBER)
-    sizes = torch.cat([finenesses, torch.ones_like(columns.column_of_level)])
+    # Narrow components need fine outcomes, which a wide table cannot afford.
+    needed = (_OUTCOMES_PER_DEVIATION / (weights @ mixture.variances).sqrt()).long()
+    granted = needed.clamp(max=min(_MOST_PER_NUMBER, _MOST_OF_ALL_NUMBERS // problem.n_actions))
+    sizes = torch.cat([granted.clamp(min=_FEWEST_PER_NUMBER), torch.ones_like(columns.column_of_level)])
 
     chances = [torch.ones(len(weights), 1)] * problem.n_actions
     examples = values[typical[:_MOST_OUTCOMES]]

@@ -114,7 +114,7 @@ class Routes:
         return rivals.gather(1, means.where(eligible, -torch.inf).argmax(1, keepdim=True))[:, 0]
 
     def _run(self, start: Positions, actions: Tensor, curious: Tensor, components: Tensor, draws: Tensor) -> Tensor:
-        """[2, runs, depth]: each step's expected gain less its cost, and its luck: the actual less the expected gain."""
+        """[2, runs, depth]: each step's expected gain less its cost, and its luck: actual less expected gain."""
         record, runs, now = torch.zeros(2, len(actions), self._depth), torch.arange(len(actions)), start
         prices = self._problem.prices.given(now.bought)
         # What is too dear now may come within reach by a discount.
