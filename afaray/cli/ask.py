@@ -1,4 +1,6 @@
+import io
 import sys
+from contextlib import suppress
 
 from afaray.cli.policy_file import PlugIn, PolicyFile, Unavailable, describe, open_policy, plain_warnings
 
@@ -7,6 +9,11 @@ def ask(file: PolicyFile, unavailable: Unavailable = None, plug_in: PlugIn = Non
     """Use an exported policy on one case: it names each test to buy, and you type the result."""
     from afaray.deploy.dialogue import Dialogue
 
+    if isinstance(sys.stdin, io.TextIOWrapper):  # a stray byte is a slip like any other
+        sys.stdin.reconfigure(errors="replace")
+    if sys.stdin.isatty():
+        with suppress(ImportError):
+            import readline  # noqa: F401  (gives input() its arrow keys)
     with plain_warnings():
         contents = open_policy(file, plug_in)
         dialogue = Dialogue(contents, unavailable or (), _read)

@@ -11,8 +11,7 @@ from afaray.deploy.contents import Contents
 from afaray.errors import InputError
 
 HELP = """Type the value that is asked for, or:
-  skip             it cannot be had
-  skip NAME        that test cannot be had
+  skip [NAME]      this test, or that one, cannot be had
   NAME=VALUE       another test that you bought, or a correction
   free NAME=VALUE  a result that you already had, which costs nothing
   undo             take back the last answer
@@ -85,7 +84,7 @@ class Dialogue:
         # A category wins over a command that is spelt the same.
         if line.casefold() in map(str.casefold, self._problem.categories[column] or ()):
             self._record(case, column, line)
-        elif line.casefold() in ("", "help"):
+        elif line.casefold() in ("", "?", "help"):
             print(HELP)
             return
         elif line.casefold() in ("quit", "exit"):
@@ -95,10 +94,8 @@ class Dialogue:
                 raise InputError("There is no answer to take back.")
             self._history.pop()
             return
-        elif word in _SKIP and rest:
-            self._rule_out(case, self._names.action(rest))
         elif word in _SKIP:
-            self._record(case, column, None)
+            self._skip(case, column, rest.strip())
         elif "=" in line[1:] and line[0] not in "<>":
             self._supply(case, *line.split("=", 1))
         else:
@@ -117,8 +114,8 @@ class Dialogue:
             if free:
                 case.free.add(self._problem.actions[action])
 
-    def _record(self, case: _Case, column: int, text: str | None) -> None:
-        number, action = self._adviser.number(column, text), self._names.owner(column)
+    def _record(self, case: _Case, column: int, text: str) -> None:
+        number = self._adviser.number(column, text)
         while doubt := self._adviser.doubt(column, number):
             _warn(doubt)
             reply = self._read("Type yes to keep it, or the right value: ").strip()
@@ -127,21 +124,28 @@ class Dialogue:
             if reply.casefold() in ("", "n", "no"):
                 raise InputError("Not kept.")
             text, number = reply, self._adviser.number(column, reply)
-        case.answers[self._problem.columns[column]] = None if math.isnan(number) else text
-        if action is None:
-            return
-        name = self._problem.actions[action]
-        case.unavailable.discard(name)
-        # One empty cell leaves a group's other columns to be asked for; only all of them rule it out.
-        if all(case.answers.get(member, "") is None for member in self._names.columns_of[name]):
-            self._rule_out(case, action)
+        self._store(case, column, None if math.isnan(number) else text)
 
-    def _rule_out(self, case: _Case, action: int) -> None:
-        name = self._problem.actions[action]
-        for column in self._names.columns_of[name]:
-            case.answers.pop(column, None)
-        case.free.discard(name)
-        case.unavailable.add(name)
+    def _skip(self, case: _Case, column: int, name: str) -> None:
+        """Rule out the test `name`, or else that of `column`. A known column or one of a begun group is left empty."""
+        if not name and self._problem.columns[column] in self._waiting(case):
+            self._store(case, column, None)
+            return
+        action = self._problem.actions[self._names.action(name or self._problem.columns[column])]
+        for member in self._names.columns_of[action]:
+            case.answers.pop(member, None)
+        case.free.discard(action)
+        case.unavailable.add(action)
+
+    def _store(self, case: _Case, column: int, text: str | None) -> None:
+        case.answers[self._problem.columns[column]] = text
+        if text is None:
+            print(f"  {self._problem.columns[column]} is taken as empty.")
+        if (owner := self._names.owner(column)) is not None:
+            action = self._problem.actions[owner]
+            case.unavailable.discard(action)
+            if all(case.answers.get(member) is None for member in self._names.columns_of[action]):
+                case.free.discard(action)
 
     def _warn_if_rare(self, action: int) -> None:
         if action not in self._warned and (rarity := self._adviser.rarity(action)):

@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from afaray.data.dataset import Dataset
 from afaray.data.options import Options
-from afaray.data.source import Part
 from afaray.data.table import frame_recipe
 from afaray.data.validation import validated
 from afaray.deploy.advice import Advice
@@ -94,9 +93,8 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"validation_fraction must lie between 0 and 1, not {self.validation_fraction!r}.")
         frame = self._frame(X, reset=True)
         classes, labels = _encoded(y, frame)
-        dataset = self._dataset(frame, classes, labels)
-        rows = dataset.rows(Part(dataset.recipe.source.values, labels, np.arange(len(labels))))
-        material = hold_out(dataset.problem, rows, self.validation_fraction, self._seed())
+        dataset = self._dataset(frame.reset_index(drop=True), classes, labels)  # an index is no feature
+        material = hold_out(dataset, self.validation_fraction, self._seed())
         budget = resolve_budget(dataset.problem, _plain(self.budget), _plain(self.alpha))
         contents = train_policy(method, dataset, material, budget, self.classifier, self.completion)
         self.classes_, self.policy_ = classes, ExportedPolicy(contents)

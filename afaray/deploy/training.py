@@ -1,14 +1,14 @@
 """Trains one policy on one data set, in this process."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from threadpoolctl import threadpool_limits
 
 from afaray.data.dataset import Dataset
+from afaray.data.source import Part, Table
+from afaray.data.splits import VALIDATION, deal
 from afaray.data.validation import checked_amount, resolve_amount, validated_params
 from afaray.deploy.contents import Contents, Player, Reading, gather
 from afaray.deploy.evaluation import scores_of
@@ -17,7 +17,7 @@ from afaray.methods.contract import Method, SharedClassifier
 from afaray.methods.fitting import Fitted, Material, fit_method, train_stage
 from afaray.methods.registry import built_in_methods
 from afaray.methods.state import pack
-from afaray.problem import Budget, Problem, Rows, stream_seed
+from afaray.problem import Budget, Problem, stream_seed
 from afaray.problem.budget import within
 from afaray.results.policies import CLASSIFIERS, sign
 from afaray.shards import Shards
@@ -32,7 +32,7 @@ def build_method(method: Any, params: dict[str, Any]) -> Method:
     else:
         hint = " For a method of your own, give its class."
         raise InputError(unknown("method", method, built_in_methods()) + hint)
-    return kind(**dict(validated_params(kind.Settings, json.loads(json.dumps(params)))))
+    return kind(**dict(validated_params(kind.Settings, params)))
 
 
 def resolve_budget(problem: Problem, amount: Any, alpha: Any) -> Budget:
@@ -48,16 +48,19 @@ def resolve_budget(problem: Problem, amount: Any, alpha: Any) -> Budget:
     return Budget(limit, None if alpha is None else float(alpha))
 
 
-def hold_out(problem: Problem, rows: Rows, share: float, seed: int) -> Material:
+def hold_out(dataset: Dataset, share: float, seed: int) -> Material:
     """`share` of each class validates. Every class keeps a training row, so a class of one row does not."""
-    order = torch.from_numpy(np.random.default_rng(stream_seed(seed, "split")).permutation(len(rows)))
-    validating = torch.zeros(len(rows), dtype=torch.bool)
-    for label in range(problem.n_classes):
-        members = (rows.labels[order] == label).nonzero()[:, 0]
-        validating[members[: min(max(1, round(share * len(members))), len(members) - 1)]] = True
+    table, random = dataset.recipe.source, np.random.default_rng(stream_seed(seed, "split"))
+    assert isinstance(table, Table)
+    order = random.permutation(len(table.labels))
+    validating = deal(table.labels[order], np.arange(len(order)), {VALIDATION: share}, random) == VALIDATION
     if not validating.any():
         raise InputError("every class has one sample only, so none is left to validate on. Give more rows.")
-    return Material(problem, rows.take(order[~validating]), rows.take(order[validating]), seed)
+    train, validation = (
+        dataset.rows(Part(table.values[index], table.labels[index], index))
+        for index in (order[~validating], order[validating])
+    )
+    return Material(dataset.problem, train, validation, seed)
 
 
 def train_policy(

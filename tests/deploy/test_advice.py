@@ -135,9 +135,20 @@ def test_an_odd_value_is_confirmed_or_put_right(ask):
 
 
 def test_tests_can_be_ruled_out(ask):
-    done = ask("skip", "male", "skip", "?", "skip ecg", 17, 70, options=["--unavailable", "biopsy"])
+    done = ask("skip", "male", "?", "skip", "skip ecg", 17, 70, options=["--unavailable", "biopsy"])
     assert "Next: troponin, price 20" in done.out and "Next: ecg" not in done.out
     assert "Stop: nothing is left to buy. Spent 21." in done.out
+
+
+def test_an_empty_cell_leaves_the_rest_of_its_group_to_be_asked_for(ask):
+    for typed in (["n/a", 48], [150, "skip"]):
+        assert "taken as empty" in (out := ask(61, "male", *typed).out) and "Next: troponin, price 18" in out
+    assert "Next: troponin, price 20" in ask(61, "male", "n/a", "skip").out
+
+
+def test_a_stray_byte_is_a_slip(ask):
+    done = ask(stdin=io.TextIOWrapper(io.BytesIO(b"6\xff\r\n61\r\nmale\r\n"), "utf-8"))
+    assert done.status == 0 and "is not a number" in done.out and "Next: lipids" in done.out
 
 
 def test_tests_can_be_supplied_unasked(ask):

@@ -121,6 +121,7 @@ def test_it_survives_joblib_and_a_policy_file(tmp_path):
 
 def test_pandas_own_types_and_any_index_give_the_plain_tables_model():
     typed = X.convert_dtypes().astype({"ecg": "category"}).set_axis([f"case {row % 7}" for row in X.index])
+    typed = typed.rename_axis("patient")
     model = estimator(costs=pd.Series(TERMS["costs"])).fit(typed, y.astype("category"))
     assert np.array_equal(model.predict_proba(typed), estimator().fit(X, y).predict_proba(X))
 
