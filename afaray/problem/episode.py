@@ -1,6 +1,6 @@
 """The one batched episode loop. It owns costs, budgets and stopping; policies only choose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -16,6 +16,7 @@ from afaray.problem.streams import isolated, stream
 
 # Floating-point results depend on a batch's shape, so rows are always played in chunks of this size.
 CHUNK_ROWS = 256
+_CELLS_PER_LOOK = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +42,21 @@ class Trajectories:
         return (bought_at[:, None, :-1] <= steps.clamp(max=n_steps)[:, None]) | given[:, None]
 
     @staticmethod
-    def join(parts: Sequence["Trajectories"]) -> "Trajectories":
-        width = max(part.actions.shape[1] for part in parts)
-        actions = [functional.pad(part.actions, (0, width - part.actions.shape[1]), value=STOP) for part in parts]
-        totals = [part.total_costs[:, torch.arange(width + 1).clamp(max=part.actions.shape[1])] for part in parts]
-        return Trajectories(torch.cat(actions), torch.cat(totals))
+    def join(parts: Iterable["Trajectories"], n_rows: int) -> "Trajectories":
+        """Copies each part as it comes: thousands of small tensors, kept, would fragment the heap."""
+        whole, start = Trajectories(torch.full((n_rows, 0), STOP), torch.zeros(n_rows, 1, dtype=torch.float64)), 0
+        for part in parts:
+            width, some = max(whole.actions.shape[1], part.actions.shape[1]), slice(start, start + len(part.actions))
+            whole, part, start = whole._widened(width), part._widened(width), some.stop
+            whole.actions[some], whole.total_costs[some] = part.actions, part.total_costs
+        return whole
+
+    def _widened(self, width: int) -> "Trajectories":
+        n_steps = self.actions.shape[1]
+        if width == n_steps:
+            return self
+        actions = functional.pad(self.actions, (0, width - n_steps), value=STOP)
+        return Trajectories(actions, self.total_costs[:, torch.arange(width + 1).clamp(max=n_steps)])
 
 
 class Episodes:
@@ -153,9 +164,12 @@ class Episodes:
 
 def playable_rows(problem: Problem, rows: Rows, budget: Budget) -> Tensor:
     """The indices of the rows that have a legal first action."""
-    episodes = Episodes(problem, rows, budget, torch.Generator())
-    episodes.observe()
-    return episodes.active
+    playable = []
+    for index in torch.arange(len(rows)).split(max(1, _CELLS_PER_LOOK // len(problem.columns))):
+        episodes = Episodes(problem, rows.take(index), budget, torch.Generator())
+        episodes.observe()
+        playable.append(index[episodes.active])
+    return torch.cat(playable)
 
 
 def chunks(n_rows: int) -> tuple[Tensor, ...]:
@@ -175,4 +189,5 @@ def play_chunk(policy: Policy, problem: Problem, rows: Rows, budget: Budget, see
 
 def play(policy: Policy, problem: Problem, rows: Rows, budget: Budget, seed: int) -> Trajectories:
     numbered = enumerate(chunks(len(rows)))
-    return Trajectories.join([play_chunk(policy, problem, rows.take(index), budget, seed, n) for n, index in numbered])
+    parts = (play_chunk(policy, problem, rows.take(index), budget, seed, n) for n, index in numbered)
+    return Trajectories.join(parts, len(rows))

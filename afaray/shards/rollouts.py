@@ -24,4 +24,4 @@ def roll_out(
     shares = shards.deal(len(indices))
     team = shards.team([partial(_Player, build_policy, problem, budget, seed)] * len(shares))
     played = team([({number: rows.take(indices[number]) for number in share},) for share in shares])
-    return Trajectories.join([part for parts in played for part in parts])
+    return Trajectories.join([part for parts in played for part in parts], len(rows))

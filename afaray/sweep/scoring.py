@@ -10,7 +10,11 @@ from torch import Tensor
 from afaray import metrics
 from afaray.problem import Classifier, Problem, Rows, Trajectories
 from afaray.problem.predictions import probabilities_at
+from afaray.results.files import as_parquet
 from afaray.results.schema import SCHEMAS, TEST_SCORES
+
+# Rows times steps: it bounds the memory of scoring, and of `steps`.
+_STEPS_PER_PASS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +36,18 @@ def verdict(classifier: Classifier, problem: Problem, rows: Rows, played: Trajec
     probabilities = probabilities_at(classifier, problem, rows, played, grid)
     # A finished row keeps exactly the prediction of its last step, so that `steps` adds up to the cell's scores.
     ends = torch.searchsorted(grid, played.lengths)
-    places = torch.arange(len(grid)).minimum(ends[:, None])
-    probabilities = probabilities[torch.arange(len(rows))[:, None], places]
-    predictions = problem.predict(probabilities).numpy()
+    at_end = probabilities[torch.arange(len(rows)), ends]
     error_costs = None if problem.error_costs is None else problem.error_costs.numpy()
-    scores = metrics.scores(rows.labels.numpy(), probabilities.numpy(), predictions, problem.positive, error_costs)
-    scores["mean_cost"] = played.total_costs[:, grid].mean(0).numpy()
+    predictions, parts = np.empty((len(rows), len(grid)), np.int16), []
+    per_pass = max(1, _STEPS_PER_PASS // len(rows))
+    for start in range(0, len(grid), per_pass):
+        some = slice(start, start + per_pass)
+        finished = torch.arange(len(grid))[some] > ends[:, None]
+        chances = probabilities[:, some] = at_end[:, None].where(finished[..., None], probabilities[:, some])
+        predictions[:, some] = predicted = problem.predict(chances).numpy()
+        part = metrics.scores(rows.labels.numpy(), chances.numpy(), predicted, problem.positive, error_costs)
+        parts.append(part | {"mean_cost": played.total_costs[:, grid[some]].mean(0).numpy()})
+    scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return Verdict(probabilities.numpy(), predictions, scores)
 
 
@@ -59,21 +69,38 @@ def steps_table(
     grid: Tensor,
     verdicts: tuple[Verdict, Verdict | None],
     keep_probabilities: bool,
+) -> pa.Table | bytes:
+    """A large table comes as a finished Parquet file, and is never whole in memory."""
+    by_position = rows.positions.argsort()
+    blocks = by_position.split(max(1, _STEPS_PER_PASS // played.total_costs.shape[1]))
+    pieces = (_steps_of(block, cell_id, problem, rows, played, grid, verdicts, keep_probabilities) for block in blocks)
+    return next(pieces) if len(blocks) == 1 else as_parquet("steps", pieces)
+
+
+def _steps_of(
+    block: Tensor,
+    cell_id: str,
+    problem: Problem,
+    rows: Rows,
+    played: Trajectories,
+    grid: Tensor,
+    verdicts: tuple[Verdict, Verdict | None],
+    keep_probabilities: bool,
 ) -> pa.Table:
+    played = Trajectories(played.actions[block], played.total_costs[block])
     lengths, positions, steps_in_grid = played.lengths.numpy(), rows.positions.numpy(), grid.numpy()
-    by_position = positions.argsort()
-    ranks, step = np.nonzero(np.arange(lengths.max() + 1) <= lengths[by_position, None])
-    row = by_position[ranks]
+    rank, step = np.nonzero(np.arange(lengths.max() + 1) <= lengths[:, None])
+    row, is_last = block.numpy()[rank], step == lengths[rank]
     place = steps_in_grid.searchsorted(step)
-    off_grid = (steps_in_grid[place] != step) & (step != lengths[row])
-    actions = np.pad(played.actions.numpy(), ((0, 0), (1, 0)))[row, step]
+    off_grid = (steps_in_grid[place] != step) & ~is_last
+    actions = np.pad(played.actions.numpy(), ((0, 0), (1, 0)))[rank, step]
     classes = pa.array(problem.classes, pa.string())
 
     def predicted(view: Verdict | None) -> pa.Array:
         if view is None:
             return pa.nulls(len(row), pa.string())
         if view.final_only:
-            return classes.take(pa.array(view.predictions[row, 0], mask=step != lengths[row]))
+            return classes.take(pa.array(view.predictions[row, 0], mask=~is_last))
         return classes.take(pa.array(view.predictions[row, place], mask=off_grid))
 
     probabilities = pa.nulls(len(row), pa.list_(pa.float64()))
@@ -86,7 +113,7 @@ def steps_table(
         positions[row],
         step,
         pa.array(problem.actions, pa.string()).take(pa.array(actions, mask=step == 0)),
-        played.total_costs.numpy()[row, step],
+        played.total_costs.numpy()[rank, step],
         classes.take(rows.labels.numpy()[row]),
         *map(predicted, verdicts),
         probabilities,

@@ -79,7 +79,7 @@ class Worker:
         }
         return pack(state, {STAGE_ROW: json.dumps(row)})
 
-    def evaluate(self, cell: Cell, blobs: Blobs, shards: Shards) -> dict[str, pa.Table]:
+    def evaluate(self, cell: Cell, blobs: Blobs, shards: Shards) -> dict[str, pa.Table | bytes]:
         """The cell's rows of `steps`, `curves` and `cells`."""
         started = time.perf_counter()
         masked, problem = self._split(cell.view), self._problem(cell.view)
@@ -88,7 +88,7 @@ class Worker:
 
     def _evaluate(
         self, cell: Cell, problem: Problem, masked: MaskedSplit, blobs: Blobs, shards: Shards, started: float
-    ) -> dict[str, pa.Table]:
+    ) -> dict[str, pa.Table | bytes]:
         validation, test = masked.split.validation, masked.split.test
         with _blaming(cell.coordinates["method"]), isolated(cell.view.seed, "evaluation"):
             chosen, tuning_scores = choose(cell, problem, blobs, validation, shards)
