@@ -47,7 +47,7 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
         reasons = listed([f"{name!r} {reason}" for name, reason in drop.items()])
         raise InputError(faults[0] if faults else f"{path} has no column to buy{f': {reasons}' if drop else ''}.")
 
-    given = keys.model_dump(exclude_defaults=True) | {"target": recipe.profile.habits.target}
+    given = keys.model_dump(exclude_defaults=True)
     lines = [_line(f"  - path: {_text(path.as_posix())}", "from the folder of this spec")]
     lines += [f"    {key}: {_list(value) if isinstance(value, list) else _text(value)}" for key, value in given.items()]
     lines += _class_lines(table)
@@ -55,10 +55,7 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
     if drop or leaks:
         lines.append("    drop:" if drop else "    # drop:")
         lines += [_line(f"      - {_text(name)}", reason) for name, reason in drop.items()]
-        lines += [
-            _line(f"    # - {_text(name)}" if not drop else f"      # - {_text(name)}", "may leak the label")
-            for name in leaks
-        ]
+        lines += [_line(f"    #   - {_text(name)}", "may leak the label") for name in leaks]
     example = _text(features[0])
     lines += [
         _key("split_by", split_by and _text(split_by), "patient_id", "rows that share it stay on one side"),

@@ -9,6 +9,8 @@ from afaray.data.source import Table
 _MOST_ROWS = 50_000
 _MOST_ACTIONS = 500
 _RIDGE = 1.0
+# Just above a half, so that a large table does not warn of a trifle.
+_BEYOND_CHANCE = 0.51
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,7 @@ class Pattern:
     """The lower end of its 95 % interval."""
 
     def warnings(self, empty: str) -> list[str]:
-        if self.low is None or self.low <= 0.5:
+        if self.low is None or self.low <= _BEYOND_CHANCE:
             return []
         effect = (
             "A policy sees that pattern for free in its legal actions, and the judge in what was bought"

@@ -8,17 +8,19 @@ import numpy as np
 
 from afaray.data.options import Habits
 
-Doubt = Literal["id", "text", "unit", "date", "constant", "leak", "sentinel", "unreadable"]
+Doubt = Literal["id", "text", "unit", "code", "date", "constant", "leak", "sentinel", "unreadable"]
 
 ROWS_TO_JUDGE_BY = 20_000
 _FEWEST_ROWS_TO_JUDGE_BY = 20
 _LEAK = 0.1
+_FEWEST_UNITS, _MOST_ROWS_PER_UNIT = 10, 200
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|mrn)$)|[a-z]I[Dd]$")
 _SENTINELS = (-9999, -999, -99, 999, 9999, 99999)
 _ADVICE: dict[Doubt, str] = {
     "id": "looks like an id. List it under 'drop'.",
     "text": "looks like an id or free text, and is left out. List it under 'drop', or name it as 'split_by'.",
     "unit": "looks like an id that several rows share. Name it as 'split_by', so that they stay on one side.",
+    "code": "looks like a code, but is read as an amount. List it under 'categorical'.",
     "date": "looks like a date, from which a model learns when a row was made. List it under 'drop'.",
     "constant": "has no two different values. List it under 'drop'.",
     "leak": "all but gives the label away. If it is only known after the outcome, list it under 'drop'.",
@@ -68,7 +70,11 @@ def find_doubt(name: str, kind: str, values: np.ndarray, labels: np.ndarray, sam
     if kind == "dates" or (whole and _are_packed_dates(distinct)):
         return "date"
     if whole and _ID_NAME.search(name):
-        return "id" if len(np.unique(values)) == len(values) else "unit"
+        n_ids = len(np.unique(values))
+        if n_ids >= min(len(values), max(_FEWEST_UNITS, len(values) / _MOST_ROWS_PER_UNIT)):
+            return "id" if n_ids == len(values) else "unit"
+        if kind == "numbers":
+            return "code"
     if whole and enough and len(distinct) == len(seen):
         counts_up = (np.diff(seen) > 0).all() or np.ptp(distinct) < 1.1 * len(values)
         if kind == "categories" or counts_up:

@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from afaray.data.dataset import Recipe
-from afaray.data.options import Habits, Options, TableKeys, expand_groups
-from afaray.data.profile import ROWS_TO_JUDGE_BY, ColumnProfile, Profile, find_doubt, listed
+from afaray.data.features import Features, merge_notes
+from afaray.data.options import Options, TableKeys, expand_groups
+from afaray.data.profile import Profile, listed
 from afaray.data.reading import roles
-from afaray.data.reading.columns import OTHER, Column, ColumnReader
+from afaray.data.reading.columns import ColumnReader
 from afaray.data.reading.files import open_sheet
 from afaray.data.reading.frames import arrow_sheet, to_arrow
-from afaray.data.reading.limits import MOST_CATEGORIES
 from afaray.data.reading.sheet import Sheet
-from afaray.data.source import Header, Table
+from afaray.data.source import Table
 from afaray.errors import InputError, Place
 
 # From this share of one class on, accuracy says little.
@@ -57,7 +57,7 @@ def read_table(
     sides = None if split_column is None else roles.read_sides(sheet, reader, split_column, units)
     if units is not None or sides is not None:
         roles.check_split(sheet, target, classes.codes, units, sides)
-    notes += _merge_notes(target, classes.merged)
+    notes += merge_notes(target, classes.merged)
     if len(classes.names) > _MOST_USUAL_CLASSES and all(name.isdigit() for name in classes.names):
         notes.append(f"each of the {len(classes.names)} numbers in {target!r} is a class, and their order is ignored.")
 
@@ -65,12 +65,12 @@ def read_table(
     # A unit such as a site can be a feature too, if the entry says so.
     others |= dict.fromkeys(under("split_by") - under("known", "groups"), "the unit of the split")
     others |= dict.fromkeys(under("split_column"), "the side of the split") | {target: "the class"}
-    builder = _Builder(sheet, reader, classes.codes, others, notes)
-    builder.read_all(under("categorical"), forgiving, leave_ids=True)
-    builder.describe_classes(target, classes.names)
-    table, profile = builder.finish(keys, classes.names)
+    features = Features(sheet, reader, classes.codes, others, notes)
+    features.read_all(under("categorical"), forgiving, leave_ids=True)
+    features.describe_classes(target, classes.names)
+    table, profile = features.finish(keys, classes.names)
     aside = {
-        name: builder.pooled(name, reader.read(name, name in under("categorical", "split_by", "target")))
+        name: features.pooled(name, reader.read(name, name in under("categorical", "split_by", "target")))
         for name in under("report_by") - set(table.header.columns)
     }
     return _recipe(
@@ -87,9 +87,9 @@ def frame_recipe(frame: Any, classes: tuple[str, ...], labels: np.ndarray, categ
     """From features alone, of which no row and no column is left out. `labels` are positions in `classes`."""
     sheet, keys = arrow_sheet(to_arrow(frame)), TableKeys()
     declared = {sheet.names.require("column", name, ("categorical", index)) for index, name in enumerate(categorical)}
-    builder = _Builder(sheet, ColumnReader(sheet, keys), labels, {}, [])
-    builder.read_all(declared, forgiving=False, leave_ids=False)
-    return _recipe(*builder.finish(keys, classes))
+    features = Features(sheet, ColumnReader(sheet, keys), labels, {}, [])
+    features.read_all(declared, forgiving=False, leave_ids=False)
+    return _recipe(*features.finish(keys, classes))
 
 
 def _recipe(table: Table, profile: Profile) -> Recipe:
@@ -117,79 +117,3 @@ def _row_notes(sheet: Sheet, kept: np.ndarray) -> list[str]:
         first = sheet.where(int(kept.argmin()))
         notes.append(f"rows without a label are dropped: {n_gone:,} of {len(kept):,}, the first at {first}.")
     return notes
-
-
-def _merge_notes(name: str, merged: list[tuple[str, str]]) -> list[str]:
-    if not merged:
-        return []
-    pairs = listed([f"{spelling!r} as {level!r}" for spelling, level in merged], 3)
-    return [f"in column {name!r}, afaray reads {pairs}. If they differ, list the column under 'verbatim'."]
-
-
-class _Builder:
-    """Gathers the features' values, and says how each column was read. `others` are no features, and why."""
-
-    def __init__(
-        self, sheet: Sheet, reader: ColumnReader, labels: np.ndarray, others: dict[str, str], notes: list[str]
-    ) -> None:
-        self._sheet, self._reader, self._labels, self._notes = sheet, reader, labels, notes
-        self._profiles = {name: ColumnProfile(name, others.get(name, "")) for name in sheet.columns}
-        self._waiting = [name for name in sheet.columns if name not in others]
-        self._values = np.empty((len(labels), len(self._waiting)), np.float32)
-        self._features: dict[str, Column] = {}
-        self._sample = np.random.default_rng(0).permutation(len(labels))[:ROWS_TO_JUDGE_BY]
-
-    def read_all(self, categorical: set[str], forgiving: bool, leave_ids: bool) -> None:
-        for name in self._waiting:
-            try:
-                column = self._reader.read(name, name in categorical)
-            except InputError as error:
-                if not forgiving or error.place == ("decimal",):
-                    raise
-                self._profiles[name] = ColumnProfile(name, "unreadable", None, str(error), "unreadable")
-                continue
-            n_levels, n_filled = len(column.categories or ()), np.count_nonzero(~np.isnan(column.values))
-            if leave_ids and name not in categorical and n_levels > max(MOST_CATEGORIES, n_filled / 2):
-                self._profiles[name] = ColumnProfile(name, "left out", None, f"{n_levels:,} different texts", "text")
-                continue
-            doubt = find_doubt(name, column.kind, column.values, self._labels, self._sample)
-            self._notes += _merge_notes(name, column.merged)
-            if column.emptied:
-                self._notes.append(
-                    f"in column {name!r}, {column.emptied[0]!r} is read as empty. If it means 0, write 0."
-                )
-            column = self.pooled(name, column)
-            self._profiles[name] = ColumnProfile(
-                name, column.read_as, 1 - n_filled / len(self._labels), column.summary, doubt
-            )
-            self._values[:, len(self._features)] = column.values
-            self._features[name] = replace(column, values=np.empty(0))
-
-    def pooled(self, name: str, column: Column) -> Column:
-        if len(column.categories or ()) <= MOST_CATEGORIES:
-            return column
-        self._notes.append(
-            f"column {name!r} has {len(column.categories or ()):,} categories. "
-            f"All but its {MOST_CATEGORIES - 1} commonest are read as {OTHER!r}."
-        )
-        return column.pooled(MOST_CATEGORIES - 1)
-
-    def describe_classes(self, target: str, classes: tuple[str, ...]) -> None:
-        counts = [f"{name} ({count:,})" for name, count in zip(classes, np.bincount(self._labels), strict=True)]
-        self._profiles[target] = replace(self._profiles[target], values=listed(counts))
-
-    def finish(self, keys: TableKeys, classes: tuple[str, ...]) -> tuple[Table, Profile]:
-        features = self._features
-        left_out = tuple(name for name in self._sheet.columns if name not in features)
-        categories = tuple(column.categories for column in features.values())
-        header = Header(tuple(features), categories, classes, left_out=left_out)
-        habits = Habits(
-            decimal=self._reader.decimal,
-            day_first=self._reader.day_first,
-            empty_values=keys.empty_values,
-            verbatim=[self._sheet.names.own(name) for name in keys.verbatim],
-            dates=[name for name, column in features.items() if column.kind == "dates"],
-            units={name: column.unit for name, column in features.items() if column.unit},
-        )
-        table = Table(header, np.ascontiguousarray(self._values[:, : len(features)]), self._labels)
-        return table, Profile(tuple(self._profiles.values()), tuple(self._notes), habits)

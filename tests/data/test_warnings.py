@@ -32,6 +32,7 @@ def test_a_sound_table_gets_no_warning():
         ("number", np.arange(N) * 17, "looks like an id. "),
         ("name", [f"P{row}" for row in SHUFFLED], "looks like an id or free text, and is left out"),
         ("PatientID", np.arange(N) // 4, "Name it as 'split_by'"),
+        ("ward_id", SHUFFLED % 6, "List it under 'categorical'"),
         ("when", pd.date_range("2024-01-01", periods=N), "looks like a date"),
         ("when", pd.date_range("2024-01-01", periods=N).strftime("%d %b %Y"), "looks like a date"),
         ("when", 20240101 + SHUFFLED % 28, "looks like a date"),
