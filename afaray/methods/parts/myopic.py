@@ -11,7 +11,7 @@ from torch import Tensor
 from afaray.methods.contexts import PlanContext, TrainingContext
 from afaray.methods.contract import Method
 from afaray.problem import STOP, Budget, Classifier, Episodes, Observation, Policy, Problem, play
-from afaray.problem.budget import within
+from afaray.problem.episode import playable_rows
 from afaray.problem.predictions import losses_at, step_grid
 
 _ROWS_PER_ROUND = 512
@@ -20,7 +20,6 @@ _BATCHES_PER_ROUND = 32
 _ROUNDS_KEPT = 12
 _EARLY_STEPS = 4
 _VALIDATION_ROWS = 1024
-_CELLS_PER_PASS = 1 << 18
 
 
 class Myopic(Method):
@@ -82,7 +81,7 @@ class Visits:
         self._exploration = exploration
         self._draws = 0
         self._rounds: deque[list[tuple[Tensor, Tensor, Tensor]]] = deque(maxlen=_ROUNDS_KEPT)
-        self._playable = playable_rows(context)
+        self._playable = playable_rows(context.problem, context.train, context.budget)
 
     def __bool__(self) -> bool:
         """False if no training row can buy anything."""
@@ -110,17 +109,6 @@ class Visits:
             actions = uniform_choice(observation.legal, generator).where(explores, self._policy.act(observation))
             episodes.step(actions.where(observation.steps + 2 < lengths[episodes.active], STOP))
         return visited
-
-
-def playable_rows(context: TrainingContext) -> Tensor:
-    """The indices of the training rows that have a legal first action."""
-    problem, train = context.problem, context.train
-    limit, size = problem.limit(context.budget), max(1, _CELLS_PER_PASS // problem.n_actions)
-    playable = [
-        (available & ~given & within(problem.prices.given(given), limit)).any(1)
-        for available, given in zip(train.available.split(size), train.given.split(size), strict=True)
-    ]
-    return torch.cat(playable).nonzero()[:, 0]
 
 
 def path_loss(context: TrainingContext, policy: Policy, classifier: Classifier) -> float:

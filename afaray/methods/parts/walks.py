@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 
 from afaray.methods.contexts import TrainingContext
-from afaray.methods.parts.myopic import States, playable_rows, uniform_choice
+from afaray.methods.parts.myopic import States, uniform_choice
 from afaray.problem.budget import within
+from afaray.problem.episode import playable_rows
 
 # A row that came back at once would be remembered, and one that came back late would follow a stale policy.
 _BATCHES_UNDER_WAY = 8
@@ -35,7 +36,7 @@ class Walks:
     def __init__(self, context: TrainingContext, batch_size: int, exploration: float) -> None:
         self._context, self._exploration = context, exploration
         self._limit = context.problem.limit(context.budget)
-        self._playable = playable_rows(context)
+        self._playable = playable_rows(context.problem, context.train, context.budget)
         self._turn = 0
         self._batches = [self._start(batch_size) for _ in range(_BATCHES_UNDER_WAY if self else 0)]
 
