@@ -62,7 +62,7 @@ def watch(process):
                 held += getattr(memory, "pss", memory.rss)
                 seconds[member.pid] = sum(member.cpu_times()[:2])
         peak = max(peak, held)
-        time.sleep(1)
+        time.sleep(2)
     return peak, sum(seconds.values())
 
 
