@@ -30,11 +30,10 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
     print_table(f"Methods: {', '.join(method.label for method in planned.methods)}", header, [rows])
     for data in planned.datasets:
         print_columns(data.label, data.dataset)
-    needed = {stage.id for cell in standing.to_do + standing.to_repair for stage in cell.stages()}
-    needed -= standing.stored_stages
+    n_stages, n_stored = len(standing.stages), len(standing.stored_stages)
     print(f"\n{len(planned.cells)} cells: {len(standing.moves.done)} done, {len(standing.to_do)} to do in {folder}")
-    print(f"{len(planned.stages())} stages: {len(standing.stored_stages)} done, {len(needed)} to do")
-    if estimate := describe_work_left(planned, standing, folder):
+    print(f"{n_stages} stages: {n_stored} done, {n_stages - n_stored} to do")
+    if estimate := describe_work_left(standing, folder):
         print(estimate)
     sys.stdout.flush()
     for note in standing.notes():

@@ -14,7 +14,7 @@ from afaray.results.inventory import Inventory, Moves, plan_moves, stage_path, s
 from afaray.results.location import Location, for_each, whole_file
 from afaray.results.manifest import MANIFEST, RESOLVED_SPEC, check_usable, write_manifest
 from afaray.results.store import Store
-from afaray.sweep.cells import Cell
+from afaray.sweep.cells import Cell, Stage
 from afaray.sweep.facts import dataset_row
 from afaray.sweep.planning import Plan
 from afaray.sweep.versions import installed_versions
@@ -31,6 +31,8 @@ class Standing:
     to_do: list[Cell]
     to_repair: list[Cell]
     """Finished cells that have lost a stage. It is trained again, and their rows stay."""
+    stages: dict[str, Stage]
+    """All of the plan's."""
     stored_stages: set[str]
     warnings: list[str]
 
@@ -53,7 +55,8 @@ def assess(plan: Plan, folder: Location) -> Standing:
     check_usable(folder)
     inventory = take_inventory(folder)
     moves = plan_moves(inventory, {cell.id: cell.definition for cell in plan.cells})
-    planned, done = plan.stages().keys(), moves.done
+    stages, done = plan.stages(), moves.done
+    planned = stages.keys()
     present = sorted(planned & stage_sizes(folder).keys())
     whole = for_each(folder, partial(_is_whole, folder), present)
     stored = {stage_id for stage_id, is_whole in zip(present, whole, strict=True) if is_whole}
@@ -69,7 +72,7 @@ def assess(plan: Plan, folder: Location) -> Standing:
     if len(damaged) > _MOST_FILES_NAMED:
         warnings.append(f"so are {len(damaged) - _MOST_FILES_NAMED} more files.")
     to_do = [cell for cell in plan.cells if cell.id not in done]
-    return Standing(inventory, moves, to_do, to_repair, stored, warnings + plan.cautions())
+    return Standing(inventory, moves, to_do, to_repair, stages, stored, warnings + plan.cautions())
 
 
 def _is_whole(folder: Location, stage_id: str) -> bool:

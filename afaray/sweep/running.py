@@ -84,7 +84,7 @@ def run_sweep(
         store = prepare(plan, folder.absolute(), standing, to_run, lease.check)
         watcher.say(f"{len(plan.cells)} cells: {len(standing.moves.done)} done, {len(to_run)} to run in {folder}")
         if to_run or to_repair:
-            cells = longest_first(to_run + to_repair, standing.stored_stages, Timings(plan, store.folder))
+            cells = longest_first(to_run + to_repair, standing.stored_stages, Timings(standing.stages, store.folder))
             _execute(plan, cells, standing, store, watcher, cpus, address, fail_fast)
         return Results(folder), watcher.n_failed
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,6 @@ from afaray.results.location import Location, for_each
 from afaray.results.schema import CELL_TABLES
 from afaray.sweep.cells import Cell, MethodChoice, Stage
 from afaray.sweep.folder import Standing
-from afaray.sweep.planning import Plan
 
 # Stand-ins for the seconds of a method's stage where nothing like it has been timed. Only their order matters.
 _TYPICAL_SECONDS = {"rl": 100.0, "planning": 30.0, "myopic": 20.0}
@@ -31,9 +30,9 @@ class Cost:
 class Timings:
     """The mean cost of the stored stages or cells that are most like a given one."""
 
-    def __init__(self, plan: Plan, folder: Location) -> None:
+    def __init__(self, planned: Mapping[str, Stage], folder: Location) -> None:
         self._sums: dict[Hashable, list[float]] = defaultdict(lambda: [0.0, 0.0, 0.0])
-        planned, sizes = plan.stages(), stage_sizes(folder)
+        sizes = stage_sizes(folder)
         for rows in _rows(Shelf(folder), "stages", ["stage_id", "name", "seconds"]).values():
             for row in rows:
                 stage = planned.get(row["stage_id"])
@@ -46,6 +45,10 @@ class Timings:
                 for row in rows:
                     kinds = _kinds_of_cell(row["method_name"], row["dataset"], row["method"])
                     self._add(kinds, row["eval_seconds"], size / len(rows))
+
+    @property
+    def empty(self) -> bool:
+        return not self._sums
 
     def of_stage(self, stage: Stage) -> Cost | None:
         return self._mean(_kinds_of_stage(stage))
@@ -78,11 +81,13 @@ def longest_first(cells: list[Cell], stored: set[str], timings: Timings) -> list
     return sorted(cells, key=lambda cell: (-length(cell), cell.view.seed, cell.view.data))
 
 
-def describe_work_left(plan: Plan, standing: Standing, folder: Location) -> str:
+def describe_work_left(standing: Standing, folder: Location) -> str:
     """For `afaray plan`: the CPU-hours and disk still needed. Empty if there is nothing to do."""
     if not standing.to_do and not standing.to_repair:
         return ""
-    timings, counted = Timings(plan, folder), set(standing.stored_stages)
+    timings, counted = Timings(standing.stages, folder), set(standing.stored_stages)
+    if timings.empty:
+        return "No timings yet. For an estimate of CPU-hours and disk, run a part first, such as --only seed=0."
     seconds = size = 0.0
     untimed: dict[str, None] = {}
     for cells, evaluated in ((standing.to_do, True), (standing.to_repair, False)):
@@ -94,8 +99,6 @@ def describe_work_left(plan: Plan, standing: Standing, folder: Location) -> str:
             size += sum(cost.size for cost in costs if cost)
             if None in costs:
                 untimed[cell.coordinates["method"]] = None
-    if not size:
-        return "No timings yet. For an estimate of CPU-hours and disk, run a part first, such as --only seed=0."
     disk = f"{_rounded(size / 1e9)} GB" if size >= 1e9 else f"{_rounded(size / 1e6)} MB"
     text = f"Still needed, by the folder's timings: about {_rounded(seconds / 3600)} CPU-hours and {disk} of disk."
     return text + (f" That leaves out untimed work of {', '.join(untimed)}." if untimed else "")
