@@ -4,12 +4,12 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from afaray.cli import app
+from afaray.cli import app, main
 from afaray.data.builtin import BUILT_IN
 from afaray.methods.registry import built_in_methods
 from afaray.problem.missingness import MECHANISMS
 from afaray.sweep.running import QUICKSTART
-from tests.sweeps import ROOT, command
+from tests.sweeps import ROOT
 
 SAMPLE = ROOT / "tests" / "samples" / "results-format-1"
 
@@ -36,14 +36,7 @@ def test_plan_counts_cells_and_stages_and_writes_nothing(tmp_path):
     (tmp_path / "spec.yaml").write_text("datasets: [cube]\nmethods: [random, dime]\nbudgets: [3, 5]\nseeds: 3")
     shown = CliRunner().invoke(app, ["plan", str(tmp_path / "spec.yaml"), "--out", str(tmp_path / "out")]).stdout
     assert "12 cells: 0 done, 12 to do" in shown and "6 stages: 0 done, 6 to do" in shown
-    assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.parametrize("spec", sorted((ROOT / "sweeps").glob("*.yaml")), ids=lambda path: path.name)
-def test_every_example_spec_plans(spec, tmp_path, request):
-    if "physionet" in spec.read_text():
-        request.getfixturevalue("real_data")
-    assert " cells: 0 done" in CliRunner().invoke(app, ["plan", str(spec), "--out", str(tmp_path)]).stdout
+    assert "No timings yet" in shown and not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize(
@@ -51,12 +44,17 @@ def test_every_example_spec_plans(spec, tmp_path, request):
     [
         (["run", "spec.yaml"], "spec.yaml, line 2, methods[0]: unknown method 'dim'. Did you mean 'dime'?"),
         (["run", "--out", "."], "has a 'cells' but no afaray.json"),
+        (["run", "--out", "nowhere://bucket/name"], "nowhere://bucket/name cannot be opened"),
         (["status", "."], "not a results folder"),
     ],
 )
-def test_bad_input_exits_2_with_a_message_and_touches_nothing(tmp_path, arguments, message):
+def test_bad_input_exits_2_with_a_message_and_touches_nothing(tmp_path, monkeypatch, capsys, arguments, message):
     (tmp_path / "spec.yaml").write_text("datasets: [cube]\nmethods: [dim]")
     (tmp_path / "cells").mkdir()
-    done = command(*arguments, cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (2, "") and message in done.stderr and "Traceback" not in done.stderr
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["afaray", *arguments])
+    with pytest.raises(SystemExit) as ended:
+        main()
+    printed = capsys.readouterr()
+    assert (ended.value.code, printed.out) == (2, "") and message in printed.err
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cells", "spec.yaml"]

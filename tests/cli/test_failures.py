@@ -1,20 +1,37 @@
+import os
 import re
 
 import pytest
+from typer.testing import CliRunner
 
 import afaray
-from tests.sweeps import command
+from afaray.cli import app
+from afaray.sweep.planning import make_plan
+from tests.sweeps import command, computed
 
 PLUG_INS = """
-import os
-import torch
+import os, resource, signal, time
+import psutil, torch
 import afaray
-from afaray.methods.random import RandomPolicy
 
 def broken():
-    return os.path.exists(os.environ["BROKEN"])
+    return os.path.exists("broken")
 
-class Raises(afaray.Method):
+def kill_once(name):
+    try:
+        os.remove(name)
+    except FileNotFoundError:
+        return
+    os.kill(os.getpid(), signal.SIGKILL)
+
+class Plain(afaray.Method):
+    def act(self, observation):
+        return observation.best(observation.prices)
+
+    def policy(self, context):
+        return self
+
+class Raises(Plain):
     def train(self, context):
         secret = 41 + 1
         print("about to train")
@@ -22,92 +39,133 @@ class Raises(afaray.Method):
             raise ValueError("no good")
         return {}
 
-    def policy(self, context):
-        return RandomPolicy()
-
-class Exits(afaray.Method):
+class Exits(Plain):
     def policy(self, context):
         print("last words")
-        return os._exit(3) if broken() else RandomPolicy()
+        return os._exit(3) if broken() else self
 
-class BuysTwice(afaray.Method):
-    def act(self, observation):
-        return torch.zeros(len(observation), dtype=torch.int64)
-
+class Hangs(Plain):
     def policy(self, context):
-        return self if broken() else RandomPolicy()
-"""
-SHARDED = """
-import os
-import afaray
+        print("thinking")
+        while broken():
+            time.sleep(0.1)
+        return self
 
-class Pids(afaray.Method):
+class BuysTwice(Plain):
+    def act(self, observation):
+        return torch.zeros(len(observation), dtype=torch.int64) if broken() else super().act(observation)
+
+class GivesNaN(Plain):
+    def probabilities(self, evidence):
+        return torch.full((len(evidence.values), 2), torch.nan if broken() else 0.5)
+
+    def classifier(self, context):
+        return self
+
+class Hoards(Plain):
+    def policy(self, context):
+        limits, hoard = resource.getrlimit(resource.RLIMIT_AS), []
+        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 10**9, limits[1]))
+        try:
+            while broken():
+                hoard.append(torch.empty(10**8))
+        finally:
+            resource.setrlimit(resource.RLIMIT_AS, limits)
+        return self
+
+class Killed(Plain):
+    def train(self, context):
+        kill_once("kill-a-worker")
+        return {}
+
+class Sharded(Plain):
     sharding = "rollouts"
 
     def act(self, observation):
+        kill_once("kill-a-shard")
         open(f"played-by-{os.getpid()}", "w").close()
-        return observation.best(observation.prices)
-
-    def policy(self, context):
-        return self
+        return super().act(observation)
 """
 SPEC = """
-datasets: [{name: cube, params: {train_rows: 100}}]
-methods: [mine.py:Raises, mine.py:Exits, mine.py:BuysTwice, random]
+datasets: [{name: noisy_xor, params: {train_rows: 20, test_rows: 300}}]
+methods:
+  - mine.py:Raises
+  - mine.py:Exits
+  - {name: "mine.py:Hangs", timeout: 10}
+  - mine.py:BuysTwice
+  - mine.py:GivesNaN
+  - mine.py:Hoards
+  - mine.py:Killed
+  - mine.py:Sharded
 budgets: [2]
 seeds: 1
+shards: 2
 """
+CAUSES = {
+    "Raises": "ValueError: no good",
+    "Exits": "process died",
+    "Hangs": "timeout of 10 s",
+    "BuysTwice": "'BuysTwice' broke the protocol",
+    "GivesNaN": "its classifier returned NaN",
+    "Hoards": "allocate memory",
+}
 
 
 @pytest.fixture
-def run(tmp_path):
-    (tmp_path / "mine.py").write_text(PLUG_INS)
-    (tmp_path / "trial.yaml").write_text(SPEC)
-    (tmp_path / "broken").touch()
-    return lambda *arguments, **keys: command(*arguments, cwd=tmp_path, BROKEN=str(tmp_path / "broken"), **keys)
+def spec(tmp_path, monkeypatch):
+    """In a folder of its own, where no worker finds the plug-ins by its path."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "mine.py").write_text(PLUG_INS)
+    (tmp_path / "elsewhere" / "trial.yaml").write_text(SPEC)
+    for name in ("broken", "kill-a-worker", "kill-a-shard"):
+        (tmp_path / name).touch()
+    return "elsewhere/trial.yaml"
 
 
-def test_failed_cells_stop_no_others_can_be_debugged_and_are_retried(run, tmp_path):
-    first, out = run("run", "trial.yaml"), tmp_path / "results" / "trial"
-    assert first.returncode == 1 and "3 cells failed" in first.stderr and "Traceback" not in first.stderr
-    assert re.search(r"2 +random +0\.\d{3} +2\.00 +1", first.stdout)
-    failures = afaray.load(out).failures.set_index("method")
-    assert failures.stage.to_dict() == {"Raises": "Raises", "Exits": "evaluation", "BuysTwice": "evaluation"}
-    assert "last words" in failures.output.Exits and "raylet" not in first.stdout + first.stderr
-    assert "process died" in failures.error.Exits and "'BuysTwice' broke the protocol" in failures.error.BuysTwice
+def invoke(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
 
-    status = run("status", out)
-    assert status.returncode == 1 and "1 done, 3 failed, 0 remaining" in status.stdout
-    for part in (
-        "about to train",
-        'raise ValueError("no good")',
-        f"afaray debug {out} {failures.cell_id.Raises} --pdb",
-    ):
+
+def test_faults_of_methods_and_processes_stop_no_other_cell_and_leave_no_trace(spec, tmp_path):
+    first, out = command("run", spec, "--cpus", 1), tmp_path / "results" / "trial"
+    assert first.returncode == 1 and "6 cells failed" in first.stderr and "Traceback" not in first.stderr, first.stderr
+    assert re.search(r"2 +Killed +0\.\d{3} .* 2\.00 +1", first.stdout) and "raylet" not in first.stdout + first.stderr
+    for survivor in ("Killed", "Sharded"):
+        assert f"{survivor} on noisy_xor lost a process and is tried again" in first.stderr
+    assert len(list(tmp_path.glob("played-by-*"))) >= 2
+    survivors, failures = afaray.load(out).cells.set_index("method"), afaray.load(out).failures.set_index("method")
+    assert set(failures.index) == set(CAUSES) and set(survivors.index) == {"Killed", "Sharded"}
+    for method, cause in CAUSES.items():
+        assert cause in failures.error[method]
+    assert failures.stage.Raises == "Raises" and set(failures.stage.drop("Raises")) == {"evaluation"}
+    assert "last words" in failures.output.Exits and "thinking" in failures.output.Hangs
+
+    status = invoke("status", out)
+    assert status.exit_code == 1 and "2 done, 6 failed, 0 remaining" in status.stdout
+    for part in ("about to train", 'raise ValueError("no good")', f"debug {out} {failures.cell_id.Raises} --pdb"):
         assert part in status.stdout
 
     files = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
-    debugged = run("debug", out, failures.cell_id.Raises, "--pdb", stdin="p secret\nq\n")
+    debugged = command("debug", out, failures.cell_id.Raises, "--pdb", stdin="p secret\nq\n")
     assert debugged.returncode == 1 and "(Pdb) 42" in debugged.stdout and "no good" in debugged.stderr
     assert files == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
 
-    (tmp_path / "broken").unlink()
-    debugged = run("debug", out, failures.cell_id.Raises[:8])
-    assert run("run", "trial.yaml", "--only", "method=Raises,method=Exits").returncode == 0
+    assert invoke("run", spec, "--cpus", 1, "--fail-fast").exit_code == 1
+    assert "2 done, 1 failed, 5 remaining" in invoke("status", out).stdout
+
+    os.remove("broken")
+    debugged = invoke("debug", out, failures.cell_id.Raises[:8])
+    assert invoke("run", spec, "--cpus", 1).exit_code == 0
     results = afaray.load(out)
-    assert list(results.failures.method) == ["BuysTwice"] and len(results.cells) == 3
-    assert str(results.cells.set_index("method").log_loss.Raises) in debugged.stdout
+    cells = results.cells.set_index("method")
+    assert len(cells) == 8 and results.failures.empty and str(cells.log_loss.Raises) in debugged.stdout
+    assert cells.eval_seconds[survivors.index].equals(survivors.eval_seconds)
 
-
-def test_a_plug_in_reaches_shards_that_cannot_see_its_file(run, tmp_path):
-    (tmp_path / "elsewhere").mkdir()
-    (tmp_path / "elsewhere" / "pids.py").write_text(SHARDED)
-    spec = SPEC.replace("mine.py:Raises, mine.py:Exits, mine.py:BuysTwice, random", "pids.py:Pids")
-    (tmp_path / "elsewhere" / "spec.yaml").write_text(spec.replace("100", "100, test_rows: 600") + "shards: 2")
-    done = run("run", "elsewhere/spec.yaml", "--cpus", 1)
-    assert done.returncode == 0, done.stderr
-    assert len(list(tmp_path.glob("played-by-*"))) == 2
-
-
-def test_fail_fast_stops_at_the_first_failure(run):
-    assert run("run", "trial.yaml", "--fail-fast", "--cpus", 1, "--out", "out").returncode == 1
-    assert "0 done, 1 failed, 3 remaining" in run("status", "out").stdout
+    plan = make_plan(spec)
+    undisturbed, steps = computed(plan.datasets[0].dataset, plan.cells[0])
+    assert (cells.log_loss == undisturbed["log_loss"]).all() and len(results.steps()) == 8 * len(steps)
+    for method in cells.index:
+        assert results.steps(["row", "action", "prediction"], method=method).equals(
+            steps[["row", "action", "prediction"]]
+        )
