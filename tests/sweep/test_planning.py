@@ -205,7 +205,7 @@ TABLE = "methods: [random]\ndatasets:\n  - path: clinic.csv\n    target: y\n"
             "line 6.*on clinic, mar needs",
         ),
         (TABLE.replace("clinic", "clinc"), "line 3.*does not exist.*Did you mean 'clinic.csv'"),
-        (TABLE.replace(": y", ": Y"), "line 4.*unknown column 'Y'. Did you mean 'y'"),
+        (TABLE.replace(": y", ": yy"), "line 4.*unknown column 'yy'. Did you mean 'y'"),
         (TABLE + "    known: [aeg]", "line 5.*Did you mean 'age'"),
         (TABLE + "    costs: {age: 1, ldl: 2}", "line 5.*'hdl' has no price"),
         (TABLE + "    costs:\n      age: 0", "line 6.*greater than 0"),
