@@ -28,7 +28,7 @@ def cells_of(study: Study, candidate: Candidate) -> pd.DataFrame:
 
 
 def describe(study: Study, method: str, spend: str) -> str:
-    return f"{study.name(method)} at {words.spend(spend)}"
+    return f"{study.name(study.sweep.methods[method])} at {words.spend(spend)}"
 
 
 def largest_budgets(study: Study, cells: pd.DataFrame) -> pd.DataFrame:

@@ -86,9 +86,14 @@ def new_cases(study: Study, dataset: str | None = None) -> Table:
     dataset = study.of(dataset)["dataset"].iloc[0]
     outcomes, estimates = expectations(study, dataset)
     shown = [name for name in words.METRIC_NAMES if name in estimates]
-    rows = [[words.capital(words.METRIC_NAMES[name]), words.estimate(estimates[name])] for name in shown]
+    rows = [
+        [words.capital(words.METRIC_NAMES[name]), words.estimate(estimates[name], 2 if name == "mean_cost" else 3)]
+        for name in shown
+    ]
     data = pd.DataFrame([{"metric": name} | columns(estimates[name]) for name in shown])
     caption = f"{_whose(study, dataset)} {sample_in_words(outcomes)}. {_resampled(estimates['mean_cost'])}"
+    if outcomes.positive is not None:
+        caption += f" The positive class is {outcomes.facts['positive']}."
     bold = {(row, 0) for row, name in enumerate(shown) if name == study.metric_of(dataset)}
     return Table(caption, ["Score", "On new cases"], rows, data.assign(n_positive=outcomes.n_positive()), bold)
 
@@ -174,9 +179,7 @@ def has_subgroups(study: Study, dataset: str) -> bool:
 
 def sample_in_words(outcomes: Outcomes) -> str:
     rows = words.count(len(outcomes.rows), "test row")
-    return (
-        rows if outcomes.positive is None else f"{rows}, {outcomes.n_positive():,} of them {outcomes.facts['positive']}"
-    )
+    return rows if outcomes.positive is None else f"{rows}, {outcomes.n_positive():,} of them positive"
 
 
 def _whose(study: Study, dataset: str) -> str:

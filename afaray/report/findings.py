@@ -34,7 +34,7 @@ def recommendations(study: Study) -> Table:
     rows, data, tuned = [], [], candidates(study.main)
     for dataset in study.main["dataset"].unique():
         advice, (score, gap, cost) = advice_for(study, dataset), _on_test_rows(study, dataset)
-        policy, share = advice.policy, cost / study.sweep.whole_price(dataset)
+        policy, share = advice.policy, cost / _price_of_everything(study, dataset)
         rows.append(
             [
                 study.title(dataset),
@@ -42,7 +42,7 @@ def recommendations(study: Study) -> Table:
                 words.METRIC_NAMES[advice.metric],
                 words.estimate(score),
                 "" if gap is MISSING else words.estimate(gap, signed=True),
-                "everything" if advice.reference_buys_everything else "the best",
+                "" if gap is MISSING else "everything" if advice.reference_buys_everything else "the best",
                 f"{words.amount(cost)} ({words.percent(share)})",
                 tuned[policy.method],
             ]
@@ -58,7 +58,7 @@ def recommendations(study: Study) -> Table:
     caption = words.sentences(
         f"The cheapest policy whose validation score is within the margin ({margins}) of the reference: buying",
         f"everything, or else the best policy. Its test score by {study.scorer}, its paired difference from the",
-        "reference, and its mean cost with the share of the whole price.",
+        "reference, and its mean cost with its share of what everything costs.",
         study.but(intervals="seeds").interval_note(frame["n"]),
     )
     header = ["Data set", "Policy", "Metric", "Test score", "Difference", "From", "Mean cost", "Candidates"]
@@ -68,7 +68,8 @@ def recommendations(study: Study) -> Table:
 def on_dataset(study: Study, dataset: str) -> Finding:
     advice, (score, gap, cost) = advice_for(study, dataset), _on_test_rows(study, dataset)
     policy, reference = (describe(study, each.method, each.spend) for each in (advice.policy, advice.reference))
-    metric, whole = words.METRIC_NAMES[advice.metric], study.sweep.whole_price(dataset)
+    metric, whole = words.METRIC_NAMES[advice.metric], _price_of_everything(study, dataset)
+    of_what = "what buying everything costs" if advice.reference_buys_everything else "the list price of everything"
     against = "buying everything" if advice.reference_buys_everything else f"the best policy, {reference}"
     within = sign(advice.metric) * (advice.reference.score - advice.policy.score) <= advice.margin + 1e-12
     # With everything bought, the judge scores all methods alike.
@@ -91,14 +92,14 @@ def on_dataset(study: Study, dataset: str) -> Finding:
     units = f"{fresh.n:,} {fresh.unit} with " if fresh and outcomes.facts["units"] is not None else ""
     details = [
         f"Test {metric} {words.estimate(score)} {_over(score)}, at a mean cost of {words.amount(cost)}: "
-        f"{words.percent(cost / whole)} of the price of everything.",
+        f"{words.percent(cost / whole)} of {of_what} ({words.amount(whole)}).",
         why,
         f"On new cases, expect {metric} {words.estimate(fresh)} from the policy of seed {advice.seeds[0]} "
         f"(95 % interval from resampling {units}{sample_in_words(outcomes)})."
         if fresh
         else "",
         _leader(study, dataset),
-        f"{words.count(advice.n_left_out, 'policy', 'policies')} lacked a seed and took no part."
+        f"{words.count(advice.n_left_out, 'policy', 'policies')} lacked a seed or the score, and took no part."
         * (advice.n_left_out > 0),
     ]
     return Finding(headline, list(filter(None, details)), advice.policy.cell_ids[0])
@@ -123,6 +124,8 @@ def overall(study: Study) -> list[Finding]:
             )
             details = [f"Of {len(points)} methods, by area under the cost curve: {', '.join(ranks)} ({spread})."]
             details += ["The intervals of the first two overlap."] * int(first["high"] >= second["low"])
+            if left := [method for method in study.main["method"].unique() if method not in set(points["method"])]:
+                details.append(f"Not ranked, for lack of the others' cells: {names(study, left)}.")
             findings.append(Finding(headline, details))
     with suppress(Unsupported):
         points = retention_points(study.but(intervals="seeds") if study.intervals != "seeds" else study).dropna(
@@ -131,7 +134,7 @@ def overall(study: Study) -> list[Finding]:
         if len(points):
             worst, spread = (
                 points.loc[points["mean"].idxmin()],
-                f"{points['mean'].min():.0f} to {points['mean'].max():.0f}",
+                words.span(round(end) for end in points["mean"].agg(["min", "max"])),
             )
             where = f"{describe(study, worst['method'], worst['spend'])} on {study.name(worst['dataset'])}"
             share = f"{words.estimate(estimate_of(worst), 1)} % {_over(estimate_of(worst))}"
@@ -153,7 +156,14 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
             words.sentences(sweep.partial, counts, f"Nothing is finished on {names(study, empty)}." * bool(empty))
         )
     if len(sweep.seeds) == 1:
-        found.append("One seed, so no intervals over seeds: any difference may be luck. Give the spec `seeds: 5`.")
+        advice = "" if sweep.n_remaining else "Give the spec `seeds: 5`."
+        found.append(words.sentences("One seed, so no intervals over seeds: any difference may be luck.", advice))
+    if len(sweep.seeds) == 2:
+        found.append("With two seeds the intervals are very wide: five would make them about a seventh as wide.")
+    for kind in ("dataset", "method"):
+        scored = set(study.cells[kind].unique())
+        if unscored := [label for label in study.chosen[kind].unique() if label not in scored]:
+            found.append(f"Without the chosen score by {study.scorer}, so not shown: {names(study, unscored)}.")
     for dataset in study.shown_datasets:
         if pd.notna(low := sweep.facts[dataset]["pattern_low"]) and low > CHANCE:
             found.append(
@@ -187,8 +197,19 @@ def _on_test_rows(study: Study, dataset: str) -> tuple[Estimate, Estimate, float
     own, reference = (cells_of(study, each) for each in (advice.policy, advice.reference))
     column = score_column(advice.metric, study.classifier)
     score = statistics.mean(own[column]).clipped(0, 1 if sign(advice.metric) > 0 else float("inf"))
-    gap = MISSING if advice.policy == advice.reference else statistics.difference(own[column], reference[column])
+    gap = (
+        MISSING
+        if advice.policy.cell_ids == advice.reference.cell_ids
+        else statistics.difference(own[column], reference[column])
+    )
     return score, gap, float(own["mean_cost"].mean())
+
+
+def _price_of_everything(study: Study, dataset: str) -> float:
+    """What it came to, if some cell bought it: discounts and empty cells make that less than the list price."""
+    advice = advice_for(study, dataset)
+    paid = float(cells_of(study, advice.reference)["mean_cost"].mean()) if advice.reference_buys_everything else 0
+    return paid or study.sweep.whole_price(dataset)
 
 
 def _leader(study: Study, dataset: str) -> str:

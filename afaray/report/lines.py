@@ -24,7 +24,7 @@ _MOST_TICKS = 5
 _NARROWEST = 2.2
 _FAR_BEYOND = 3
 
-# Of x: `values` puts a tick at each of a few, and `cost` may turn logarithmic.
+# Of x: `values` sets methods side by side at each of a few, and `cost` may turn logarithmic.
 Scale = Literal["plain", "values", "cost"]
 
 
@@ -56,11 +56,14 @@ def draw_lines(
     )
     drawn = set(points.loc[points["mean"].notna(), "method"])
     styles = lines or {method: canvas.style(study, method) for method in study.shown_methods if method in drawn}
+    # Two seeds give bands that would cover the panel.
+    bars = bars or points["n"].max() < 3
     of_panel, labels = dict(list(points.groupby("panel"))), points.groupby("panel")["axis"].first()
     for place, (title, axes) in enumerate(zip(titles, all_axes, strict=True)):
         own = of_panel.get(title, points[:0])
         if own["mean"].notna().any():
-            _draw(axes, own[own["method"].isin(list(styles))].sort_values("x", kind="stable"), styles, bars, joined)
+            styled = own[own["method"].isin(list(styles))].sort_values("x", kind="stable")
+            _draw(axes, _side_by_side(styled, list(styles)) if scale == "values" else styled, styles, bars, joined)
         else:
             axes.text(0.5, 0.5, "missing", ha="center", color=FAINT, transform=axes.transAxes)
         if level is not None:
@@ -74,6 +77,12 @@ def draw_lines(
     shown = {study.name(method): settings | ({} if joined else {"linewidth": 0}) for method, settings in styles.items()}
     canvas.legend(study, figure, shown | dict(more_in_legend or {}))
     return figure, dict(zip(titles, all_axes, strict=True))
+
+
+def _side_by_side(points: pd.DataFrame, methods: list[str]) -> pd.DataFrame:
+    gaps = np.diff(np.unique(points["x"]))
+    step = (gaps.min() if len(gaps) else 1) * min(0.04, 0.3 / len(methods))
+    return points.assign(x=points["x"] + step * (points["method"].map(methods.index) - (len(methods) - 1) / 2))
 
 
 def _draw(axes: Axes, points: pd.DataFrame, styles: Mapping[str, canvas.Style], bars: bool, joined: bool) -> None:
@@ -130,6 +139,7 @@ def _mark_x(axes: Axes, points: pd.DataFrame, scale: Scale) -> bool:
         return True
     if scale == "values" and len(places) <= _MOST_TICKS:
         axes.set_xticks(places)
+        axes.margins(x=0.05 if len(places) > 1 else 0.5)
     else:
         whole = bool((places % 1 == 0).all())
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=whole, steps=[1, 2, 5, 10], min_n_ticks=1))

@@ -37,7 +37,7 @@ def retention(study: Study, mechanism: str | None = None) -> Chart:
             raise Unsupported(f"No chosen cell has the mechanism {mechanism}. The sweep has {words.listing(found)}.")
         points = points[points["mechanism"] == mechanism]
     points = _by_mechanism(study, points).assign(axis=_RETAINED)
-    figure, _ = draw_lines(study, points, RATE, level=100, scale="values")
+    figure, _ = draw_lines(study, points, RATE, level=100, bars=True, scale="values")
     caption = f"{_retained_in_words(study)} {notes(study, points)}"
     return Chart(figure, caption, points)
 
@@ -62,11 +62,12 @@ def retention_by_group(study: Study) -> Chart:
             if study.intervals == "thesis":
                 found = thesis_rules.across_data_sets([_ratio(*pair[:, 0].mean(0)) for pair in each])
             else:
-                found = statistics.pooled_ratio(each)
+                found = statistics.pooled_ratio(each).clipped(0, np.inf)
             complete = all(len(pair) == len(study.sweep.seeds) for pair in each)
             rows.append(row | columns(found.scaled(100)) | {"complete": complete})
     points = pd.DataFrame(rows).assign(axis=_RETAINED)
     grid = [[f"{group}, {kind}" for kind in pairs["kind"].unique()] for group in pairs["group"].unique()]
+    grid = grid if len(grid[0]) > 1 else []
     figure, _ = draw_lines(study, points, RATE, level=100, bars=True, grid=grid, scale="values")
     rule = "the thesis's rule, which ignores the seeds" if study.intervals == "thesis" else "the data sets stay fixed"
     caption = words.sentences(
@@ -99,7 +100,7 @@ def change_by_family(study: Study, families: Mapping[str, str] | None = None, ra
         else:
             each = _samples(own.sort_values(["seed", "method"]), ["dataset"]).values()
             found = statistics.pooled_ratio([pair.reshape(-1, own["method"].nunique(), 2) for pair in each])
-            found = found.scaled(100, -100)
+            found = found.clipped(0, np.inf).scaled(100, -100)
         members = {f"{key}s": ", ".join(own[key].unique()) for key in ("method", "dataset")}
         rows.append({"panel": panel, "row": family, **members, **columns(found), "complete": True})
     points = pd.DataFrame(rows).assign(axis="Change from full data (%)", method="family")
@@ -163,7 +164,7 @@ def retention_points(study: Study) -> pd.DataFrame:
         elif study.intervals == "thesis":
             rows.append(columns(study.estimate(_ratio(top, bottom), "").scaled(100)))
         else:
-            rows.append(columns(statistics.ratio(top, bottom).scaled(100)))
+            rows.append(columns(statistics.ratio(top, bottom).clipped(0, np.inf).scaled(100)))
     points = points.join(pd.DataFrame(rows)).assign(kind=_kinds(study, points), x=100 * points["missing_rate"])
     return points.assign(complete=points["n"] == len(study.sweep.seeds))
 

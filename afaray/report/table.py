@@ -74,7 +74,10 @@ class Table:
 
     def _lines(self, escape: Callable[[str], str], strong: str) -> list[list[str]]:
         return [
-            [(strong if (row, column) in self.bold else "{}").format(escape(text)) for column, text in enumerate(line)]
+            [
+                (strong if text and (row, column) in self.bold else "{}").format(escape(text))
+                for column, text in enumerate(line)
+            ]
             for row, line in enumerate([self.header, *self.rows], -1)
         ]
 

@@ -21,6 +21,7 @@ METRIC_NAMES = {
 }
 PHASES = {"train": "in training", "test": "at test", "both": "in training and at test"}
 _VARIED = re.compile(r"(.+?)\[(\w+=.*)\]", re.DOTALL)
+_ALPHA = re.compile(r"(?<=alpha )[\d.e+-]+")
 _MOST_DIGITS = 6
 
 
@@ -90,6 +91,7 @@ def lower_first(text: str) -> str:
 
 def spend(described: str) -> str:
     """What `describe_spend` gave, fit to follow "at"."""
+    described = _ALPHA.sub(lambda alpha: f"{float(alpha[0]):.3g}", described)
     return f"budget {described}" if described[0].isdigit() else described.replace("target", "target cost")
 
 
@@ -101,8 +103,10 @@ def mechanism(cell: Mapping[str, Any], phased: bool = True) -> str:
 
 
 def missingness(cell: Mapping[str, Any]) -> str:
-    """`MCAR in training, 30 %`."""
-    return f"{mechanism(cell)}, {100 * cell['missing_rate']:g} %" if cell["missing_rate"] else "none"
+    """`MCAR 30 % in training`."""
+    if not cell["missing_rate"]:
+        return "none"
+    return f"{mechanism(cell, False)} {100 * cell['missing_rate']:g} % {PHASES[cell['missing_at']]}"
 
 
 def split_label(label: str) -> tuple[str, dict[str, str]]:

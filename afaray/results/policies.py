@@ -61,5 +61,5 @@ def largest_block(
     if not sets:
         return [], set()
     tried = [frozenset(items) for items in choices] or [*sets.values(), frozenset.intersection(*sets.values())]
-    blocks = [([key for key in sets if items <= sets[key]], set(items)) for items in dict.fromkeys(tried)]
+    blocks = [([key for key in sets if items <= sets[key]], set(items)) for items in dict.fromkeys(tried) if items]
     return max(blocks, key=lambda block: ((len(block[0]) - 1) * len(block[1]), len(block[0]), len(block[1])))

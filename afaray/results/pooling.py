@@ -28,13 +28,16 @@ def ranks(gains: np.ndarray) -> np.ndarray:
 
 
 def average_ranks(gains: Sequence[np.ndarray], level: float = 0.95) -> list[Estimate]:
-    """Each method's rank within a seed, averaged over seeds and then data sets. A data set is [seeds, methods]."""
+    """Each method's rank within a seed, averaged over seeds and then data sets. A data set is [seeds, methods].
+
+    Resampling a rank that never changed finds no doubt at all. So an interval reaches at least as far as a change of
+    one place would take it, in the largest share of seeds that Wilson's interval allows to have gone unseen.
+    """
     ranked = [ranks(of_data) for of_data in gains]
     n_methods = ranked[0].shape[1]
-    return [
-        pooled_mean([of_data[:, method] for of_data in ranked], level).clipped(1, n_methods)
-        for method in range(n_methods)
-    ]
+    unseen = widened_for_a_share(Estimate(0, 0, 0, 0), _trials(ranked), level).high
+    means = [pooled_mean([of_data[:, method] for of_data in ranked], level) for method in range(n_methods)]
+    return [rank.reaching(rank.value - unseen, rank.value + unseen).clipped(1, n_methods) for rank in means]
 
 
 def interquartile_mean(scores: Sequence[np.ndarray], level: float = 0.95) -> Estimate:
@@ -64,8 +67,12 @@ def probability_of_improvement(
     wins = [
         np.where(np.isnan(one + other), np.nan, _wins(one, other)) for one, other in zip(first, second, strict=True)
     ]
-    trials = len(wins) ** 2 / sum(1 / len(of_data) for of_data in wins)
-    return widened_for_a_share(pooled_mean(wins, level), trials, level)
+    return widened_for_a_share(pooled_mean(wins, level), _trials(wins), level)
+
+
+def _trials(values: Sequence[np.ndarray]) -> float:
+    """How many seeds of equal weight these are worth."""
+    return len(values) ** 2 / sum(1 / len(of_data) for of_data in values)
 
 
 def _wins(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -35,6 +35,10 @@ class Estimate:
         low, high = (self.low, self.high) if factor > 0 else (self.high, self.low)
         return replace(self, value=self.value * factor + shift, low=low * factor + shift, high=high * factor + shift)
 
+    def reaching(self, low: float, high: float) -> "Estimate":
+        """The interval, if there is one, widened to hold these."""
+        return replace(self, low=min(self.low, low), high=max(self.high, high)) if self.has_interval else self
+
     def clipped(self, lowest: float, highest: float) -> "Estimate":
         """The interval cut to the values that are possible, which costs no coverage."""
         return replace(self, low=max(self.low, lowest), high=min(self.high, highest))
@@ -138,7 +142,7 @@ def widened_for_a_share(estimate: Estimate, trials: float, level: float) -> Esti
     share, spread = estimate.value, float(ndtri((1 + level) / 2)) ** 2 / trials
     centre, half_width = share + spread / 2, math.sqrt(max(share * (1 - share), 0) * spread + spread**2 / 4)
     low, high = (centre - half_width) / (1 + spread), (centre + half_width) / (1 + spread)
-    return replace(estimate, low=min(estimate.low, low), high=max(estimate.high, high)).clipped(0, 1)
+    return estimate.reaching(low, high).clipped(0, 1)
 
 
 def check_level(level: float) -> None:

@@ -79,6 +79,19 @@ def test_the_pattern_of_empty_cells_is_warned_of_only_when_it_beats_chance(tmp_p
     assert any("pattern of empty cells" in text for text in findings.cautions(study, [])) == warned
 
 
+def test_the_saving_is_measured_from_what_everything_really_cost(tmp_path):
+    def discount(cell):
+        cell["mean_cost"] = cell["val_mean_cost"] = min(cell["mean_cost"], 5)
+
+    study = Made(change=discount, n_test=1).study(tmp_path, margin=0.05)
+    assert "80 % of what buying everything costs (5)" in findings.on_dataset(study, "clinic").details[0]
+
+
+def test_a_policy_is_not_compared_with_itself(tmp_path):
+    study = Made(budgets=(), alphas=(0.02, 0.1), n_test=1).study(tmp_path)
+    assert report.recommendations(study).data.difference.isna().all()
+
+
 def test_a_sweep_without_a_finished_cell(tmp_path):
     with pytest.raises(InputError, match=r"no finished cell \(18 failed\)"):
         Made(change=lose("failed")).study(tmp_path)

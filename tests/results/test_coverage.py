@@ -60,6 +60,13 @@ def test_average_ranks():
     assert found == about_95(400)
 
 
+def test_the_rank_of_a_method_that_nearly_always_wins():
+    def rank(random):
+        return pooling.average_ranks(list(random.normal([stats.norm.ppf(0.9), 0], [1, 0], (2, 3, 2))))[0]
+
+    assert coverage(rank, 1.1, 200) >= 0.93
+
+
 @pytest.mark.parametrize(("truth", "at_most"), [(0.6, 0.99), (0.95, 1)])
 def test_the_probability_of_improvement_also_when_one_method_nearly_always_wins(truth, at_most):
     def estimate(random):

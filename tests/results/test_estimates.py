@@ -71,4 +71,5 @@ def test_scores_for_new_cases_agree_with_scikit_learn():
 
 def test_a_block_keeps_a_comparison_rather_than_one_methods_many_budgets():
     assert largest_block({"random": set(range(10)), "dime": {1, 2}}) == (["random", "dime"], {1, 2})
+    assert largest_block({"a": {0}, "b": {1, 2}}) == (["b"], {1, 2})
     assert largest_block({"a": {0, 1, 2}, "b": {0, 1, 2}, "late": {0}}) == (["a", "b"], {0, 1, 2})
