@@ -89,4 +89,4 @@ def by_merit(study: Study, dataset: str) -> list[str]:
     """The showcase's methods: the recommended, the highlighted, and then the best on validation rows first."""
     scores = showcase(study, dataset).groupby("method")["val_score"].mean() * sign(study.metric_of(dataset))
     order = [advice_for(study, dataset).policy.method, study.highlight, *scores.sort_values(ascending=False).index]
-    return [method for method in dict.fromkeys(order) if method in scores]
+    return [method for method in dict.fromkeys(order) if method is not None and method in scores]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from afaray.report import words
 from afaray.report.advice import advice_for, cells_of, describe_budgets, largest_budgets
-from afaray.report.canvas import in_panels
+from afaray.report.canvas import Style, in_panels
 from afaray.report.chart import INK, Chart, theme
 from afaray.report.lines import draw_lines
 from afaray.report.points import columns, notes, policy_points, with_gaps
@@ -13,9 +13,16 @@ from afaray.report.study import Study, Unsupported
 from afaray.results.policies import score_column, sign
 
 _MEAN_COST = "Mean cost per case"
-_FRONTIER = {"color": INK, "linewidth": 0.8, "drawstyle": "steps-post", "zorder": 2}
-_EVERYTHING = {"color": INK, "linewidth": 0.8, "dashes": (1, 2), "zorder": 2}
-_RECOMMENDED = {"color": INK, "linewidth": 0, "marker": "o", "markersize": 11, "markerfacecolor": "none", "zorder": 5}
+_FRONTIER: Style = {"color": INK, "linewidth": 0.8, "drawstyle": "steps-post", "zorder": 2}
+_EVERYTHING: Style = {"color": INK, "linewidth": 0.8, "dashes": (1, 2), "zorder": 2}
+_RECOMMENDED: Style = {
+    "color": INK,
+    "linewidth": 0,
+    "marker": "o",
+    "markersize": 11,
+    "markerfacecolor": "none",
+    "zorder": 5,
+}
 
 
 def hard_budgets(study: Study) -> Chart:

@@ -72,7 +72,7 @@ def area_table(study: Study) -> Table:
         ]
         for point in points.to_dict("records")
     ]
-    bold = {(row, 2) for row in np.flatnonzero(points["method"] == points["reference"])}
+    bold = {(int(row), 2) for row in np.flatnonzero(points["method"] == points["reference"])}
     caption = f"Area under the cost curve over its width, so a mean test score by {study.scorer}. {_area_note(study)}"
     header = ["Data set", "Over", "Method", _score_name(study), "Difference from the bold", "Seeds", "Candidates"]
     return Table(caption, header, rows, points.rename(columns={"mean": "difference"}).drop(columns="complete"), bold)

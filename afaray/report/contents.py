@@ -11,7 +11,7 @@ from afaray.report.study import Study
 from afaray.report.table import Table
 
 # Beyond these, figures become unreadable and slow. The tables still cover everything.
-MOST_METHODS, MOST_PANELS, MOST_EXAMINED = 24, 16, 4
+MOST_METHODS, MOST_PANELS, MOST_EXAMINED = 24, 13, 4
 _MOST_HEATMAPS, _MOST_SETTINGS = 6, 3
 
 

@@ -66,11 +66,13 @@ def draw_dots(
                     transform=axes.get_yaxis_transform(),
                 )
                 continue
-            axes.plot([point["low"], point["high"]], [y, y], **settings | {"marker": "", "dashes": ()})
+            bar: canvas.Style = settings | {"marker": "", "dashes": ()}
+            axes.plot([point["low"], point["high"]], [y, y], **bar)
             axes.plot(point["mean"], y, **settings, markerfacecolor=settings["color"] if point["complete"] else "white")
         if level is not None:
             axes.axvline(level, color=FAINT, linewidth=0.7, zorder=1)
-        axes.set_yticks(*((range(len(rows)), labels) if place % columns == 0 else ([],)))
+        named = labels if place % columns == 0 else []
+        axes.set_yticks(range(len(named)), named)
         axes.grid(False, axis="y")
         for stripe in range(0, len(rows), 2):
             axes.axhspan(stripe - 0.5, stripe + 0.5, color="#f5f5f5", linewidth=0, zorder=0)

@@ -16,7 +16,7 @@ from afaray.results import pooling
 from afaray.results.policies import largest_block, sign
 from afaray.results.statistics import Estimate
 
-_BEST_BASELINE = {"color": INK, "linewidth": 1.0, "dashes": (1, 2), "zorder": 2}
+_BEST_BASELINE: canvas.Style = {"color": INK, "linewidth": 1.0, "dashes": (1, 2), "zorder": 2}
 _MOST_POINTS = 60
 _WHICH = "Each method is at alpha 0 if it ran so, or else buys everything, or else is at its best on validation rows."
 

@@ -9,7 +9,7 @@ from afaray.report import words
 from afaray.report.advice import advice_for, cells_of, describe
 from afaray.report.cases import expectations, sample_in_words
 from afaray.report.comparisons import MISSING, area_points, standing_points
-from afaray.report.ledger import CHANCE, pattern_in_words
+from afaray.report.ledger import BEYOND_CHANCE, pattern_in_words
 from afaray.report.missingness import NoBaseline, retention_points
 from afaray.report.points import candidates, columns, estimate_of, names
 from afaray.report.study import Study, Unsupported, remembered
@@ -165,7 +165,7 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
         if unscored := [label for label in study.chosen[kind].unique() if label not in scored]:
             found.append(f"Without the chosen score by {study.scorer}, so not shown: {names(study, unscored)}.")
     for dataset in study.shown_datasets:
-        if pd.notna(low := sweep.facts[dataset]["pattern_low"]) and low > CHANCE:
+        if pd.notna(low := sweep.facts[dataset]["pattern_low"]) and low > BEYOND_CHANCE:
             found.append(
                 f"On {study.name(dataset)} the pattern of empty cells alone predicts the class, with AUROC "
                 f"{pattern_in_words(study, dataset)}. A policy can read that pattern from its legal actions or from "

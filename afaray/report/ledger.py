@@ -8,7 +8,8 @@ from afaray.report.points import candidates
 from afaray.report.study import Study, Unsupported
 from afaray.report.table import Table
 
-CHANCE = 0.5
+# An AUROC that is surely above this is warned of. At 0.5, a large table's trifling excess would be.
+BEYOND_CHANCE = 0.51
 _LONGEST_ERROR = 400
 
 

@@ -91,7 +91,10 @@ def _draw(axes: Axes, points: pd.DataFrame, styles: Mapping[str, canvas.Style], 
     complete, crowded = points["complete"].to_numpy(bool), len(members) > _MOST_BANDS
     strokes, colours = [], []
     for place, (method, own) in enumerate(members.items()):
-        settings = styles[method] | {"markersize": styles[method]["markersize"] - 0.8 * crowded, "linewidth": 0}
+        settings: canvas.Style = styles[method] | {
+            "markersize": styles[method]["markersize"] - 0.8 * crowded,
+            "linewidth": 0,
+        }
         (x, mean, low, high), colour, alpha = numbers[own].T, settings["color"], settings["alpha"]
         # On a long line, methods take turns with their markers and bars.
         every = -(-len(own) // _MOST_MARKERS) * (1 + crowded) if joined and len(own) > _MOST_MARKERS else 1

@@ -44,7 +44,7 @@ def retention(study: Study, mechanism: str | None = None) -> Chart:
 
 def retention_by_group(study: Study) -> Chart:
     """The share retained, pooled over each group of data sets, for each mechanism (Figure 5.9)."""
-    pairs, rows, covered = _pairs(study), [], {}
+    pairs, rows, covered = _pairs(study), [], []
     for (group, kind), own in pairs.groupby(["group", "kind"], sort=False):
         samples = _samples(own, ["method", "missing_rate", "dataset"])
         held: dict[tuple[str, float], set[str]] = {}
@@ -52,7 +52,7 @@ def retention_by_group(study: Study) -> Chart:
             held.setdefault((method, rate), set()).add(dataset)
         kept, shared = largest_block(held)
         datasets = [dataset for dataset in study.shown_datasets if dataset in shared]
-        covered[f"{group}: {names(study, datasets, 30)}"] = None
+        covered.append(f"{group}: {names(study, datasets, 30)}")
         for method, rate in held:
             row = {"panel": f"{group}, {kind}", "datasets": ", ".join(datasets), "method": method, "x": 100 * rate}
             if (method, rate) not in kept:
@@ -72,7 +72,7 @@ def retention_by_group(study: Study) -> Chart:
     rule = "the thesis's rule, which ignores the seeds" if study.intervals == "thesis" else "the data sets stay fixed"
     caption = words.sentences(
         _retained_in_words(study),
-        f"All points of a panel are means over the same data sets ({'; '.join(covered)}).",
+        f"All points of a panel are means over the same data sets ({'; '.join(dict.fromkeys(covered))}).",
         notes(study, points, _pooled_note(points, rule)),
         _lacking(study),
     )

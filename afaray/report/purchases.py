@@ -44,7 +44,8 @@ def action_heatmap(study: Study, dataset: str | None = None, most_methods: int |
     figure, panels = canvas.panels(study, _titles(study, tallies), columns, height, margin=margin)
     for place, (axes, own) in enumerate(zip(panels, shown, strict=True)):
         _shade(axes, np.arange(n_steps + 1) + 0.5, own.T, 100)
-        axes.set_yticks(*((np.arange(len(labels)) + 0.5, labels) if place % columns == 0 else ([],)))
+        beside = labels if place % columns == 0 else []
+        axes.set_yticks(np.arange(len(beside)) + 0.5, beside)
         axes.tick_params("y", labelsize=FONT_SIZE - 2)
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         axes.set_xlabel("Step" if place + columns >= len(panels) else "")
@@ -155,7 +156,12 @@ def _shade(axes: Axes, x_edges: np.ndarray, shares: np.ndarray, highest: float) 
 def _finish(study: Study, figure: Figure, panels: Sequence[Axes], label: str) -> None:
     figure.set_figheight(figure.get_figheight() + 0.4)
     thickness = 0.1 / figure.get_figheight()
-    shape = {"shrink": min(0.9, 3 / study.width), "aspect": 30, "fraction": 4 * thickness, "pad": thickness}
+    shape: canvas.Style = {
+        "shrink": min(0.9, 3 / study.width),
+        "aspect": 30,
+        "fraction": 4 * thickness,
+        "pad": thickness,
+    }
     figure.colorbar(
         panels[0].collections[0], ax=panels, location="bottom", label=canvas.wrapped(label, study.width), **shape
     )

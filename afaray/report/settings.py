@@ -65,7 +65,7 @@ def varied_setting(study: Study, setting: str | None = None) -> Chart:
                 axes.xaxis.set_major_formatter("{x:g}")
                 axes.minorticks_off()
             if not numeric or (len(values) <= _MOST_TICKS and (logarithmic or _far_apart(numbers))):
-                width = study.width / axes.get_gridspec().ncols / len(values)
+                width = study.width * axes.get_position().width / len(values)
                 axes.set_xticks(list(places.values()), [canvas.wrapped(value, width) for value in values])
     caption = f"Test score by {study.scorer} against {setting}. {describe_budgets(study, cells)}"
     return Chart(figure, f"{caption} {notes(study, points)}", points)

@@ -104,7 +104,7 @@ def area(costs: ArrayLike, scores: ArrayLike) -> np.ndarray:
     places, heights = np.asarray(costs, dtype=np.float64), np.asarray(scores, dtype=np.float64)
     order = np.argsort(places)
     width = np.ptp(places)
-    return np.trapezoid(heights[..., order], places[order]) / width if width else heights.mean(-1)
+    return np.asarray(np.trapezoid(heights[..., order], places[order]) / width if width else heights.mean(-1))
 
 
 def bootstrap(statistic: Callable[[Sequence[np.ndarray]], np.ndarray], sizes: Sequence[int], level: float) -> Estimate:

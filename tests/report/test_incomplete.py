@@ -72,7 +72,7 @@ def test_a_method_without_its_own_classifier_is_named(tmp_path):
     assert "not shown: random" in report.hard_budgets(made.study(tmp_path, classifier="own")).caption
 
 
-@pytest.mark.parametrize(("low", "warned"), [(0.66, True), (0.48, False)])
+@pytest.mark.parametrize(("low", "warned"), [(0.66, True), (0.505, False)])
 def test_the_pattern_of_empty_cells_is_warned_of_only_when_it_beats_chance(tmp_path, low, warned):
     facts = {"pattern_auroc": 0.7, "pattern_low": low, "availability": [1.0] * 7 + [0.25]}
     study = Made(facts=facts, n_test=1).study(tmp_path)

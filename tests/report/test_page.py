@@ -151,3 +151,11 @@ def test_an_empty_folder_or_a_newer_format_gets_a_plain_message(tmp_path, manife
         (tmp_path / "afaray.json").write_text(manifest)
     with pytest.raises(afaray.InputError, match=message):
         CliRunner().invoke(app, ["report", str(tmp_path)], catch_exceptions=False)
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):
+    made = Made(datasets=("cube", "breast_cancer"), n_test=1, change=lambda cell: cell.update(auroc=cell["accuracy"]))
+    made.write(tmp_path / "results" / "quickstart")
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "report.md").read_text(), re.DOTALL)[1], {})
+    assert "CUBE" in (tmp_path / "paper" / "cube.svg").read_text() and "Chance to beat DIME" in capsys.readouterr().out
