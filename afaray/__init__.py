@@ -24,8 +24,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "exact":
-        return import_module("afaray.exact")
+    if name in ("exact", "report"):
+        return import_module(f"afaray.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'afaray' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)
