@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afaray.cli.display import print_table
-from afaray.cli.policy_file import describe, number, with_interval
+from afaray.cli.policy_file import describe, number, print_positive_class, with_interval
 from afaray.cli.status import Folder
 from afaray.errors import InputError
 
@@ -63,6 +63,7 @@ def export(
     if reason:
         print(f"It is the recommended policy. {reason}")
     _print_scores(exported, classifier)
+    print_positive_class(contents)
     if classifier == "judge":
         _mention_own_classifier(exported.seeds, metric or contents.problem.metric)
     _print_cautions(contents, to)

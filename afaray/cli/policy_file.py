@@ -55,6 +55,12 @@ def describe(contents: "Contents") -> str:
     return f"{origin.get('method', player.fitted.method.name)}{source}, {player.terms}, predicting with {classifier}"
 
 
+def print_positive_class(contents: "Contents") -> None:
+    """Unless the spec names it, it is the second class, which may well be the healthy one."""
+    if (problem := contents.problem).positive is not None:
+        print(f"Sensitivity, specificity and average precision take {problem.classes[problem.positive]!r} as positive.")
+
+
 def number(value: float | None) -> str:
     return "-" if value is None or math.isnan(value) else f"{value:.3f}"
 

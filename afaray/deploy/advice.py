@@ -11,6 +11,7 @@ from torch import Tensor
 
 from afaray.data.cases import parse_value
 from afaray.data.reading import dates
+from afaray.data.reading.columns import OTHER
 from afaray.deploy.contents import Contents, unlabelled
 from afaray.deploy.names import Names
 from afaray.errors import InputError
@@ -55,7 +56,8 @@ class Adviser:
     def advise(self, values: Mapping[str, Any], unavailable: Iterable[str], free: Iterable[str]) -> Advice:
         problem, seed = self._problem, self._contents.player.fitted.seed
         numbers = self._numbers(values)
-        episode = self._episode(numbers, self.names.mask(unavailable), self.names.mask(free))
+        ruled_out = self.names.mask(unavailable)
+        episode = self._episode(numbers, ruled_out.clone(), self.names.mask(free))
         seen, spent = evidence(problem, episode.rows.values, episode.bought.clone()), float(episode.spent)
         with isolated(seed, "advice"), torch.no_grad():
             probabilities = self._classifier.probabilities(seen)[0]
@@ -68,7 +70,7 @@ class Adviser:
             probabilities=dict(zip(problem.classes, probabilities.tolist(), strict=True)),
             prediction=problem.classes[int(problem.predict(probabilities))],
             spent=spent,
-            warnings=self._warnings(numbers, seen, action),
+            warnings=self._warnings(numbers, seen, action, ~(episode.rows.available[0] | ruled_out)),
         )
 
     def number(self, column: int, value: Any) -> float:
@@ -93,7 +95,9 @@ class Adviser:
 
     def doubt(self, column: int, number: float) -> str | None:
         name, levels = self._problem.columns[column], self._problem.categories[column]
-        if levels or math.isnan(number) or not self._experience.is_implausible(column, number):
+        if levels and not math.isnan(number) and levels[int(number)] == OTHER:
+            return f"{name} is none of the categories that the policy knows, and counts as {OTHER}. Check its spelling."
+        if levels or not self._experience.implausible(column, torch.tensor(number)):
             return None
         value = self._shown(column, number)
         return f"{name} = {value} is unlike the training rows ({self.usual(column)}). Check it and its unit."
@@ -154,13 +158,18 @@ class Adviser:
         new = (episode.bought & ~seen.bought)[0].nonzero()
         return (int(new), None) if len(new) else (None, "nothing else is worth its price")
 
-    def _warnings(self, numbers: dict[int, float], seen: Evidence, action: int | None) -> tuple[str, ...]:
+    def _warnings(
+        self, numbers: dict[int, float], seen: Evidence, action: int | None, empty: Tensor
+    ) -> tuple[str, ...]:
+        """`empty` marks the actions that are unavailable only because their values were given as empty."""
+        blocked = ", ".join(self._problem.actions[place] for place in empty.nonzero()[:, 0].tolist())
         lacking = [
             self._problem.columns[place] for place in seen.mask[0].nonzero()[:, 0].tolist() if place not in numbers
         ]
         relied_on = seen.bought[0].nonzero()[:, 0].tolist() + ([] if action is None else [action])
         found = [
             f"no value was given for {', '.join(lacking)}: taken as empty." if lacking else None,
+            f"{blocked}: empty, so taken as unavailable. Leave out what may still be bought." if blocked else None,
             *(self.doubt(column, number) for column, number in numbers.items()),
             *map(self.rarity, relied_on),
         ]

@@ -12,6 +12,7 @@ from torch import Tensor
 from afaray.data.dataset import Dataset
 from afaray.data.options import Habits, Keys
 from afaray.deploy.experience import Experience, experience_of
+from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.sweep_rows import SweepRows
 from afaray.errors import ProtocolError
 from afaray.methods.contract import Method, SharedClassifier, Trainer
@@ -85,15 +86,20 @@ class Reading(Keys):
     empty: str = "block"
     known_at_random: int = 0
     target: str = "class"
+    split_by: str | None = None
     habits: Habits = Habits()
 
     @staticmethod
-    def of(dataset: Dataset) -> "Reading":
-        options, target = dataset.options, dataset.habits.target or "class"
+    def of(dataset: Dataset, target: str | None = None, split_by: str | None = None) -> "Reading":
+        options, target = dataset.options, target or dataset.habits.target or "class"
         while target in dataset.problem.columns:
             target += "_"
         return Reading(
-            empty=options.empty, known_at_random=options.known_at_random, target=target, habits=dataset.habits
+            empty=options.empty,
+            known_at_random=options.known_at_random,
+            target=target,
+            split_by=split_by,
+            habits=dataset.habits,
         )
 
 
@@ -107,6 +113,7 @@ class Contents:
     """None for photographs."""
     witness: Witness
     sweep_rows: SweepRows | None = None
+    source: SourceMark | None = None
     origin: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from afaray.data.dataset import Dataset
 from afaray.data.options import Options
+from afaray.data.reading.text import Spellings, tidy
 from afaray.data.table import frame_recipe
 from afaray.data.validation import validated
 from afaray.deploy.advice import Advice
@@ -96,7 +97,8 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         dataset = self._dataset(frame.reset_index(drop=True), classes, labels)  # an index is no feature
         material = hold_out(dataset, self.validation_fraction, self._seed())
         budget = resolve_budget(dataset.problem, _plain(self.budget), _plain(self.alpha))
-        contents = train_policy(method, dataset, material, budget, self.classifier, self.completion)
+        target = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None
+        contents = train_policy(method, dataset, material, budget, self.classifier, self.completion, target)
         self.classes_, self.policy_ = classes, ExportedPolicy(contents)
         return self
 
@@ -149,19 +151,24 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         return frame.set_axis(getattr(self, "feature_names_in_", unnamed) if reset else self.policy_.columns, axis=1)
 
     def _dataset(self, frame: pd.DataFrame, classes: np.ndarray, labels: np.ndarray) -> Dataset:
-        categorical = _plain(self.categorical) or []
-        categorical = [categorical] if isinstance(categorical, str) else categorical
+        if nameless := [place for place, name in enumerate(frame.columns) if not tidy(name)]:
+            raise InputError(f"column {nameless[0]} of X (counted from 0) has no name. Name it, or leave it out.")
         keys = {key: _plain(getattr(self, key)) for key in _SPEC_KEYS if getattr(self, key) is not None}
         if isinstance(costs := keys.get("costs"), list):
             if len(costs) != frame.shape[1]:
                 raise InputError(f"costs has {len(costs)} prices for {frame.shape[1]} columns. Give one for each.")
             keys["costs"] = dict(zip(frame.columns, costs, strict=True))
+        if isinstance(costs := keys.get("costs"), dict):
+            # A list must give a known column some price, and 0 is the natural one.
+            known = Spellings(_as_names(self.known))
+            keys["costs"] = {name: price for name, price in costs.items() if price != 0 or str(name) not in known}
         if self.positive is not None:
             keys["positive"] = next((str(name) for name in classes if name == self.positive), str(self.positive))
         try:
-            return Dataset(frame_recipe(frame, tuple(map(str, classes)), labels, categorical), validated(Options, keys))
+            recipe = frame_recipe(frame, tuple(map(str, classes)), labels, _as_names(self.categorical))
+            return Dataset(recipe, validated(Options, keys))
         except InputError as error:
-            raise InputError(f"{'.'.join(map(str, error.place))}: {error}" if error.place else str(error)) from None
+            raise InputError(_with_place(error, keys)) from None
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer) and self.random_state >= 0:
@@ -182,6 +189,22 @@ def _encoded(y: Any, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     if len(classes) < 2:
         raise InputError("y holds one class only. Give rows of at least two.")
     return classes, labels.astype(np.int64)
+
+
+def _with_place(error: InputError, keys: Any) -> str:
+    """The message after the parameter and the keys in it, without pydantic's names for the forms that it tried."""
+    path = list(error.place[:1])
+    for key in error.place:
+        if isinstance(keys, dict) and key in keys:
+            keys = keys[key]
+            path += [] if [key] == path else [key]
+    return f"{'.'.join(map(str, path))}: {error}" if path else str(error)
+
+
+def _as_names(value: Any) -> list[str]:
+    """From None, one name or several."""
+    value = [] if value is None else _plain(value)
+    return list(map(str, value if isinstance(value, list | dict) else [value]))
 
 
 def _plain(value: Any) -> Any:

@@ -20,14 +20,17 @@ def scores_of(problem: Problem, labels: Tensor, probabilities: Tensor, played: T
     return {"mean_cost": float(played.total_costs[:, -1].mean())} | scores
 
 
-def with_intervals(problem: Problem, labels: Tensor, probabilities: Tensor, played: Trajectories) -> pd.DataFrame:
-    """For each score its `value`, and the 95 % interval from `low` to `high` that resampling the rows gives."""
+def with_intervals(
+    problem: Problem, labels: Tensor, probabilities: Tensor, played: Trajectories, units: np.ndarray | None
+) -> pd.DataFrame:
+    """For each score its `value`, and the 95 % interval from `low` to `high` of resampling `units`, or else rows."""
     estimates = for_new_cases(
         labels.numpy(),
         problem.predict(probabilities).numpy(),
         problem.n_classes,
         probabilities=probabilities.numpy(),
         costs=played.total_costs[:, -1].numpy(),
+        units=units,
         positive=problem.positive,
         error_costs=_error_costs(problem),
     )

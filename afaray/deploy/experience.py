@@ -30,14 +30,14 @@ class Experience:
     def is_rare(self, action: int) -> bool:
         return int(self.counts[action]) < RARE_SHARE * self.n_rows
 
-    def is_implausible(self, column: int, value: float) -> bool:
-        """Whether a number is so far from the training values that a slip or another unit is likelier."""
+    def implausible(self, column: int, values: Tensor) -> Tensor:
+        """Which numbers are so far from the training values that a slip or another unit is likelier."""
         if codes := self.codes_of(column):
-            return value not in codes
+            return ~torch.isin(values, torch.tensor(codes)) & ~values.isnan()
         low, high = float(self.low[column]), float(self.high[column])
         margin = (high - low) / 4
         # A long upper tail makes the margin wide, and must not excuse a value that is many times too small.
-        return value < (max(low - margin, low / 3) if low >= 0 else low - margin) or value > high + margin
+        return (values < (max(low - margin, low / 3) if low >= 0 else low - margin)) | (values > high + margin)
 
     def codes_of(self, column: int) -> list[float]:
         return self.codes[column][~self.codes[column].isnan()].tolist()

@@ -15,7 +15,7 @@ from afaray.deploy.advice import Advice, Adviser
 from afaray.deploy.container import check_free, read_file, write_file
 from afaray.deploy.contents import Contents
 from afaray.deploy.evaluation import with_intervals
-from afaray.deploy.later_table import LaterTable, as_frame, read_later, read_rows
+from afaray.deploy.later_table import LaterTable, as_frame, read_later, read_rows, read_units
 from afaray.deploy.names import Names
 from afaray.deploy.storage import from_bytes, to_bytes
 from afaray.errors import InputError
@@ -38,6 +38,7 @@ class ExportedPolicy:
         self.budget, self.alpha = player.budget.limit, player.budget.alpha
         self.classifier = "own" if player.judge is None else "judge"
         self.columns, self.known, self.classes = problem.columns, self._names.known, problem.classes
+        self.positive = None if problem.positive is None else problem.classes[problem.positive]
         self.categories = {
             name: kinds for name, kinds in zip(problem.columns, problem.categories, strict=True) if kinds
         }
@@ -85,12 +86,25 @@ class ExportedPolicy:
         columns = {"prediction": predictions, "total_cost": played.total_costs[later.back, -1].numpy()}
         return pd.DataFrame(columns | {f"probability_{name}": column for name, column in chances}, later.index)
 
-    def evaluate(self, table: Any, *, target: str | None = None, unavailable: Iterable[str] = ()) -> pd.DataFrame:
-        """For each score its `value` on `table`, a 95 % interval over rows, and what the `sweep` measured."""
-        later, played = self._play(table, unavailable, target or self._contents.reading.target)
-        probabilities = self._probabilities(later, played)
-        scores = with_intervals(self._contents.problem, later.rows.labels, probabilities, played)
-        return scores.assign(sweep=pd.Series(self.scores, dtype=float), n_rows=len(later.rows))
+    def evaluate(
+        self, table: Any, *, target: str | None = None, split_by: str | None = None, unavailable: Iterable[str] = ()
+    ) -> pd.DataFrame:
+        """For each score its `value` on `table`, a 95 % interval, and what the `sweep` measured.
+
+        `target` and `split_by` name columns, by default the sweep's. The interval resamples `split_by` units, or rows.
+        """
+        for key, name in {"target": target, "split_by": split_by}.items():
+            if not isinstance(name, str | None):
+                raise InputError(f"{key} must name a column of the table, not be a {type(name).__name__}.")
+        target = target or self._contents.reading.target
+        later, played = self._play(table, unavailable, target)
+        rows, probabilities = later.rows, self._probabilities(later, played)
+        units = read_units(self._contents, table, rows, target, split_by)
+        return with_intervals(self._contents.problem, rows.labels, probabilities, played, units).assign(
+            sweep=pd.Series(self.scores, dtype=float),
+            n_rows=len(rows),
+            n_units=len(rows) if units is None else len(np.unique(units)),
+        )
 
     @property
     def ranking(self) -> list[str] | None:

@@ -12,14 +12,22 @@ import torch
 from torch import Tensor
 
 from afaray.data.cases import read_cases
+from afaray.data.options import Dialect
+from afaray.data.profile import listed
+from afaray.data.reading import roles
+from afaray.data.reading.columns import ColumnReader
+from afaray.data.reading.files import open_sheet
+from afaray.data.reading.frames import arrow_sheet, to_arrow
 from afaray.data.source import Header
 from afaray.deploy.contents import Contents, unlabelled
 from afaray.deploy.pictures import read_pictures
-from afaray.errors import InputError, Place
+from afaray.errors import InputError, Place, unknown
 from afaray.problem import Problem, Rows, stream
 from afaray.problem.initializers import give_at_random
 
 _TEST_PART = 2
+# A few odd values are outliers. This many, and this share of a column, point to another unit or coding.
+_FEWEST_ODD, _ODD_SHARE = 5, 0.25
 _HINTS: dict[Place, str] = {
     ("columns",): "If it is a test that cannot be had, name it with --unavailable (in Python, unavailable=).",
     ("target",): "Name the column of classes with --target (in Python, target=).",
@@ -51,6 +59,14 @@ def read_rows(contents: Contents, table: Any, unavailable: Tensor, target: str |
 def read_later(contents: Contents, table: Any, unavailable: Tensor, target: str | None = None) -> LaterTable:
     """`read_rows`, made ready to play as the sweep made its test rows."""
     (rows, index), reading = read_rows(contents, table, unavailable, target), contents.reading
+    _warn_of_odd_columns(contents, rows.values)
+    source, read = contents.source, contents.problem.unmasker.columns(~unavailable)
+    if target is not None and source and source.begins(rows.values, read):
+        warnings.warn(
+            f"the first {source.n_rows:,} rows are the table that the policy was made from, and it was trained on most "
+            "of them. These scores overstate what it does on new cases: leave those rows out.",
+            stacklevel=4,
+        )
     order, sweep_rows = torch.arange(len(rows)), contents.sweep_rows
     if sweep_rows and (of_sweep := sweep_rows.order_of_play(rows.values)) is not None:
         order, rows = of_sweep, rows.take(of_sweep)
@@ -61,6 +77,46 @@ def read_later(contents: Contents, table: Any, unavailable: Tensor, target: str 
         generator = stream(contents.player.fitted.seed, "initializer", _TEST_PART)
         rows = give_at_random(rows, reading.known_at_random, generator)
     return LaterTable(rows, order.argsort(), index)
+
+
+def read_units(contents: Contents, table: Any, rows: Rows, target: str, column: str | None) -> np.ndarray | None:
+    """[rows]: which unit, such as a patient, each of `rows` belongs to. `column` is by default the sweep's."""
+    wanted = column or contents.reading.split_by
+    if wanted is None:
+        return None
+    if contents.problem.needs_backbone:
+        raise InputError("Pictures have no column of units. Leave out --split-by (in Python, split_by=).")
+    if isinstance(table, str | PathLike):
+        sheet = open_sheet(Path(table).expanduser(), [*contents.problem.columns, target])
+    else:
+        sheet = arrow_sheet(to_arrow(table))
+    if wanted not in sheet.names:
+        if column is not None:
+            raise InputError(f"{sheet.name}: {unknown('column', column, sheet.columns)}")
+        warnings.warn(
+            f"{sheet.name} lacks {wanted!r}, so the intervals resample rows, and are too narrow if one {wanted} has "
+            "several. Name that column with --split-by (in Python, split_by=).",
+            stacklevel=3,
+        )
+        return None
+    positions = rows.positions.numpy()
+    sheet = sheet.keep(np.isin(np.arange(len(sheet.rows)), positions))
+    units = roles.read_units(sheet, ColumnReader(sheet, Dialect()), sheet.names.own(wanted))
+    return units[positions.argsort().argsort()]
+
+
+def _warn_of_odd_columns(contents: Contents, values: Tensor) -> None:
+    problem, experience = contents.problem, contents.experience
+    if experience is None or problem.image is not None:
+        return
+    odd = []
+    for place, (name, levels) in enumerate(zip(problem.columns, problem.categories, strict=True)):
+        n_odd = 0 if levels else int(experience.implausible(place, values[:, place]).sum())
+        if n_odd >= _FEWEST_ODD and n_odd >= _ODD_SHARE * (n_filled := int((~values[:, place].isnan()).sum())):
+            odd.append(f"{name} ({n_odd:,} of {n_filled:,})")
+    if odd:
+        advice = "Check the units, the codes, and how empty cells are written."
+        warnings.warn(f"many values are unlike the training rows in {listed(odd)}. {advice}", stacklevel=5)
 
 
 def _read(contents: Contents, table: Any, unavailable: Tensor, target: str | None) -> Rows:

@@ -50,8 +50,9 @@ class Names:
         action = int(self._problem.unmasker.action_of_column[column])
         return action if action < self._problem.n_actions else None
 
-    def mask(self, names: str | Iterable[str]) -> Tensor:
+    def mask(self, names: str | Iterable[str] | None) -> Tensor:
         """[actions] bool"""
         mask = torch.zeros(self._problem.n_actions, dtype=torch.bool)
-        mask[[self.action(name) for name in ([names] if isinstance(names, str) else names)]] = True
+        if names is not None:
+            mask[[self.action(name) for name in ([names] if isinstance(names, str) else names)]] = True
         return mask

@@ -7,6 +7,7 @@ from typing import Any
 from afaray.deploy.container import seal, unseal
 from afaray.deploy.contents import Contents, Player, Reading, Witness, code_versions
 from afaray.deploy.experience import Experience
+from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.stored_problem import problem_from, problem_parts
 from afaray.deploy.sweep_rows import SweepRows
 from afaray.errors import InputError
@@ -58,6 +59,7 @@ def to_bytes(contents: Contents) -> bytes:
         "experience": contents.experience and vars(contents.experience),
         "witness": vars(contents.witness),
         "sweep_rows": contents.sweep_rows and vars(contents.sweep_rows),
+        "source": contents.source and vars(contents.source),
     }
     return seal(header, state)
 
@@ -107,6 +109,7 @@ def _contents(header: dict[str, Any], state: State, method: Method) -> Contents:
         experience=state["experience"] and Experience(**state["experience"]),
         witness=Witness(**state["witness"]),
         sweep_rows=state["sweep_rows"] and SweepRows(**state["sweep_rows"]),
+        source=state["source"] and SourceMark(**state["source"]),
         origin=header["origin"],
         scores=header["scores"],
     )

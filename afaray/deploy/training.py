@@ -12,6 +12,7 @@ from afaray.data.splits import VALIDATION, deal
 from afaray.data.validation import checked_amount, resolve_amount, validated_params
 from afaray.deploy.contents import Contents, Player, Reading, gather
 from afaray.deploy.evaluation import scores_of
+from afaray.deploy.source_mark import SourceMark
 from afaray.errors import InputError, unknown
 from afaray.methods.contract import Method, SharedClassifier
 from afaray.methods.fitting import Fitted, Material, fit_method, train_stage
@@ -64,9 +65,18 @@ def hold_out(dataset: Dataset, share: float, seed: int) -> Material:
 
 
 def train_policy(
-    method: Method, dataset: Dataset, material: Material, budget: Budget, classifier: str | None, completion: bool
+    method: Method,
+    dataset: Dataset,
+    material: Material,
+    budget: Budget,
+    classifier: str | None,
+    completion: bool,
+    target: str | None,
 ) -> Contents:
-    """`classifier` is `judge` or `own`; by default the one that is better on the validation rows."""
+    """`classifier` is `judge` or `own`; by default the one that is better on the validation rows.
+
+    `target` is what later tables will call the column of classes.
+    """
     problem, validation = material.problem, material.validation
     if classifier is not None and classifier not in CLASSIFIERS:
         raise InputError(unknown("classifier", classifier, CLASSIFIERS))
@@ -87,8 +97,9 @@ def train_policy(
         for player in players
     }
     best = max(players, key=lambda player: sign(problem.metric) * scores[player][problem.metric])
-    contents = gather(best, material.train, Reading.of(dataset))
-    return replace(contents, scores={f"val_{name}": value for name, value in scores[best].items()})
+    contents = gather(best, material.train, Reading.of(dataset, target))
+    validation_scores = {f"val_{name}": value for name, value in scores[best].items()}
+    return replace(contents, source=SourceMark.of(dataset), scores=validation_scores)
 
 
 def _judge(fitted: Fitted, material: Material, completion: bool) -> bytes:

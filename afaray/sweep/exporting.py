@@ -6,8 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from afaray.data.dataset import Dataset
+from afaray.data.reading.text import Spellings
+from afaray.data.source import Table
 from afaray.deploy.contents import Contents, Player, Reading, gather
 from afaray.deploy.later_table import as_frame
+from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.sweep_rows import remember
 from afaray.errors import InputError, unknown
 from afaray.metrics import SCORES
@@ -31,6 +35,8 @@ class Export:
     """As the source has them."""
     seeds: pd.DataFrame
     """The rows of `cells` that differ from the exported one in their seed alone, and that one."""
+    units: pd.Series | None
+    """The number of each source row's `split_by` unit, by its position."""
 
     def test_table(self) -> pd.DataFrame:
         """The test rows in the source's order, under their positions in it."""
@@ -39,7 +45,10 @@ class Export:
             raise InputError("These test rows are photographs, which do not fit in a table. Leave out --test-rows.")
         labels = pd.Series(pd.Categorical.from_codes(rows.labels.numpy(), problem.classes))
         table = pd.concat([as_frame(problem, rows.values), labels.rename(self.contents.reading.target)], axis=1)
-        return table.set_index(rows.positions.numpy())
+        table, split_by = table.set_index(rows.positions.numpy()), self.contents.reading.split_by
+        if self.units is not None and split_by is not None and split_by not in Spellings(problem.columns):
+            table[split_by] = self.units
+        return table
 
 
 def recommended(
@@ -71,13 +80,19 @@ def export_cell(results: Results, cell_id: str, classifier: str) -> Export:
         test = dataset.split(view.seed).test if view.missingness.rate else masked.test
     player = Player(restored.fitted, restored.budget, restored.judge if classifier == "judge" else None)
     contents = replace(
-        gather(player, masked.train, Reading.of(dataset)),
+        gather(player, masked.train, Reading.of(dataset, split_by=restored.entry.split_by)),
+        source=SourceMark.of(dataset),
         sweep_rows=remember(test.values, test.positions, test.available & ~masked.test.available),
         origin={key: row[key] for key in _ORIGIN if present(row[key])},
         scores=_scores(row, classifier),
     )
     cells = with_policies(results.cells, results.datasets).set_index("cell_id")
-    return Export(contents, test, cells[cells["policy"] == cells.at[row["cell_id"], "policy"]])
+    return Export(contents, test, cells[cells["policy"] == cells.at[row["cell_id"], "policy"]], _units(dataset))
+
+
+def _units(dataset: Dataset) -> pd.Series | None:
+    table = dataset.recipe.source
+    return pd.Series(table.units, table.positions) if isinstance(table, Table) and table.units is not None else None
 
 
 def _scores(row: dict[str, Any], classifier: str) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import io
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -68,8 +69,19 @@ def test_it_says_why_it_stops(policy):
 
 def test_an_empty_value_means_what_it_meant_in_the_table(policy):
     empty = PERSON | {"ldl": None, "hdl": math.nan}
-    assert policy.advise(empty) == policy.advise(PERSON, unavailable="lipids")
+    ruled_out, warning = policy.advise(PERSON, unavailable="lipids"), policy.advise(empty).warnings[0]
+    assert warning.startswith("lipids: empty, so taken as unavailable")
+    assert policy.advise(empty) == replace(ruled_out, warnings=(warning,))
+    assert policy.advise(empty, unavailable=["lipids"], free=None) == ruled_out
     assert policy.advise(empty | {"ldl": 150}).spent == in_order(budget=76, empty="impute").advise(empty).spent == 12.5
+
+
+def test_a_slip_among_pooled_categories_is_doubted():
+    table = clinic(600)
+    towns = table[["ldl"]].assign(town=[f"town {row % 250}" for row in range(600)])
+    policy = AcquisitionClassifier(InOrder).fit(towns, table.diagnosis).policy_
+    assert not policy.advise({"town": "town 7"}).warnings
+    assert "counts as (other)" in policy.advise({"town": "twon 7"}).warnings[0]
 
 
 def test_names_and_values_may_be_spelt_loosely(policy):

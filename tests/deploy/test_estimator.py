@@ -126,6 +126,24 @@ def test_pandas_own_types_and_any_index_give_the_plain_tables_model():
     assert np.array_equal(model.predict_proba(typed), estimator().fit(X, y).predict_proba(X))
 
 
+def test_a_known_column_may_cost_nothing():
+    model = AcquisitionClassifier(NearestMean, costs=[0, 20, 40, 1], known="ldl", classifier="own")
+    assert model.fit(NUMBERS, y).policy_.prices == {"troponin": 20, "biopsy": 40, "pulse": 1}
+
+
+def test_a_column_needs_a_name():
+    with pytest.raises(InputError, match=r"column 3 of X .* has no name"):
+        AcquisitionClassifier().fit(NUMBERS.rename(columns={"pulse": " "}), y)
+
+
+def test_its_policy_knows_the_name_of_y_and_the_rows_that_it_was_fitted_on():
+    policy = AcquisitionClassifier(NearestMean, classifier="own").fit(NUMBERS, y).policy_
+    with pytest.warns(UserWarning, match="first 400 rows are the table"):
+        assert policy.evaluate(TABLE).n_rows.accuracy == 400
+    with pytest.raises(InputError, match="target must name a column"):
+        policy.evaluate(NUMBERS, target=y)
+
+
 def test_prices_may_come_from_a_file(tmp_path):
     (tmp_path / "prices.csv").write_text("test,price\nldl,5\ntroponin,20\nbiopsy,40\npulse,1\n")
     model = AcquisitionClassifier("random", 5, tmp_path / "prices.csv").fit(NUMBERS, y)
@@ -141,7 +159,7 @@ def test_prices_may_come_from_a_file(tmp_path):
         ({"budget": "lots"}, "not an amount"),
         ({"alpha": -1}, "alpha must be"),
         ({"costs": [1, 2]}, "2 prices for 8 columns"),
-        ({"costs": TERMS["costs"] | {"ecg": 0}}, "costs"),
+        ({"costs": TERMS["costs"] | {"ecg": 0}}, r"^costs\.ecg: a price must"),
         ({"known": ["agee"]}, "Did you mean 'age'"),
         ({"classifier": "jury"}, "judge, own"),
         ({"classifier": "own", "method": "random"}, "no classifier of its own"),

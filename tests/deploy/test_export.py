@@ -164,8 +164,30 @@ def test_evaluate_reads_an_outside_table(results, tmp_path):
     assert lacking.status == 2 and "troponin" in lacking.err and "--unavailable" in lacking.err
     assert "--target" in call("evaluate", file, other, "--unavailable", "troponin").err
     done = call("evaluate", file, other, "--target", "outcome", "--unavailable", "troponin")
-    assert done.status == 0 and "200 rows" in done.out
+    assert done.status == 0 and "200 rows" in done.out and "take 'well' as positive" in done.out
     assert f"accuracy {accuracy:.3f} [" in " ".join(done.out.split()) and accuracy < policy.scores["accuracy"] - 0.1
+
+
+def test_intervals_resample_the_sweeps_units(tmp_path):
+    visits = clinic(100).rename_axis("patient").reset_index().iloc[np.arange(800) % 100]
+    visits.to_csv(tmp_path / "visits.csv", index=False)
+    data = {"path": str(tmp_path / "visits.csv"), "target": "diagnosis", "split_by": "patient"}
+    results = sweep({"datasets": [data], "methods": ["random"], "budgets": ["all"], "seeds": 1}, tmp_path / "results")
+    policy = exported(results, tmp_path / "policy", "--test-rows", tmp_path / "rows.csv")
+    rows = pd.read_csv(tmp_path / "rows.csv", index_col=0)
+    assert list(rows.patient) == list(visits.patient.iloc[rows.index])
+
+    by_unit = policy.evaluate(rows).loc["log_loss"]
+    with pytest.warns(UserWarning, match="lacks 'patient'"):
+        by_row = policy.evaluate(rows.drop(columns="patient")).loc["log_loss"]
+    assert (by_unit.n_units, by_row.n_units) == (20, 160)
+    # Eight copies of each patient make the rows' interval too narrow by the root of eight.
+    assert (by_unit.high - by_unit.low) / (by_row.high - by_row.low) == pytest.approx(8**0.5, rel=0.25)
+
+    first_unlabelled = rows.assign(diagnosis=rows.diagnosis.where(rows.patient != rows.patient.iloc[0]))
+    first_unlabelled.rename(columns={"patient": "person"}).to_csv(tmp_path / "later.csv")
+    arguments = ("evaluate", tmp_path / "policy", tmp_path / "later.csv", "--split-by")
+    assert "over 19 units" in call(*arguments, "person").out and "'person'?" in call(*arguments, "persn").err
 
 
 def test_new_categories_and_unlabelled_rows_are_reported(results, tmp_path):

@@ -13,7 +13,8 @@ from safetensors import safe_open
 import afaray
 from afaray.deploy import container
 from afaray.deploy.container import seal, unseal
-from tests.deploy.clinic import call
+from afaray.deploy.storage import from_bytes, to_bytes
+from tests.deploy.clinic import call, clinic
 from tests.sweeps import ROOT
 
 SAMPLES = ROOT / "tests" / "samples"
@@ -32,6 +33,37 @@ def test_a_file_of_every_format_opens_and_acts_as_it_did(version):
     policy, cases = afaray.load_policy(folder / "policy.safetensors"), pd.read_csv(folder / "cases.csv")
     for found, name in ((policy.play(cases), "steps.csv"), (policy.predict(cases), "predictions.csv")):
         pd.testing.assert_frame_equal(found, pd.read_csv(folder / name), check_dtype=False, atol=1e-4)
+
+
+def test_what_is_written_has_the_keys_of_the_newest_sample():
+    """A field added to a stored class changes the format: raise its version, or make the sample anew if unreleased."""
+
+    def keys(blob):
+        header, state = unseal(blob, "sample")
+        parts = [header, header["problem"], header["reading"], header["reading"]["habits"], state]
+        parts += [state[name] for name in ("problem", "experience", "witness", "sweep_rows", "source")]
+        return list(map(set, parts))
+
+    blob = (SAMPLES / f"policy-format-{container.FORMAT_VERSION}" / "policy.safetensors").read_bytes()
+    assert keys(to_bytes(from_bytes(blob, "sample"))) == keys(blob)
+
+
+def test_another_unit_in_a_later_table_is_pointed_out(recwarn):
+    policy, later = afaray.load_policy(SAMPLE), clinic(40, seed=1)
+    policy.predict(later.assign(age=later.age.mask(later.index < 2, 999)))
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r"unlike the training rows in ldl \(40 of 40\)\. Check the units"):
+        policy.predict(later.assign(ldl=later.ldl / 38.67))
+
+
+def test_scoring_the_table_that_it_was_made_from_is_pointed_out(recwarn):
+    policy, source, later = afaray.load_policy(SAMPLE), clinic(150), clinic(150, seed=1)
+    policy.evaluate(later)
+    policy.predict(source)
+    assert not recwarn
+    grown = pd.concat([source[::-1], later[:9]]).drop(columns="pulse")
+    with pytest.warns(UserWarning, match="the first 150 rows are the table that the policy was made from"):
+        policy.evaluate(grown, unavailable=["pulse"])
 
 
 def test_any_safetensors_reader_can_read_its_header():

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import afaray
-from tests.deploy.clinic import call, clinic
-from tests.sweeps import ROOT, command
+from tests.deploy.clinic import call, clinic, sweep
+from tests.sweeps import ROOT
 from tests.test_docs import blocks
 
 
@@ -33,8 +33,11 @@ def test_the_tutorial_goes_from_table_to_report_to_dialogue(real_data, tmp_path,
     (tmp_path / "heart.yaml").write_text(blocks("tutorial.md", "yaml")[0].replace("seeds: 5", "seeds: 1"))
     data, run, report, export, ask, evaluate = (shlex.split(line)[1:] for line in blocks("tutorial.md", "sh"))
     assert call(*data).status == 0
-    done = command(*run)
-    assert done.returncode == 0, done.stderr
+    # The cells are computed here to spare Ray's start, and the command finds them done.
+    (tmp_path / "results").mkdir()
+    sweep(tmp_path / "heart.yaml", tmp_path / "results" / "heart")
+    done = call(*run)
+    assert done.status == 0 and "6 done, 0 to run" in done.err and "lookahead" in done.out
     assert call(*report).status == 0 and call(*export).status == 0
 
     policy, results = afaray.load_policy("heart.safetensors"), afaray.load("results/heart")
