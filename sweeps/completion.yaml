@@ -8,5 +8,5 @@ methods:
   - dime
   - {name: dime, completion: true}
 budgets: [7]
-missingness: {mechanisms: [mcar], rates: [0, 0.5, 0.7]}
+missingness: {mechanisms: [mcar], rates: [0.5, 0.7]}
 seeds: 3

@@ -35,7 +35,8 @@ class Mixture:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Mixture":
-        return cls(**state | {"columns": Columns(**state["columns"])})
+        arrays = {name: array for name, array in state.items() if name != "columns"}
+        return cls(Columns(**state["columns"]), **arrays)
 
     @cached_property
     def coefficients(self) -> Tensor:

@@ -40,7 +40,9 @@ class Columns:
         With `bins`, numbers are cut into so many levels of equal frequency, which fit a distribution of any shape.
         A column that falls into a few separate clusters, such as a code with noise, is cut between those.
         """
-        numbers, owners, levels, ends = [], [], [], []
+        numbers, owners = [], []
+        levels: list[float] = []
+        ends: list[tuple[float, float]] = []
         for column, (cells, categories) in enumerate(zip(values.T, problem.categories, strict=True)):
             seen = cells[~cells.isnan()]
             distinct = torch.arange(float(len(categories))) if categories else seen.unique()
