@@ -70,7 +70,7 @@ class Oracle:
         return self.decide(observation, None)
 
     def decide(self, observation: Observation, themselves: Tensor | None) -> Tensor:
-        """`themselves` gives the rows' indices if they are training rows: none may be its own neighbour."""
+        """For training rows, `themselves` [rows, copies] gives the indices that may not be their neighbours."""
         actions = torch.empty(len(observation), dtype=torch.int64)
         informed = observation.mask.any(1)
         if not informed.all():
@@ -90,11 +90,12 @@ class Oracle:
 
     def _neighbours(self, values: Tensor, bought: Tensor, themselves: Tensor | None) -> Tensor:
         encoder, k = self.model.encoder, self.settings.neighbours
-        found = self._search.nearest(encoder.scores(values), encoder.spread(bought), k + (themselves is not None))
+        n_copies = 0 if themselves is None else themselves.shape[1]
+        found = self._search.nearest(encoder.scores(values), encoder.spread(bought), k + n_copies)
         if themselves is None:
             return found
-        others_first = (found == themselves[:, None]).byte().argsort(dim=1, stable=True)
-        return found.gather(1, others_first[:, :-1])
+        others_first = (found[:, :, None] == themselves[:, None]).any(2).byte().argsort(dim=1, stable=True)
+        return found.gather(1, others_first[:, :-n_copies])
 
     def _subsets(self, legal: Tensor, prices: Tensor, money: Tensor) -> Tensor:
         if self.settings.search == "single":

@@ -129,11 +129,12 @@ class AacoNn(Method):
         train = context.train
         rows = {"values": train.values, "labels": train.labels, "available": train.available}
         oracle, seen = Oracle(context, self.settings, rows), []
+        copies = copies_of(train.positions)
         for index in chunks(n_episodes):
             episodes = Episodes(context.problem, train.take(index), context.budget, context.generator)
             while (observation := episodes.observe()) is not None:
                 playing = index[episodes.active]
-                actions = oracle.decide(observation, themselves=playing)
+                actions = oracle.decide(observation, themselves=copies[playing])
                 seen.append((playing, observation.bought, observation.money_left, observation.legal, actions))
                 episodes.step(actions)
         return _Lessons(*(torch.cat(part) for part in zip(*seen, strict=True))) if seen else None
@@ -144,6 +145,13 @@ class AacoNn(Method):
             # Under a hard budget STOP was never an option, so its output means nothing.
             network.get_parameter(f"{len(network) - 1}.bias")[-1] = -torch.inf
         return familiar_first(context, Imitator(context.problem, context.classifier, network, context.state["limit"]))
+
+
+def copies_of(positions: Tensor) -> Tensor:
+    """[rows, most copies]: the rows that share each row's position, as completion's do; padded by repeats."""
+    ordered, order = positions.sort(stable=True)
+    first, end = (torch.searchsorted(ordered, positions, right=right)[:, None] for right in (False, True))
+    return order[(first + torch.arange(int((end - first).max()))).minimum(end - 1)]
 
 
 def _network(context: TrainingContext | PolicyContext, hidden: Sequence[int]) -> nn.Sequential:

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from afaray.methods.aaco import Aaco
+from afaray.methods.aaco import Aaco, Oracle
 from afaray.methods.aaco_dr import AacoDr
 from afaray.methods.aaco_mask_aware import AacoMaskAware
-from afaray.methods.aaco_nn import AacoNn
+from afaray.methods.aaco_nn import AacoNn, copies_of
 from afaray.methods.aaco_zero_fill import AacoZeroFill
 from afaray.methods.fitting import fit_method
 from afaray.methods.parts.subsets import Candidates, first_copies
@@ -140,12 +140,15 @@ def test_candidates_are_legal_affordable_and_never_all_empty(seed, n_actions, mo
     assert torch.equal(subsets.any(2).any(1), legal.any(1))
 
 
-def test_a_training_row_is_not_its_own_neighbour(complete):
+@pytest.mark.parametrize("n_copies", [1, 3])
+def test_a_training_row_is_not_its_own_neighbour_nor_is_a_copy(complete, n_copies):
     fitted, split = complete
-    oracle, rows = fitted.policy(Budget(2)), torch.arange(30)
-    values, everything = split.train.values[rows], split.train.available[rows]
-    with_itself, without = (oracle._neighbours(values, everything, own) for own in (None, rows))
-    assert torch.equal(with_itself[:, 0], rows) and torch.equal(without[:, :-1], with_itself[:, 1:])
+    rows = split.train.take(torch.arange(100).repeat(n_copies))
+    oracle = Oracle(fitted.context(Budget(2)), fitted.method.settings, vars(rows))
+    for themselves, expected in ((None, n_copies), (copies_of(rows.positions), 0)):
+        found = oracle._neighbours(rows.values, rows.available, themselves)
+        assert found.shape == (len(rows), 20)
+        assert ((rows.positions[found] == rows.positions[:, None]).sum(1) == expected).all()
 
 
 @pytest.mark.parametrize("budget", [Budget(2), Budget(alpha=0.1)])
