@@ -79,7 +79,8 @@ def _print_scores(exported: "Export", classifier: str) -> None:
         of_seed = [number(scores.get(key)) for key in (f"val_{name}", name)]
         rows.append((name, *of_seed, with_interval(overall.value, overall.low, overall.high)))
     header = ["score", "validation", "test", f"test, all {len(exported.seeds)} seeds [95 % interval]"]
-    print_table(f"Scores at seed {exported.contents.origin['seed']}", header, [rows])
+    width = len(header) - (len(exported.seeds) == 1)  # the mean of one seed would only repeat it
+    print_table(f"Scores at seed {exported.contents.origin['seed']}", header[:width], [[row[:width] for row in rows]])
 
 
 def _mention_own_classifier(seeds: "pd.DataFrame", metric: str) -> None:

@@ -38,7 +38,10 @@ def test_the_tutorial_goes_from_table_to_report_to_dialogue(real_data, tmp_path,
     sweep(tmp_path / "heart.yaml", tmp_path / "results" / "heart")
     done = call(*run)
     assert done.status == 0 and "6 done, 0 to run" in done.err and "lookahead" in done.out
-    assert call(*report).status == 0 and call(*export).status == 0
+    monkeypatch.setattr("afaray.report.Chart.render", lambda *_: b"<svg></svg>")  # slow, and tested with the report
+    assert call(*report).status == 0
+    done = call(*export)
+    assert done.status == 0 and "'disease' as positive" in done.out and "1 seeds" not in done.out
 
     policy, results = afaray.load_policy("heart.safetensors"), afaray.load("results/heart")
     cell_id = policy.origin["cell_id"]
