@@ -1,3 +1,5 @@
+import contextlib
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -8,6 +10,7 @@ import typer
 from afaray.cli.summary import print_summary
 
 SOME_CELLS_FAILED = 1
+_INTERRUPTED = 130
 _MOST_SUMMARY_LINES = 2000
 
 Out = Annotated[
@@ -30,9 +33,9 @@ def run(
     try:
         from afaray.sweep.running import run_sweep
 
-        results, n_failed = run_sweep(spec, out, cpus, address, ",".join(only or ()), fail_fast, quiet=False)
+        results, n_failed = run_sweep(spec, out, cpus, address, ",".join(only or ()), fail_fast, False, _exit_at_once)
     except KeyboardInterrupt:
-        print("Interrupted. Finished cells are kept: run the same command to go on.", file=sys.stderr)
+        _say_interrupted()
         raise
     folder = shlex.quote(str(results.folder))
     if len(results.cells) <= _MOST_SUMMARY_LINES * results.cells["seed"].nunique():
@@ -42,3 +45,13 @@ def run(
     if n_failed:
         print(f"\n{n_failed} cells failed. See why: afaray status {folder}", file=sys.stderr)
         raise typer.Exit(SOME_CELLS_FAILED)
+
+
+def _say_interrupted() -> None:
+    with contextlib.suppress(OSError):  # the terminal may have hung up
+        print("Interrupted. Finished cells are kept: run the same command to go on.", file=sys.stderr, flush=True)
+
+
+def _exit_at_once() -> None:
+    _say_interrupted()
+    os._exit(_INTERRUPTED)

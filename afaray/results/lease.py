@@ -51,6 +51,10 @@ class Lease:
                 )
             self.write()
 
+    def release(self) -> None:
+        with self._writing, contextlib.suppress(OSError):
+            self.claim.unlink(missing_ok=True)
+
     def check(self) -> None:
         """Call before each write: a holder that was frozen or cut off must not disturb its successor."""
         if abs(time.time() - self._renewed_at) > EXPIRY_SECONDS / 2:
@@ -78,8 +82,7 @@ def locked(folder: Location, say: Callable[[str], None]) -> Iterator[Lease]:
         ended.set()
         if renewer.is_alive():
             renewer.join()
-        with contextlib.suppress(OSError):
-            lease.claim.unlink(missing_ok=True)
+        lease.release()
 
 
 def in_use(folder: Location) -> bool:

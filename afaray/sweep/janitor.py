@@ -6,6 +6,7 @@ It runs as a script, so it imports nothing of afaray's.
 
 import contextlib
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -61,4 +62,5 @@ def _wait_and_clean(folder: str) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler sends it to every process of a job
     _wait_and_clean(sys.argv[1])

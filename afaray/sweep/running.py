@@ -64,8 +64,13 @@ def run_sweep(
     only: Mapping[str, Any] | str | None,
     fail_fast: bool,
     quiet: bool,
+    exit_process: Callable[[], None] = lambda: None,
 ) -> tuple[Results, int]:
-    """The results, and how many cells failed in this run."""
+    """The results, and how many cells failed in this run.
+
+    `exit_process` is called after SIGTERM, once all is written. A scheduler sends that to Ray's own processes too, and
+    a driver that then takes leave of Ray is ended by it, with the wrong status.
+    """
     if cpus is not None and (type(cpus) is not int or cpus < 1):
         raise InputError(f"cpus must be a whole number from 1 up, not {cpus!r}.")
     spec = QUICKSTART if spec is None else spec
@@ -85,7 +90,7 @@ def run_sweep(
         watcher.say(f"{len(plan.cells)} cells: {len(standing.moves.done)} done, {len(to_run)} to run in {folder}")
         if to_run or to_repair:
             cells = longest_first(to_run + to_repair, standing.stored_stages, Timings(standing.stages, store.folder))
-            _execute(plan, cells, standing, store, watcher, cpus, address, fail_fast)
+            _execute(plan, cells, standing, store, watcher, cpus, address, fail_fast, [lease.release, exit_process])
         return Results(folder), watcher.n_failed
 
 
@@ -107,6 +112,7 @@ def _execute(
     cpus: int | None,
     address: str | None,
     fail_fast: bool,
+    after_sigterm: list[Callable[[], None]],
 ) -> None:
     datasets = {data.key: data.dataset for data in plan.datasets}
     sizes = cache(lambda key: datasets[key].recipe.source.sizes())
@@ -130,7 +136,7 @@ def _execute(
             return plan.spec.shards or max(1, int(cell.resources.cpus), idle_cpus)
 
         capacity = Capacity(cells, Growth() if session.private else inspect_cluster(), cpus, watcher.say)
-        with _deferred_signals() as interrupted:
+        with _deferred_signals() as received:
             engine = Engine(
                 board=Board(cells, standing.stored_stages),
                 store=store,
@@ -140,29 +146,32 @@ def _execute(
                 session=session,
                 finished={cell.id for cell in standing.to_repair},
                 shards_for=shards_for,
-                should_end=lambda: interrupted.is_set() or (fail_fast and watcher.n_failed > 0),
+                should_end=lambda: bool(received) or (fail_fast and watcher.n_failed > 0),
             )
             try:
                 run_trials(engine, session.scratch, free_actors=not session.owned)
             finally:
                 store.settle()
-    if interrupted.is_set():
+            if signal.SIGTERM in received:
+                for step in (watcher.close, *after_sigterm):
+                    step()
+    if received:
         raise KeyboardInterrupt
 
 
 @contextlib.contextmanager
-def _deferred_signals() -> Iterator[threading.Event]:
-    """Turn a signal into a flag, so that the sweep ends between events with all finished cells written."""
-    interrupted = threading.Event()
+def _deferred_signals() -> Iterator[set[int]]:
+    """Only note signals, so that the sweep ends between events with all finished cells written."""
+    received: set[int] = set()
 
     def note(number: int, frame: Any) -> None:
         # A second Ctrl-C is a person's. A second SIGTERM may come from the same scheduler, in the middle of a write.
-        if interrupted.is_set() and number == signal.SIGINT:
+        if received and number == signal.SIGINT:
             raise KeyboardInterrupt
-        interrupted.set()
+        received.add(number)
 
     with _signals_handled(note):
-        yield interrupted
+        yield received
 
 
 @contextlib.contextmanager

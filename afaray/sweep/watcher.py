@@ -48,11 +48,16 @@ class Watcher:
 
     @contextmanager
     def showing(self) -> Iterator[None]:
-        if self._bar.disable:
+        if not self._bar.disable:
+            self._bar.start()
+        try:
             yield
-        else:
-            with self._bar:
-                yield
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
 
     def say(self, message: str) -> None:
         with suppress(OSError):  # a full disk under the log, or a terminal that has hung up

@@ -101,11 +101,11 @@ def press_ctrl_c(sweep):
 def terminate_every_process(sweep):
     """As SLURM does. Cells that had ended but were not written yet are kept."""
     with sweep.running(hold=6) as (process, family):
-        for each in (*family, process):
+        for each in (process, *family):
             with suppress(psutil.NoSuchProcess):
                 each.terminate()
         ends_in_order(process)
-    assert numbers_in(sweep.out) == set(range(6))
+    assert numbers_in(sweep.out) == set(range(6)) and not list(sweep.out.glob(".claims/*"))
 
 
 def kill_in_a_write(sweep):
