@@ -10,6 +10,7 @@ from afaray.report.chart import INK, Chart, theme
 from afaray.report.lines import draw_lines
 from afaray.report.points import columns, notes, policy_points, with_gaps
 from afaray.report.study import Study, Unsupported
+from afaray.results.labels import CONDITION
 from afaray.results.policies import score_column, sign
 
 _MEAN_COST = "Mean cost per case"
@@ -52,18 +53,20 @@ def two_way_bars(study: Study) -> Chart:
 
 def trajectories(study: Study) -> Chart:
     """The test score after each purchase, under the largest hard budget short of everything (Figure 5.3)."""
-    cells = largest_budgets(study, hard_cells(study))
+    cells, place = largest_budgets(study, hard_cells(study)), ["dataset", *CONDITION, "spend"]
     rows, curves = [], score_curves(study, cells)
-    for (dataset, method, budget), own in cells.groupby(["dataset", "method", "budget"], sort=False):
+    for policy, own in cells.groupby("policy", sort=False):
         # A seed whose episodes have all ended keeps its last score. Steps off another seed's grid are left out.
         by_step = pd.concat([curves[cell_id] for cell_id in own["cell_id"]], axis=1).sort_index()
         by_step = by_step.ffill(limit_area="outside").dropna()
-        line = {"dataset": dataset, "method": method, "budget": budget, "complete": len(own) == len(study.sweep.seeds)}
+        line = {"policy": policy, "complete": len(own) == len(study.sweep.seeds)}
+        metric = study.metric_of(own["dataset"].iloc[0])
         for step, scores in zip(by_step.index, by_step.to_numpy(), strict=True):
-            rows.append(line | {"x": step} | columns(study.estimate(scores, study.metric_of(dataset))))
+            rows.append(line | {"x": step} | columns(study.estimate(scores, metric)))
     if not rows:
         raise Unsupported("The chosen cells have no scores step by step. Choose the judge as the classifier.")
-    points = in_panels(study, pd.DataFrame(rows))
+    points = cells.drop_duplicates("policy")[["policy", *place, "method", "budget"]].merge(pd.DataFrame(rows))
+    points = in_panels(study, with_gaps(study, points, place))
     figure, _ = draw_lines(study, points, "Purchases made")
     caption = f"Test score by {study.scorer} after each purchase. {describe_budgets(study, cells)}"
     return Chart(figure, f"{caption} {notes(study, points)}", points)
@@ -72,16 +75,15 @@ def trajectories(study: Study) -> Chart:
 def frontier(study: Study) -> Chart:
     """Every policy's test score and cost, with the frontier and the recommendation that validation rows give."""
     points = in_panels(study, with_gaps(study, policy_points(study, study.main)))
-    validation = study.main.groupby("policy")[["val_score", "val_mean_cost"]].mean()
+    validation = pd.concat(_on_validation_rows(study, dataset) for dataset in study.main["dataset"].unique())
     points = points.join(validation, on="policy").assign(x=points["cost"], on_frontier=False, recommended=False)
     keys, marks = {"frontier": _FRONTIER, "recommended": _RECOMMENDED}, []
     for dataset, own in points.groupby("dataset", sort=False):
         advice, panel = advice_for(study, dataset), own["panel"].iloc[0]
         own = own.assign(gain=own["val_score"] * sign(advice.metric), price=own["val_mean_cost"].round(9))
-        own = own[own["n"] >= len(advice.seeds)].sort_values(["price", "gain"], ascending=[True, False])
+        own = own.dropna(subset="gain").sort_values(["price", "gain"], ascending=[True, False])
         best = own[own["gain"] > own["gain"].cummax().shift(fill_value=-np.inf)].sort_values("x")
-        policies = study.of(dataset).set_index("cell_id")["policy"]
-        chosen = own[own["policy"] == policies[advice.policy.cell_ids[0]]]
+        chosen = own[own["policy"].isin(cells_of(study, advice.policy)["policy"])]
         points.loc[best.index, "on_frontier"] = points.loc[chosen.index, "recommended"] = True
         marks += [(panel, best["x"], best["mean"], _FRONTIER), (panel, chosen["x"], chosen["mean"], _RECOMMENDED)]
         if advice.reference_buys_everything:
@@ -115,6 +117,13 @@ def score_curves(study: Study, cells: pd.DataFrame) -> dict[str, pd.Series]:
     curves = pd.concat([batch.to_pandas() for batch in batches]).set_index("step")
     datasets = dict(zip(cells["cell_id"], cells["dataset"], strict=True))
     return {cell_id: curve[column_of[datasets[cell_id]]] for cell_id, curve in curves.groupby("cell_id")}
+
+
+def _on_validation_rows(study: Study, dataset: str) -> pd.DataFrame:
+    """Each policy's means over the seeds of the recommendation, and none if it lacks one of them."""
+    seeds, cells = advice_for(study, dataset).seeds, study.chosen
+    cells = cells[(cells["dataset"] == dataset) & cells["seed"].isin(seeds)]
+    return cells.groupby("policy")[["val_score", "val_mean_cost"]].sum(min_count=len(seeds)) / len(seeds)
 
 
 def _soft_points(study: Study) -> pd.DataFrame:

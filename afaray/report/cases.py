@@ -94,7 +94,9 @@ def new_cases(study: Study, dataset: str | None = None) -> Table:
     caption = f"{_whose(study, dataset)} {sample_in_words(outcomes)}. {_resampled(estimates['mean_cost'])}"
     if outcomes.positive is not None:
         caption += f" The positive class is {outcomes.facts['positive']}."
-    bold = {(row, 0) for row, name in enumerate(shown) if name == study.metric_of(dataset)}
+    if (metric := study.metric_of(dataset)) in NEEDS_PROBABILITIES and outcomes.probabilities is None:
+        caption += f" The {words.METRIC_NAMES[metric]} needs the judge and keep_probabilities: true in the spec."
+    bold = {(row, 0) for row, name in enumerate(shown) if name == metric}
     return Table(caption, ["Score", "On new cases"], rows, data.assign(n_positive=outcomes.n_positive()), bold)
 
 

@@ -11,7 +11,16 @@ from afaray.report.areas import Areas, areas_of
 from afaray.report.canvas import in_panels
 from afaray.report.chart import Chart
 from afaray.report.dots import draw_dots
-from afaray.report.points import candidates, columns, estimate_of, names, policy_points, with_gaps
+from afaray.report.points import (
+    candidates,
+    columns,
+    estimate_of,
+    names,
+    policy_points,
+    table_caption,
+    unseen,
+    with_gaps,
+)
 from afaray.report.study import Study, Unsupported, remembered
 from afaray.report.table import Table
 from afaray.results import pooling, statistics
@@ -45,8 +54,10 @@ def score_table(study: Study) -> Table:
         rows.append([*place, score, *versus, cost, str(point["n"]), point["candidates"]])
     header = ["Data set", "Missingness", "Budget", "Method", _score_name(study), "Difference", "From"]
     header += ["Mean cost", "Seeds", "Candidates"]
-    caption = words.sentences(
+    caption = table_caption(
+        study,
         f"Test score by {study.scorer} of every policy.",
+        _score_note(study),
         study.interval_note(points["n"]),
         f"The difference is paired by seed, from {_reference_in_words(study)} at that hard budget or target cost",
         "and has a 95 % interval. Candidates are the settings that tuning chose from.",
@@ -59,7 +70,9 @@ def area_table(study: Study) -> Table:
     """The area under each method's cost curve, and its paired difference from the leader's."""
     points = area_points(study)
     tuned = candidates(study.main)
-    points = points.assign(candidates=points["method"].map(tuned).fillna(""))
+    points = points.assign(
+        metric=points["dataset"].map(study.metric_of), candidates=points["method"].map(tuned).fillna("")
+    )
     rows = [
         [
             study.title(point["dataset"]),
@@ -73,7 +86,8 @@ def area_table(study: Study) -> Table:
         for point in points.to_dict("records")
     ]
     bold = {(int(row), 2) for row in np.flatnonzero(points["method"] == points["reference"])}
-    caption = f"Area under the cost curve over its width, so a mean test score by {study.scorer}. {_area_note(study)}"
+    caption = f"Area under the cost curve over its width, so a mean test score by {study.scorer}."
+    caption = table_caption(study, caption, _score_note(study), _area_note(study))
     header = ["Data set", "Over", "Method", _score_name(study), "Difference from the bold", "Seeds", "Candidates"]
     return Table(caption, header, rows, points.rename(columns={"mean": "difference"}).drop(columns="complete"), bold)
 
@@ -91,7 +105,8 @@ def differences(study: Study) -> Chart:
     points = points.sort_values("method", key=lambda methods: methods.map(study.shown_methods.index), kind="stable")
     titles = dict(zip(points["dataset"], points["panel"], strict=True))
     figure = draw_dots(study, points, level=0, titles=[titles[dataset] for dataset in areas_of(study)])
-    return Chart(figure, f"Difference in area under the cost curve, by {study.scorer}. {_area_note(study)}", points)
+    caption = f"Difference in area under the cost curve, by {study.scorer}."
+    return Chart(figure, words.sentences(caption, _area_note(study), unseen(study)), points)
 
 
 @remembered
@@ -128,8 +143,10 @@ def standings(study: Study) -> Table:
     ]
     left = [method for method in study.main["method"].unique() if method not in set(points["method"])]
     unused = [dataset for dataset in study.shown_datasets if dataset not in datasets]
-    caption = words.sentences(
+    caption = table_caption(
+        study,
         f"The area under the cost curve by {study.scorer}, across {names(study, datasets, 30)}. Rank 1 is the best.",
+        _score_note(study),
         f"95 % intervals from resampling {points['n'][0]} {points['resampled'][0]}; the data sets stay fixed."
         if points["low"].notna().any()
         else "A data set has one seed, so there are no intervals.",
@@ -214,3 +231,11 @@ def _area_note(study: Study) -> str:
 def _score_name(study: Study) -> str:
     shown = {study.axis(dataset) for dataset in study.cells["dataset"].unique()}
     return shown.pop() if len(shown) == 1 else "Headline score"
+
+
+def _score_note(study: Study) -> str:
+    users: dict[str, list[str]] = {}
+    for dataset in study.cells["dataset"].unique():
+        users.setdefault(words.lower_first(study.axis(dataset)), []).append(dataset)
+    scores = (score + f" on {names(study, own, 30)}" * (len(users) > 1) for score, own in users.items())
+    return f"The score is {'; '.join(scores)}."

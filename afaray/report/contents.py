@@ -66,8 +66,9 @@ def contents(study: Study, shown: Study) -> Iterator[Item]:
     yield from _missingness(shown)
     if (study.chosen["method_name"] == "fact").any():
         item, own = partial(Item, "F-Act"), shown.but(classifier="own")
-        yield item("With all features on offer", "full-data", partial(f_act.full_data_table, own))
-        yield item("With and without interventions", "selected-only", partial(f_act.intervention_table, own))
+        whole = own if shown is study else study.but(classifier="own")
+        yield item("With all features on offer", "full-data", partial(f_act.full_data_table, whole))
+        yield item("With and without interventions", "selected-only", partial(f_act.intervention_table, whole))
         yield item("Features missing at random", "missing-at-random", partial(f_act.missing_at_random, own))
         yield item("Features left out by choice", "missing-by-choice", partial(f_act.missing_by_choice, own))
         yield item("Interventions", "interventions", partial(f_act.interventions, own))
@@ -75,8 +76,7 @@ def contents(study: Study, shown: Study) -> Iterator[Item]:
     item = partial(Item, "In practice")
     for dataset in examined(study):
         yield from _in_practice(study, dataset)
-    few = study if len(examined(study)) == len(shown.shown_datasets) else study.but(datasets=examined(study))
-    yield item("Reliability", "reliability", partial(cases.reliability, few), hint=True)
+    yield item("Reliability", "reliability", partial(_reliability, study), hint=True)
 
     yield Item("Data", "Data sets", "datasets", partial(ledger.data_table, study))
     for dataset in study.shown_datasets:
@@ -109,6 +109,11 @@ def _missingness(study: Study) -> Iterator[Item]:
         yield item("By group of data sets", "retention-by-group", partial(missingness.retention_by_group, study))
     if injected["family"].nunique() > 1:
         yield item("By family of methods", "change-by-family", partial(missingness.change_by_family, study))
+
+
+def _reliability(study: Study) -> Chart:
+    few = examined(study)
+    return cases.reliability(study if len(few) == len(study.shown_datasets) else study.but(datasets=few))
 
 
 def _in_practice(study: Study, dataset: str) -> Iterator[Item]:

@@ -1,5 +1,7 @@
 """The F-Act paper's tables and figures. The paper scores each method's own classifier by weighted F1."""
 
+import json
+
 import numpy as np
 import pandas as pd
 
@@ -9,7 +11,7 @@ from afaray.report.chart import INK, Chart, theme
 from afaray.report.comparisons import MISSING
 from afaray.report.lines import draw_lines
 from afaray.report.missingness import RATE, injected_cells, rate_points
-from afaray.report.points import candidates, columns, names, notes, policy_points, with_gaps
+from afaray.report.points import candidates, columns, names, notes, policy_points, table_caption, with_gaps
 from afaray.report.study import Study, Unsupported
 from afaray.report.table import Table
 from afaray.results import pooling
@@ -19,11 +21,13 @@ from afaray.results.statistics import Estimate
 _BEST_BASELINE: canvas.Style = {"color": INK, "linewidth": 1.0, "dashes": (1, 2), "zorder": 2}
 _MOST_POINTS = 60
 _WHICH = "Each method is at alpha 0 if it ran so, or else buys everything, or else is at its best on validation rows."
+_GAPS = "A score is missing unless the method has all the seeds of the others."
 
 
 def full_data_table(study: Study) -> Table:
     """Each method's test score with all features on offer, on each data set, and its average rank (Table 1)."""
-    blocks = _blocks(study, _unconstrained(study, study.main))
+    cells = _unconstrained(study, study.main)
+    blocks, spends = _blocks(study, cells), cells.groupby(["method", "dataset"])["spend"].first()
     ran = set(study.main["method"].unique())
     methods = [method for method in study.shown_methods if method in ran or study.sweep.partial]
     ranked, shared = largest_block(
@@ -36,7 +40,8 @@ def full_data_table(study: Study) -> Table:
     for method in methods:
         for label, block in blocks.items():
             found[method, label] = _estimate(study, block["score"], method, label)
-            data.append({"method": method, "dataset": label} | columns(found[method, label]))
+            place = {"method": method, "dataset": label, "spend": spends.get((method, label))}
+            data.append(place | columns(found[method, label]))
         rank = ranks.get(method, MISSING)
         data.append({"method": method, "dataset": "average rank"} | columns(rank))
         scores = [_entry(study, found[method, label], label) for label in blocks]
@@ -45,14 +50,16 @@ def full_data_table(study: Study) -> Table:
     for column, label in enumerate(blocks, 1):
         means = np.array([found[method, label].value for method in methods]) * sign(study.metric_of(label))
         bold |= {(int(row), column) for row in np.flatnonzero(means == np.nanmax(means))}
-    caption = words.sentences(
+    caption = table_caption(
+        study,
         f"{_scores_in_words(study)} on test rows; the best mean is bold. {_WHICH}",
         study.interval_note(len(block) for block in blocks.values()),
         "Ranks are within each seed, 1 the best, over",
-        "all data sets;" if len(over) == len(blocks) else f"{names(study, over, 30)};",
+        "all data sets;" if len(over) == len(study.shown_datasets) else f"{names(study, over, 30)};",
         "their 95 % interval resamples seeds within data sets."
         if ranks[ranked[0]].has_interval
         else "they get no interval.",
+        _GAPS * any(np.isnan(estimate.value) for estimate in found.values()),
     )
     frame = pd.DataFrame(data)
     header = ["Method", *map(study.title, blocks), "Average rank", "Candidates"]
@@ -62,7 +69,8 @@ def full_data_table(study: Study) -> Table:
 def intervention_table(study: Study) -> Table:
     """F-Act with its core alone and with its tuned number of interventions, on validation and test rows (Table 3)."""
     cells = _unconstrained(study, study.main[study.main["method_name"] == "fact"])
-    if len(methods := list(cells["method"].unique())) < 2:
+    methods = list(cells["method"].unique())
+    if len({json.loads(params)["selected_only"] for params in cells["params"].unique()}) < 2:
         raise Unsupported("That table compares two entries of `fact`, one of them with `selected_only: true`.")
     parts = [(part, method) for part in ("val_score", "score") for method in methods]
     blocks, tuned, rows, data = _blocks(study, cells), candidates(cells), [], []
@@ -78,7 +86,9 @@ def intervention_table(study: Study) -> Table:
     rows.append(["Tuning candidates", *(tuned[method] for _, method in parts)])
     header = [f"{study.name(method)}, {'test' if part == 'score' else 'validation'}" for part, method in parts]
     note = study.interval_note(len(block) for block in blocks.values())
-    return Table(f"{_scores_in_words(study)}. {_WHICH} {note}", ["Data set", *header], rows, pd.DataFrame(data))
+    gaps = _GAPS * any(np.isnan(point["mean"]) for point in data)
+    caption = table_caption(study, f"{_scores_in_words(study)}.", _WHICH, note, gaps)
+    return Table(caption, ["Data set", *header], rows, pd.DataFrame(data))
 
 
 def missing_at_random(study: Study) -> Chart:
@@ -121,11 +131,7 @@ def interventions(study: Study) -> Chart:
     if not rows:
         raise Unsupported("No hard budget of `fact` reaches beyond its core. Give it `budgets: [all]`.")
     points = canvas.in_panels(study, pd.DataFrame(rows))
-    others = hard[hard["everything"] & (hard["method_name"] != "fact") & hard["dataset"].isin(points["dataset"])]
-    best = {}
-    for dataset, block in _blocks(study, others).items():
-        method = (block["score"].mean() * sign(study.metric_of(dataset))).idxmax()
-        best[dataset] = method, block["score"][method].mean()
+    best = _best_baselines(study, cells[cells["dataset"].isin(points["dataset"])])
     keys = {"best baseline, with everything": _BEST_BASELINE} if best else {}
     figure, panels = draw_lines(study, points, "Interventions", more_in_legend=keys)
     with theme():
@@ -134,11 +140,25 @@ def interventions(study: Study) -> Chart:
     baselines = [f"{study.name(method)} on {study.name(dataset)}" for dataset, (method, _) in best.items()]
     caption = words.sentences(
         f"Test score by {study.scorer} after each purchase beyond the core, interpolated between the scored steps.",
-        f"The dotted line is the best mean test score of another method: {words.listing(baselines, 30)}." * bool(best),
+        "The dotted line is the mean test score, over the same seeds, of the other method that is best on validation "
+        f"rows: {words.listing(baselines, 30)}." * bool(best),
         notes(study, points),
     )
     scores_of = {dataset: score for dataset, (_, score) in best.items()}
     return Chart(figure, caption, points.assign(best_baseline=points["dataset"].map(scores_of)))
+
+
+def _best_baselines(study: Study, cells: pd.DataFrame) -> dict[str, tuple[str, float]]:
+    """By data set, the best other method that bought everything on all the seeds of `cells`, and its test score."""
+    best = {}
+    for dataset, seeds in cells.groupby("dataset", sort=False)["seed"].unique().items():
+        others = study.of(dataset)
+        others = others[others["everything"] & (others["method_name"] != "fact") & others["seed"].isin(seeds)]
+        means = others.groupby("method", sort=False)[["val_score", "score"]].sum(min_count=len(seeds)) / len(seeds)
+        if len(means := means.dropna()):
+            method = (means["val_score"] * sign(study.metric_of(dataset))).idxmax()
+            best[dataset] = method, means["score"][method]
+    return best
 
 
 def _core_sizes(study: Study) -> dict[str, int]:

@@ -11,7 +11,7 @@ from afaray.report.cases import expectations, sample_in_words
 from afaray.report.comparisons import MISSING, area_points, standing_points
 from afaray.report.ledger import BEYOND_CHANCE, pattern_in_words
 from afaray.report.missingness import NoBaseline, retention_points
-from afaray.report.points import candidates, columns, estimate_of, names
+from afaray.report.points import candidates, columns, estimate_of, names, table_caption, unseen
 from afaray.report.study import Study, Unsupported, remembered
 from afaray.report.table import Table
 from afaray.results import statistics
@@ -55,7 +55,8 @@ def recommendations(study: Study) -> Table:
         )
     frame = pd.DataFrame(data)
     margins = words.listing(dict.fromkeys(f"{margin:.3g}" for margin in frame["margin"]), 3)
-    caption = words.sentences(
+    caption = table_caption(
+        study,
         f"The cheapest policy whose validation score is within the margin ({margins}) of the reference: buying",
         f"everything, or else the best policy. Its test score by {study.scorer}, its paired difference from the",
         "reference, and its mean cost with its share of what everything costs.",
@@ -73,17 +74,22 @@ def on_dataset(study: Study, dataset: str) -> Finding:
     against = "buying everything" if advice.reference_buys_everything else f"the best policy, {reference}"
     within = sign(advice.metric) * (advice.reference.score - advice.policy.score) <= advice.margin + 1e-12
     # With everything bought, the judge scores all methods alike.
-    if study.classifier == "judge" and cells_of(study, advice.policy)["everything"].all():
+    alike = study.classifier == "judge" and study.of(dataset)["everything"].all()
+    if alike:
+        headline = f"On {study.title(dataset)}, every policy buys everything, so the judge cannot tell them apart."
+    elif study.classifier == "judge" and cells_of(study, advice.policy)["everything"].all():
         headline = f"On {study.title(dataset)}, no policy saves anything within the margin: buy everything."
     else:
         headline = f"On {study.title(dataset)}, use {policy}."
-    if not within:
+    if alike:
+        why = "Add smaller `budgets:` to find a saving, or compare the methods by `--classifier own`."
+    elif not within:
         why = f"No chosen policy comes within {advice.margin:.3g} of {against} on validation rows; this is the nearest."
     elif gap is MISSING:
         why = f"No cheaper policy comes within {advice.margin:.3g} of it on validation rows."
     else:
         why = f"It is the cheapest policy within {advice.margin:.3g} of {against} on validation rows."
-    if gap is not MISSING:
+    if gap is not MISSING and not alike:
         why += f" On test rows the difference is {words.estimate(gap, signed=True)}."
         if gap.has_interval and gap.scaled(sign(advice.metric)).low < -advice.margin:
             why += " That does not rule out a loss beyond the margin."
@@ -147,23 +153,18 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
     """`examined` are the data sets whose steps may be read."""
     sweep, found = study.sweep, []
     if sweep.partial:
-        empty = [label for label in study.shown_datasets if label not in set(study.chosen["dataset"].unique())]
         lacking = {"failed": len(sweep.failed), "still to run": sweep.n_remaining}
         counts = (
             f"With {words.listing(f'{n:,} {state}' for state, n in lacking.items() if n)}, the findings may change."
         )
-        found.append(
-            words.sentences(sweep.partial, counts, f"Nothing is finished on {names(study, empty)}." * bool(empty))
-        )
+        found.append(f"{sweep.partial} {counts}")
+    if unseen(study):
+        found.append(unseen(study))
     if len(sweep.seeds) == 1:
         advice = "" if sweep.n_remaining else "Give the spec `seeds: 5`."
         found.append(words.sentences("One seed, so no intervals over seeds: any difference may be luck.", advice))
     if len(sweep.seeds) == 2:
         found.append("With two seeds the intervals are very wide: five would make them about a seventh as wide.")
-    for kind in ("dataset", "method"):
-        scored = set(study.cells[kind].unique())
-        if unscored := [label for label in study.chosen[kind].unique() if label not in scored]:
-            found.append(f"Without the chosen score by {study.scorer}, so not shown: {names(study, unscored)}.")
     for dataset in study.shown_datasets:
         if pd.notna(low := sweep.facts[dataset]["pattern_low"]) and low > BEYOND_CHANCE:
             found.append(
@@ -178,8 +179,8 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
         label for label in study.main["dataset"].unique() if not advice_for(study, label).reference_buys_everything
     ]:
         found.append(
-            f"No cell buys everything on {names(study, unbounded)}, so the margin is measured from the best policy. "
-            "Add `all` to `budgets:` to measure it from buying everything."
+            f"On {names(study, unbounded)} no finished cell with this score buys everything, so the margin is measured "
+            "from the best policy. To measure it from buying everything, `budgets:` needs `all`."
         )
     if missed := study.chosen.loc[study.chosen["target_met"].eq(False), "method"].unique().tolist():
         found.append(f"Some cells of {names(study, missed)} missed their target cost. Compare them by what they spent.")
@@ -196,12 +197,11 @@ def _on_test_rows(study: Study, dataset: str) -> tuple[Estimate, Estimate, float
     advice = advice_for(study, dataset)
     own, reference = (cells_of(study, each) for each in (advice.policy, advice.reference))
     column = score_column(advice.metric, study.classifier)
-    score = statistics.mean(own[column]).clipped(0, 1 if sign(advice.metric) > 0 else float("inf"))
-    gap = (
-        MISSING
-        if advice.policy.cell_ids == advice.reference.cell_ids
-        else statistics.difference(own[column], reference[column])
-    )
+    # A seed whose test rows hold one class alone has no AUROC.
+    scored = own[column].notna().to_numpy() & reference[column].notna().to_numpy()
+    scores, others = own[column][scored], reference[column][scored]
+    score = statistics.mean(scores).clipped(0, 1 if sign(advice.metric) > 0 else float("inf"))
+    gap = MISSING if advice.policy.cell_ids == advice.reference.cell_ids else statistics.difference(scores, others)
     return score, gap, float(own["mean_cost"].mean())
 
 

@@ -10,7 +10,7 @@ from afaray.report.advice import describe_budgets, largest_budgets
 from afaray.report.chart import INK, Chart
 from afaray.report.dots import draw_dots
 from afaray.report.lines import draw_lines
-from afaray.report.points import columns, names, notes, policy_points, with_gaps
+from afaray.report.points import columns, names, notes, policy_points, unseen, with_gaps
 from afaray.report.study import Study, Unsupported, remembered
 from afaray.results import statistics, thesis_rules
 from afaray.results.labels import CONDITION
@@ -44,13 +44,17 @@ def retention(study: Study, mechanism: str | None = None) -> Chart:
 
 def retention_by_group(study: Study) -> Chart:
     """The share retained, pooled over each group of data sets, for each mechanism (Figure 5.9)."""
-    pairs, rows, covered = _pairs(study), [], []
+    pairs, every, rows, covered = _pairs(study), retention_points(study), [], []
     for (group, kind), own in pairs.groupby(["group", "kind"], sort=False):
         samples = _samples(own, ["method", "missing_rate", "dataset"])
         held: dict[tuple[str, float], set[str]] = {}
         for method, rate, dataset in samples:
             held.setdefault((method, rate), set()).add(dataset)
+        planned = every[(every["kind"] == kind) & every["dataset"].isin(own["dataset"])]
+        for method, rate in zip(planned["method"], planned["missing_rate"], strict=True):
+            held.setdefault((method, rate), set())
         kept, shared = largest_block(held)
+        spends = own[own["dataset"].isin(shared)].groupby("method")[["dataset", "spend"]].apply(_spends)
         datasets = [dataset for dataset in study.shown_datasets if dataset in shared]
         covered.append(f"{group}: {names(study, datasets, 30)}")
         for method, rate in held:
@@ -64,7 +68,7 @@ def retention_by_group(study: Study) -> Chart:
             else:
                 found = statistics.pooled_ratio(each).clipped(0, np.inf)
             complete = all(len(pair) == len(study.sweep.seeds) for pair in each)
-            rows.append(row | columns(found.scaled(100)) | {"complete": complete})
+            rows.append(row | columns(found.scaled(100)) | {"spends": spends[method], "complete": complete})
     points = pd.DataFrame(rows).assign(axis=_RETAINED)
     grid = [[f"{group}, {kind}" for kind in pairs["kind"].unique()] for group in pairs["group"].unique()]
     grid = grid if len(grid[0]) > 1 else []
@@ -102,6 +106,7 @@ def change_by_family(study: Study, families: Mapping[str, str] | None = None, ra
             found = statistics.pooled_ratio([pair.reshape(-1, own["method"].nunique(), 2) for pair in each])
             found = found.clipped(0, np.inf).scaled(100, -100)
         members = {f"{key}s": ", ".join(own[key].unique()) for key in ("method", "dataset")}
+        members["spends"] = _spends(own[["dataset", "method", "spend"]])
         rows.append({"panel": panel, "row": family, **members, **columns(found), "complete": True})
     points = pd.DataFrame(rows).assign(axis="Change from full data (%)", method="family")
     cloud = shared.loc[np.isfinite(shared["value"]), ["panel", "row", "value"]]
@@ -112,9 +117,11 @@ def change_by_family(study: Study, families: Mapping[str, str] | None = None, ra
     caption = words.sentences(
         f"Change in test score by {study.scorer} from each policy's own full-data score at {100 * rate:g} % missing,",
         "by family; above 0 is better. Each faint point is one policy, data set and seed.",
+        "For a loss it is the change in 1 / loss." * _has_losses(study),
         _phase_note(study),
         describe_budgets(study, pairs),
         _lacking(study),
+        unseen(study),
         _pooled_note(points, thesis if study.intervals == "thesis" else "the data sets stay fixed"),
         f"So that a panel's means cover the same data sets and seeds, {left:,} of {len(pairs):,} are left out."
         * (left > 0),
@@ -127,8 +134,7 @@ def rate_points(study: Study, cells: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     cells = largest_budgets(study, cells)
     spends = cells[["dataset", "method", "spend"]].drop_duplicates()
     baselines = study.cells[study.cells["missing_rate"] == 0].merge(spends)
-    points = policy_points(study, pd.concat([cells, baselines], ignore_index=True))
-    points = with_gaps(study, points, ["dataset", *CONDITION, "spend"])
+    points = _at_every_rate(study, pd.concat([cells, baselines], ignore_index=True))
     injected = points[points["missing_rate"] > 0]
     injected = injected.assign(kind=_kinds(study, injected))
     full = points[points["missing_rate"] == 0].merge(injected[["dataset", "kind"]].drop_duplicates())
@@ -155,7 +161,7 @@ def injected_cells(study: Study) -> pd.DataFrame:
 def retention_points(study: Study) -> pd.DataFrame:
     """A policy without a baseline, or without a finished cell, has no mean."""
     cells, samples = largest_budgets(study, injected_cells(study)), _samples(_pairs(study), ["policy"])
-    points = with_gaps(study, policy_points(study, cells), ["dataset", *CONDITION, "spend"])
+    points = _at_every_rate(study, cells).query("missing_rate > 0").reset_index(drop=True)
     points, rows = points[["policy", "dataset", "method", *CONDITION, "spend"]], []
     for policy in points["policy"]:
         top, bottom = samples.get((policy,), np.empty((0, 2))).T
@@ -188,6 +194,17 @@ def _pairs(study: Study) -> pd.DataFrame:
         group=pairs["dataset"].map(groups).fillna("real").replace(_GROUPS),
         kind=_kinds(study, pairs),
     ).pipe(_in_order, study)
+
+
+def _at_every_rate(study: Study, cells: pd.DataFrame) -> pd.DataFrame:
+    """The points of `cells` with their gaps, also at a rate or mechanism under which no method finished."""
+    points = with_gaps(study, policy_points(study, cells), ["dataset", "spend"])
+    return points[(points["missing_rate"] == 0) | points["missing_at"].isin(cells["missing_at"])]
+
+
+def _spends(cells: pd.DataFrame) -> str:
+    """`cube: 5; clinic: 12`, for the CSV of a figure that pools them."""
+    return "; ".join(f"{', '.join(whose)}: {spend}" for *whose, spend in cells.drop_duplicates().to_numpy())
 
 
 def _kinds(study: Study, cells: pd.DataFrame) -> list[str]:
@@ -234,12 +251,15 @@ def _shared_cells(pairs: pd.DataFrame) -> pd.DataFrame:
     return pairs[pairs.groupby(["dataset", "seed"])["method"].transform("size") == len(methods)]
 
 
+def _has_losses(study: Study) -> bool:
+    return any(sign(study.metric_of(dataset)) < 0 for dataset in _pairs(study)["dataset"].unique())
+
+
 def _retained_in_words(study: Study) -> str:
-    losses = any(sign(study.metric_of(dataset)) < 0 for dataset in _pairs(study)["dataset"].unique())
     return words.sentences(
         f"The test score by {study.scorer} as a share of the same policy's with full data, paired by seed.",
         _phase_note(study),
-        "A loss is inverted, so that below 100 % is always worse." * losses,
+        "A loss is inverted, so that below 100 % is always worse." * _has_losses(study),
         describe_budgets(study, _pairs(study)),
     )
 

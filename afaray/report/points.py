@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from afaray.report import words
-from afaray.report.study import Study
+from afaray.report.study import Study, remembered
 from afaray.results.labels import CONDITION, SPEND
 from afaray.results.statistics import Estimate
 
@@ -55,14 +55,31 @@ def with_gaps(
 def notes(study: Study, points: pd.DataFrame, intervals: str = "") -> str:
     """What a caption has to say about the intervals, and about all that is missing."""
     drawn, gaps = points[points["mean"].notna()], points[points["mean"].isna()]
-    scored = set(study.cells["method"].unique())
-    unscored = [method for method in study.chosen["method"].unique() if method not in scored]
     return words.sentences(
         intervals or study.interval_note(drawn["n"]),
         "" if drawn["complete"].all() else "A hollow marker lacks some seeds, and with one seed it has no interval.",
         f"Points are missing for {names(study, gaps['method'].unique())}." if len(gaps) else "",
-        f"Without this score, so not shown: {names(study, unscored)}." if unscored else "",
+        unseen(study),
     )
+
+
+@remembered
+def unseen(study: Study) -> str:
+    """Names the chosen data sets and methods that have no score at all, and so get no panel, line or column."""
+    unfinished, unscored = [], []
+    for kind, shown in (("dataset", study.shown_datasets), ("method", study.shown_methods)):
+        finished, scored = (set(cells[kind].unique()) for cells in (study.chosen, study.cells))
+        unfinished += [label for label in shown if label not in finished]
+        unscored += [label for label in shown if label in finished - scored]
+    return words.sentences(
+        f"Nothing is finished for {names(study, unfinished)}." * bool(unfinished),
+        f"Without this score, so not shown: {names(study, unscored)}." * bool(unscored),
+    )
+
+
+def table_caption(study: Study, *sentences: str) -> str:
+    """With all that the sweep lacks, so that the mark travels with the table's files."""
+    return words.sentences(study.sweep.partial, *sentences, unseen(study))
 
 
 def names(study: Study, labels: Iterable[str], most: int = 6) -> str:

@@ -110,6 +110,8 @@ class Study:
     def cells(self) -> pd.DataFrame:
         """The chosen cells that have the score."""
         cells = self.chosen[self.chosen["score"].notna()]
+        if self.chosen.empty:
+            raise Unsupported("No cell of the chosen methods and data sets is finished. See `afaray status`.")
         if cells.empty:
             score = (
                 score_column(self.metric or "accuracy", self.classifier) if self.metric else f"{self.classifier} score"

@@ -33,7 +33,8 @@ def for_new_cases(
     """Each score that applies, and `mean_cost` if `costs` are given, with a percentile bootstrap interval.
 
     `labels`, `predictions`, `costs` and `units` are [rows], and `probabilities` [rows, classes]. The rows of a unit are
-    drawn together. Accuracy, sensitivity and specificity get at least Wilson's interval.
+    drawn together. Accuracy, sensitivity and specificity get at least Wilson's interval. Another score that no resample
+    changes, such as a perfect AUROC, reaches as far as the errors that Wilson's interval allows to have gone unseen.
     """
     check_level(level)
     unit_of = np.arange(len(labels)) if units is None else np.unique(units, return_inverse=True)[1]
@@ -69,6 +70,13 @@ def for_new_cases(
     }
     for name in counted.keys() & estimates.keys():
         estimates[name] = widened_for_a_share(estimates[name], int(counted[name].sum()), level)
+    rarest = int(np.unique(labels, return_counts=True)[1].min())
+    for name, found in estimates.items():
+        if found.low == found.high and name == "error_cost" and error_costs is not None:
+            unseen = widened_for_a_share(Estimate(0, 0, 0, 0), len(labels), level).high
+            estimates[name] = found.reaching(found.low, found.high + unseen * float(error_costs.max()))
+        elif found.low == found.high and name not in ("mean_cost", "log_loss"):
+            estimates[name] = widened_for_a_share(found, rarest, level)
     return estimates
 
 

@@ -98,9 +98,15 @@ def choose(
     column, dataset = "val_" + score_column(metric, classifier), cells["dataset"].iloc[0]
     n_policies, scored = cells["policy"].nunique(), cells[cells[column].notna()]
     seeds_of = scored.groupby("policy")["seed"].agg(frozenset)
-    full = seeds_of[scored.loc[scored["everything"], "policy"].unique()]
-    shared = [seeds & others for seeds in set(full) for others in set(seeds_of) if seeds & others]
-    policies, seeds = largest_block(seeds_of.to_dict(), sorted(shared, key=sorted))
+    wanted = cells["policy"] if among is None else cells.loc[cells["cell_id"].isin(among), "policy"]
+    held = set(seeds_of[seeds_of.index.isin(wanted)])
+    if not held:
+        raise InputError(f"No policy on {dataset} has a {column}. Choose another metric, classifier or method.")
+    # The seeds must leave a wanted policy to choose and, if they can, one that buys everything.
+    full = set(seeds_of[scored.loc[scored["everything"], "policy"].unique()])
+    shared = [seeds & others for seeds in full for others in held if seeds & others]
+    tried = sorted(shared or [*held, frozenset.intersection(*held)], key=sorted)
+    policies, seeds = largest_block(seeds_of.to_dict(), tried)
     scored = scored[scored["policy"].isin(policies) & scored["seed"].isin(seeds)].sort_values("seed")
     means = scored.groupby("policy").agg(
         score=(column, "mean"),
@@ -109,9 +115,7 @@ def choose(
         method=("method", "first"),
     )
     means["gain"] = sign(metric) * means["score"]
-    allowed = means if among is None else means[means.index.isin(cells.loc[cells["cell_id"].isin(among), "policy"])]
-    if allowed.empty:
-        raise InputError(f"No policy on {dataset} has a {column}. Choose another metric, classifier or method.")
+    allowed = means[means.index.isin(wanted)]
     references = means[means["everything"]] if means["everything"].any() else means
     reference = references.sort_values(["gain", "cost"], ascending=[False, True], kind="stable").iloc[0]
     if margin is None:

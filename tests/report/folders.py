@@ -102,6 +102,7 @@ class Made:
         cell |= {"mechanism": mechanism, "missing_rate": rate, "mean_cost": cost, "val_mean_cost": cost}
         cell |= {"missing_at": self.missing_at, "missing_unit": "action"} if rate else {}
         cell |= {"method_name": "fact" if "fact" in method else method, "family": FAMILIES[place % len(FAMILIES)]}
+        cell["params"] = json.dumps({"selected_only": "selected_only" in method})
         stage_ids = [f"judge {dataset} {seed}", f"{method} {dataset} {seed} {mechanism} {rate}"]
         return cell | {"n_candidates": 1 + 3 * (place % 2), "eval_seconds": 0.5, "stage_ids": stage_ids}
 

@@ -47,6 +47,7 @@ def test_table_1_has_the_papers_form_and_takes_alpha_0_before_everything(study):
     scores = 100 * study.results.cells.query("method == 'fact' and alpha == 0").own_f1_weighted
     assert table.rows[2][:2] == ["fact", f"{scores.mean():.2f} ± {scores.std():.2f}"]
     assert [row[-1] for row in table.rows] == ["1", "4", "1"] and table.rows[0][2].startswith("3.00")
+    assert table.data.spend[0] == "alpha 0"
 
 
 def test_table_3_has_validation_and_test_rows(study):
@@ -54,6 +55,22 @@ def test_table_3_has_validation_and_test_rows(study):
     means = study.results.cells.query("alpha == 0").groupby("method").mean(numeric_only=True)
     assert found["validation"].to_dict() == pytest.approx(means.val_own_f1_weighted[list(METHODS[1:])].to_dict())
     assert found["test"].to_dict() == pytest.approx(means.own_f1_weighted[list(METHODS[1:])].to_dict())
+
+
+def test_table_3_is_not_made_of_two_entries_that_both_intervene(tmp_path):
+    with pytest.raises(report.Unsupported, match="selected_only"):
+        report.intervention_table(Made(("fact[omega=1]", "fact[omega=2]"), n_test=1).study(tmp_path))
+
+
+def test_figure_3s_baseline_is_picked_on_validation_rows_and_has_the_seeds_of_the_curve(tmp_path):
+    def change(cell):
+        if cell["method"] == "mlp":
+            cell.update(own_accuracy=0.99, val_own_accuracy=0.5)
+        return "failed" if (cell["method"], cell["seed"]) == ("fact", 0) else None
+
+    study = Made(("lasso", "mlp", "fact"), budgets=(8,), change=change, n_test=1).study(tmp_path, classifier="own")
+    expected = study.results.cells.query("method == 'lasso' and seed > 0").own_accuracy.mean()
+    assert report.interventions(study).data.best_baseline[0] == pytest.approx(expected)
 
 
 def test_figure_2_starts_at_nothing_missing(study):

@@ -109,7 +109,7 @@ def test_a_group_pools_its_data_sets_by_either_rule(study):
         2,
         "data set means",
     )
-    assert "thesis's rule" in theirs.caption
+    assert "thesis's rule" in theirs.caption and first.spends == "cube: 4; clinic: 4"
 
 
 @pytest.mark.parametrize(("rule", "n"), [("seeds", 6), ("thesis", 12)])
@@ -118,6 +118,12 @@ def test_families_are_pooled_at_the_highest_rate(study, rule, n):
     point = chart.data.query("panel == 'Real, MCAR' and row == 'myopic'").iloc[0]
     assert (point.methods, point.n) == ("dime, ol", n)
     assert point["mean"] == pytest.approx(-100 * 0.05 * 0.7 * (2.5 + 4) / 2, abs=0.5)
+
+
+def test_the_change_in_a_loss_says_how_it_is_turned_and_at_which_budgets(study):
+    chart = report.change_by_family(study.but(metric="log_loss", datasets=["cube"], methods=["ol"]))
+    assert (chart.data["mean"] < 0).all() and "the change in 1 / loss" in chart.caption
+    assert set(chart.data.spends) == {"cube, ol: 4"}
 
 
 def test_differences_are_paired_so_the_luck_of_a_split_cancels(study):
@@ -139,6 +145,13 @@ def test_standings_put_the_best_first_also_for_a_loss(study, metric):
         ["random", 3, "1"],
     ]
     assert ("Interquartile mean" in table.header) == (metric == "accuracy")
+
+
+def test_tables_say_which_data_set_has_a_loss(tmp_path):
+    facts = {"metric": lambda label: "log_loss" if label == "b" else "accuracy"}
+    study = Made(datasets=("a", "b"), facts=facts, n_test=1).study(tmp_path)
+    for build in (report.score_table, report.area_table, report.standings):
+        assert "The score is accuracy on a; log loss (lower is better) on b." in build(study).caption
 
 
 def test_soft_budgets_alone_are_compared_over_the_costs_that_all_reach(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from afaray import InputError, report
-from afaray.report import findings
+from afaray.report import contents, findings
 from tests.report.folders import Made
 
 THREE = ("random", "dime", "ol")
@@ -47,6 +47,67 @@ def test_no_average_covers_different_data_sets(tmp_path):
     families = report.change_by_family(study)
     assert set(families.data.datasets) == {"a, b, c"} and "6 of 42 are left out" in families.caption
     assert report.full_data_table(study).rows[2][3:5] == ["missing", "missing"]
+
+
+def test_a_data_set_and_a_method_without_a_finished_cell_are_named_in_every_caption(tmp_path):
+    def change(cell):
+        return "failed" if cell["dataset"] == "c" or cell["method"] == "ol" else None
+
+    study = Made(THREE, ("a", "b", "c"), change=change, seeds=2, n_test=1).study(tmp_path)
+    for build in (report.standings, report.area_table, report.recommendations, report.full_data_table):
+        caption = build(study).caption
+        assert caption.startswith("Partial sweep: 24 of 54") and caption.endswith("Nothing is finished for c and ol.")
+    assert "over a and b;" in caption
+    assert "Nothing is finished for c and ol." in report.differences(study).caption
+    with pytest.raises(report.Unsupported, match="No cell of the chosen methods and data sets is finished"):
+        report.score_table(study.but(methods=["ol"]))
+
+
+def test_a_trajectory_that_failed_on_one_data_set_is_named(tmp_path):
+    study = Made(datasets=("a", "b"), change=lose("failed", method="dime", dataset="b"), n_test=1).study(tmp_path)
+    assert "Points are missing for dime." in report.trajectories(study).caption
+
+
+@pytest.mark.parametrize("build", [report.missing_rates, report.retention, report.retention_by_group])
+def test_a_rate_at_which_every_method_failed_breaks_the_line(tmp_path, build):
+    rates = tuple(("mcar", rate) for rate in (0.3, 0.5, 0.7))
+    chart = build(Made(("dime",), missingness=rates, change=lose("failed", missing_rate=0.5), n_test=1).study(tmp_path))
+    assert chart.data.x[chart.data["mean"].isna()].tolist() == [50] and "missing for dime" in chart.caption
+    assert not any({30, 70} <= set(line.get_xdata()) for line in chart.figure.axes[0].lines if line.get_linewidth())
+
+
+def test_a_seed_without_a_test_score_leaves_the_others(tmp_path):
+    made = Made(change=lambda cell: cell.update(accuracy=None) if cell["seed"] == 0 else None, n_test=1)
+    study = made.study(tmp_path, margin=0.05)
+    found = report.recommendations(study).data.iloc[0]
+    expected = study.results.cells.query("method == 'dime' and budget == 4").accuracy.mean()
+    assert (found["mean"], found.n) == (pytest.approx(expected), 2)
+    assert report.frontier(study).data.query("recommended")["mean"].tolist() == [pytest.approx(expected)]
+
+
+def test_the_frontier_compares_policies_on_the_same_seeds(tmp_path):
+    def change(cell):
+        if cell["seed"] < 2:
+            return None
+        cell["val_accuracy"] = 2.0
+        return None if (cell["method"], cell["budget"]) == ("random", 2) else "missing"
+
+    points = report.frontier(Made(change=change, n_test=1).study(tmp_path)).data
+    assert points.query("on_frontier and budget < 8").method.tolist() == ["dime", "dime"]
+
+
+def test_a_budget_that_only_a_later_data_set_has(tmp_path):
+    def change(cell):
+        return "missing" if cell["budget"] == 2 and cell["dataset"] != "e" else None
+
+    study = Made(datasets=tuple("abcde"), change=change, seeds=1, n_test=1).study(tmp_path, budget=2)
+    assert "trajectories" in [item.name for item in contents.contents(study, contents.drawn(study))]
+
+
+def test_a_sweep_that_only_buys_everything_does_not_claim_that_nothing_can_be_saved(tmp_path):
+    study = Made(budgets=(8,), n_test=1).study(tmp_path)
+    assert "cannot tell them apart" in findings.on_dataset(study, "clinic").headline
+    assert "use " in findings.on_dataset(study.but(classifier="own"), "clinic").headline
 
 
 def test_one_seed_gets_no_interval_anywhere(tmp_path):

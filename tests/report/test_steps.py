@@ -60,6 +60,12 @@ def test_new_cases_counts_positives_and_resamples_split_units(tmp_path):
     assert report.new_cases(study.but(classifier="own")).data["mean"][0] == 1
 
 
+def test_new_cases_says_why_it_lacks_the_metric(tmp_path):
+    assert (
+        "log loss needs the judge and keep_prob" in report.new_cases(Made().study(tmp_path, metric="log_loss")).caption
+    )
+
+
 def test_subgroups_have_their_own_quality_and_spend(study):
     points = report.subgroups(study).data.set_index(["metric", "subgroup"])
     expected = {"All": 0.9, "site: empty": 1, "site: north": 0.9, "site: south": 26 / 29}

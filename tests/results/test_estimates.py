@@ -69,6 +69,15 @@ def test_scores_for_new_cases_agree_with_scikit_learn():
     )
 
 
+def test_six_positives_without_a_mistake_are_no_certainty():
+    labels = np.repeat([0, 1], [54, 6])
+    given = {"probabilities": np.eye(2)[labels], "positive": 1, "error_costs": np.array([[0, 1], [10, 0]])}
+    found = for_new_cases(labels, labels, 2, **given)
+    lowest = {n: stats.binomtest(n, n).proportion_ci(method="wilson").low for n in (6, 60)}
+    assert [found[name].low for name in ("auroc", "average_precision")] == pytest.approx([lowest[6]] * 2)
+    assert found["f1_weighted"].low < 1 and found["error_cost"].high == pytest.approx(10 * (1 - lowest[60]))
+
+
 def test_a_block_keeps_a_comparison_rather_than_one_methods_many_budgets():
     assert largest_block({"random": set(range(10)), "dime": {1, 2}}) == (["random", "dime"], {1, 2})
     assert largest_block({"a": {0}, "b": {1, 2}}) == (["b"], {1, 2})

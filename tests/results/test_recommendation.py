@@ -37,6 +37,13 @@ def test_one_lucky_seed_does_not_win_a_partial_sweep(tmp_path):
     assert advised(tmp_path, change) == ("dime", "6")
 
 
+def test_a_method_that_is_asked_for_is_compared_on_the_seeds_that_it_has(tmp_path):
+    made = Made(**EXACT, change=lambda cell: "missing" if cell["method"] == "dime" and cell["seed"] else None)
+    results = afaray.load(made.write(tmp_path))
+    advice = recommend(results, among=list(results.cells.query("method == 'dime'").cell_id))
+    assert (advice.policy.method, advice.policy.spend, advice.seeds) == ("dime", "6", (0,))
+
+
 def test_the_report_recommends_what_export_saves(tmp_path):
     study = Made(alphas=(0.001, 0.01), datasets=("a", "b"), missingness=(("mcar", 0.3),), n_test=2).study(tmp_path)
     exported = [recommend(study.results, dataset).policy.cell_ids[0] for dataset in "ab"]
