@@ -65,8 +65,10 @@ def load_backbone(name: str) -> Backbone:
     path = backbone_path(name)
     if not os.path.isfile(path):
         fix = "Download it with 'afaray data imagenette' (for another backbone: 'afaray data --spec SPEC')."
-        fix = "Correct the path." if name.endswith(".safetensors") else fix
-        raise InputError(f"the backbone's weights are not at {path}. {fix}")
+        fix = (
+            "Correct the path; a relative one starts from the working folder." if name.endswith(".safetensors") else fix
+        )
+        raise InputError(f"the backbone's weights are not at {path.absolute()}. {fix}")
     return Backbone(name, _weights(path, str(path)))
 
 
