@@ -9,9 +9,10 @@ from torch import Tensor
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Pretraining
-from afaray.methods.parts.baseline import best_first
+from afaray.methods.parts.baseline import Baseline, best_first
 from afaray.methods.parts.fixed_order import FixedOrder, Ranked
 from afaray.methods.parts.neural import PAPER_GRID, NetworkSettings, batch_rows
+from afaray.metrics import SMALLEST_PROBABILITY
 from afaray.models.decoding import filled, present
 from afaray.models.fact_network import FactNetwork
 from afaray.models.networks import loaded
@@ -156,12 +157,13 @@ class Fact(FixedOrder):
     Deviations from the paper: the two prediction terms are divided by 1 + omega^k; the masks have one logit for each
     action, start at 0, rest for the first 7 % of the steps, learn at rates of their own, and pay for sparsity by the
     action's price; a tenth of the reconstruction error before the soft mask is added; pretraining tells the mask from
-    the reconstructor's last hidden layer; a missing core value is reconstructed, not left at 0.
+    the reconstructor's last hidden layer; a missing core value is reconstructed, not left at 0; a reconstruction is
+    the soft mask times the reconstructor's answer; sparsity is a mean, not a sum; past 64, k is chosen on a grid.
     """
 
     name = "fact"
     family = "static"
-    alphas = (0.002, 0.06, 0.12, 0.2, 0.3)
+    alphas = Baseline.alphas
     grids = {
         "default": {"alpha_s": [0.3, 1.0, 3.0]},
         "paper": PAPER_GRID | {"alpha_s": [0.0, 0.1, 0.5, 1.0, 10.0, 100.0]},
@@ -193,7 +195,9 @@ class Fact(FixedOrder):
         classifier, stakes, losses, costs = FactClassifier(context, self.settings), Stakes(problem), [], []
         for reach in reaches:
             seen = evidence(problem, rows.values, held & (model["ranking"].argsort() < reach) | rows.given)
-            losses.append(stakes.loss(classifier.probabilities(seen).clamp(min=1e-15).log(), rows.labels).mean())
+            losses.append(
+                stakes.loss(classifier.probabilities(seen).clamp(min=SMALLEST_PROBABILITY).log(), rows.labels).mean()
+            )
             costs.append(played.total_costs.gather(1, (furthest < reach).sum(1, keepdim=True)).mean())
         return {"reaches": reaches, "losses": torch.stack(losses), "costs": torch.stack(costs)}
 

@@ -18,12 +18,15 @@ from tests.problems import table
 from tests.sweeps import start
 
 DATASETS = ["coil20", "isolet", "usps", "madelon", "mice_protein"]
-# The paper's weighted F1 in per cent, and how far below it a method may stay.
+# The paper's weighted F1 in per cent, and how far below it a method may stay, if it has a goal.
 TABLE_1 = {
     "fact": ([98.84, 92.86, 95.95, 72.9, 98.46], 2),
     "lasso": ([98.24, 94.58, 93.36, 51.53, 95.24], 3),
     "random_forest": ([96.76, 90.09, 93.36, 67.19, 96.98], 3),
     "xgboost": ([98.61, 88.75, 97.37, 80.96, 98.15], 3),
+    "sefs": ([94.97, 88.61, 92.54, 65.23, 85.08], None),
+    "cae": ([97.04, 80.14, 90.47, 70.19, 85.35], None),
+    "supervised_cae": ([6.46, 3.68, 20.90, 61.84, 17.24], None),
     "mlp": ([98.83, 93.48, 96.78, 57.18, 98.30], 3),
 }
 ROWS, COLUMNS, MARKERS = 1038, 21_932, 30
@@ -36,7 +39,11 @@ def table_1():
     except afaray.InputError as error:
         return [("skipped", "", str(error))]
     return [
-        (f"weighted F1, {method} on {dataset}", f"at least {figure - margin:.2f}", f"{scores[method, dataset]:.2f}")
+        (
+            f"weighted F1, {method} on {dataset}",
+            f"at least {figure - margin:.2f}" if margin else f"none; the paper has {figure}",
+            f"{scores[method, dataset]:.2f}",
+        )
         for method, (figures, margin) in TABLE_1.items()
         for dataset, figure in zip(DATASETS, figures, strict=True)
     ]
