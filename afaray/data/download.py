@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import signal
 import tempfile
@@ -29,11 +30,17 @@ def download(stored: Stored[Any], console: Console) -> None:
         with _ending_in_order(), ExitStack() as cleanup:
             _Download(stored, console, cleanup).run(missing)
     except TransferError as error:
-        raise InputError(f"{stored.name} could not be downloaded: {error}. {_by_hand(stored, missing)}") from None
+        cause = _shown(str(error))
+        raise InputError(f"{stored.name} could not be downloaded: {cause}. {_by_hand(stored, missing)}") from None
     except OSError as error:
         raise InputError(
             f"{stored.folder} cannot be written: {error.strerror}. Set AFARAY_DATA to a writable folder with room."
         ) from None
+
+
+def _shown(text: str) -> str:
+    """Without the user and password that a mirror's URL may hold."""
+    return re.sub(r"(?<=://)[^\s/]*@", "", text)
 
 
 def _by_hand(stored: Stored[Any], missing: list[File]) -> str:
@@ -72,7 +79,7 @@ class _Download:
             return file.name, self._get(file.url), _unpack if file.archived else _copy
         if not mirror.startswith(("http://", "https://")):
             raise InputError(
-                f"AFARAY_MIRROR must be an http or https URL, not {mirror!r}. A folder goes in AFARAY_DATA."
+                f"AFARAY_MIRROR must be an http or https URL, not {_shown(mirror)!r}. A folder goes in AFARAY_DATA."
             )
         for name in dict.fromkeys([*file.names, file.published_name]):
             try:
@@ -87,7 +94,7 @@ class _Download:
             self._near.mkdir(parents=True, exist_ok=True)
             # A file without a name: not even a kill can leave it behind.
             sink = self._cleanup.enter_context(tempfile.TemporaryFile(dir=self._near))  # noqa: SIM115
-            self._console.print(f"{self._stored.name}: fetching {url}")
+            self._console.print(f"{self._stored.name}: fetching {_shown(url)}")
             transfer(url, sink, self._console)
             self._received[url] = sink
         return self._received[url]

@@ -78,6 +78,15 @@ def test_a_download_is_shown_on_standard_error_kept_and_not_repeated(server, fol
     assert command("data", "ckd").stdout == result.stdout and server.requested == [CKD]
 
 
+def test_a_mirrors_password_is_not_shown(server, monkeypatch):
+    monkeypatch.setenv("AFARAY_MIRROR", server.url.replace("://", "://user:hidden@"))
+    with pytest.raises(InputError, match=f"the mirror {server.url} has no"):
+        command("data", "ckd")
+    server.files[CKD] = ckd_csv()
+    shown = command("data", "ckd").stderr
+    assert f"fetching {server.url}{CKD}" in shown and "hidden" not in shown
+
+
 def test_a_long_download_reports_on_its_way(server, monkeypatch):
     monkeypatch.setattr(transfer, "_SECONDS_BETWEEN_LINES", 0)
     server.files[CKD] = ckd_csv() + b"\n" * 100_000
