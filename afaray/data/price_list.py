@@ -13,7 +13,7 @@ from afaray.data.options import Dialect, Mark, Options, expand_groups
 from afaray.data.reading.categories import EMPTY_AMONG_NUMBERS
 from afaray.data.reading.columns import ColumnReader
 from afaray.data.reading.delimited import records
-from afaray.data.reading.files import is_workbook, read_unpacked, text_of
+from afaray.data.reading.files import is_parquet, is_workbook, read_unpacked, text_of
 from afaray.data.reading.frames import read_parquet
 from afaray.data.reading.numbers import read_numbers
 from afaray.data.reading.sheet import TOTALS, Sheet
@@ -26,6 +26,7 @@ _DELIMITERS = "\t;|:=, "
 _PRICE_HEADING = re.compile(r"(unit |full |list )?(price|cost|fee|charge)s?( ?\(.*| (in|per) .*| \S{1,3})?")
 _MOST_BYTES = 10**8
 _MOST_ROWS_ACROSS = 6
+_QUOTE_IT = "Put quotes around a price that holds a comma."
 _NAME = ""  # the key of the names' column, which no heading can take
 
 
@@ -35,10 +36,13 @@ class _Grid:
     """Tidy, and all as long as the longest."""
     places: list[str]
     decimal: str | None
+    lengths: list[int]
+    """How many cells each row had in the file."""
 
     def turned(self) -> "_Grid":
         rows = [list(cells) for cells in zip(*self.rows, strict=True)]
-        return _Grid(rows, [f"position {number}" for number in range(1, len(rows) + 1)], self.decimal)
+        places = [f"position {number}" for number in range(1, len(rows) + 1)]
+        return _Grid(rows, places, self.decimal, list(map(len, rows)))
 
     def hits(self, names: Spellings) -> list[int]:
         """How many of the names each column holds."""
@@ -101,7 +105,7 @@ def _grids(path: Path) -> list[_Grid]:
         raise InputError(f"{name} has more than {_MOST_BYTES:,} bytes, the limit for a price list. Give another file.")
     if is_workbook(content):
         return [grid for rows in read_pages(content, name).values() for grid in _grid(enumerate(rows, 1), "row", ".")]
-    if content.startswith(b"PAR1"):
+    if is_parquet(content):
         columns = read_parquet(content, name).columns
         rows = zip(*(cells.to_pylist() for cells in columns.values()), strict=True)
         return _grid(enumerate([columns, *rows]), "row", ".")
@@ -130,10 +134,10 @@ def _grid(numbered: Iterable[tuple[int, Iterable[object]]], unit: str, decimal: 
     """One, or none if there are no cells."""
     rows = {f"{unit} {number}": [tidy(as_text(cell)) for cell in cells] for number, cells in numbered}
     rows = {place: cells for place, cells in rows.items() if any(cells)}
-    width = max(map(len, rows.values()), default=0)
-    return (
-        [_Grid([cells + [""] * (width - len(cells)) for cells in rows.values()], list(rows), decimal)] if rows else []
-    )
+    lengths = list(map(len, rows.values()))
+    width = max(lengths, default=0)
+    padded = [cells + [""] * (width - len(cells)) for cells in rows.values()]
+    return [_Grid(padded, list(rows), decimal, lengths)] if rows else []
 
 
 def _sheet(name: str, grid: _Grid, name_at: int, known: Spellings) -> Sheet:
@@ -152,14 +156,17 @@ def _sheet(name: str, grid: _Grid, name_at: int, known: Spellings) -> Sheet:
         for row, cells in enumerate(grid.rows)
         if row > top and cells != headings and (cells[name_at] in known or not _is_remark(cells))
     ]
+    # An unquoted 12,50 or 1,250 in a file of commas would pass for 12 or 1.
+    for row in rows:
+        overflows = top >= 0 and grid.lengths[row] > grid.lengths[top]
+        if overflows and re.search(r"\d,\d", ",".join(grid.rows[row][name_at + 1 :])):
+            raise InputError(f"{name}, {grid.places[row]}: there are more cells than headings. {_QUOTE_IT}")
     columns = {}
     for at, heading in enumerate(headings):
         cells = [grid.rows[row][at] for row in rows]
-        # An unquoted 12,50 or 1,250 in a file of commas would pass for 12 or 1.
         if at > name_at + 1 and top >= 0 and not heading and (numbers := read_numbers(cells).found).any():
             raise InputError(
-                f"{name}, {grid.places[rows[numbers.argmax()]]}: a number stands under no heading. "
-                "Put quotes around a price that holds a comma."
+                f"{name}, {grid.places[rows[numbers.argmax()]]}: a number stands under no heading. {_QUOTE_IT}"
             )
         key = _NAME if at == name_at else heading if heading and heading not in columns else f"column {at + 1}"
         columns[key] = pa.chunked_array([cells], pa.string())

@@ -32,6 +32,7 @@ def as_workbook():
         'code,test,Cost (USD),note\n7,lipids,$12.50,"fasting, early"\n8,platelets,"$1,250",\n9,ward,$3,\n',
         "test\tdays\tprice\r\nlipids\t1\t12.5\r\nplatelets\t2\t1 250\r\nward\t1\t3\r\n".encode("utf-16"),
         "test,price\nage,0\nsex,\nldl,5\nhdl,7.5\nplatelets,1250\nward,3\nward,3\nTotal,1265.5\n",
+        "test,price\nlipids,12.5,fasting\nplatelets,1250\nward,3\n",
         "lipids,platelets,ward\n12.5,1250,3\n",
         "# in euros\nlipids: 12.5  # fasting\n'platelets': 1250\nward: 3\n",
         "lipids 12,5\nplatelets 1250\nward 3\n",
@@ -40,7 +41,7 @@ def as_workbook():
         LIST.to_parquet(),
         as_workbook(),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_every_way_to_save_a_price_list_gives_its_prices(tmp_path, content):
     assert prices(tmp_path, content) == PRICES
@@ -58,7 +59,10 @@ def test_every_way_to_save_a_price_list_gives_its_prices(tmp_path, content):
         ("test,price\nlipids,1\nward,ask\n", "line 3, column 'price': 'ask' is not a number"),
         ("test,price\nlipids,1\nLipids,2\n", "line 3: 'lipids' already has the price 1"),
         ("test,price\nlipids,$1\nward,€2\nplatelets,$3\n", "line 3, column 'price': '€2' is not a number in \\$"),
-        ("test,price\nlipids,12,5\nward,3\n", "line 2: a number stands under no heading"),
+        ("test,price,\nlipids,12,5\nward,3,\n", "line 2: a number stands under no heading"),
+        ("test,price\nlipids,12,5\nward,3\n", "line 2: there are more cells than headings"),
+        ("test,price,note\nward,3,\nlipids,$1,250,fasting\n", "line 3: there are more cells than headings"),
+        ("test,price,note\nward,3,daily\nlipids,12,50,\n", "line 3: there are more cells than headings"),
         ("lipids,12,5\nward,3\n", "has numbers in 'column 2' and 'column 3'"),
         ("test,old,new\nlipids,1,2\nward,3,4\n", "numbers in 'old' and 'new'. Give one column the heading 'price'"),
         ("test,code,price\nlipids,7,ask\nward,8,ask\n", "line 2, column 'price': 'ask' is not a number"),
@@ -73,6 +77,10 @@ def test_a_bad_price_list_is_refused_with_its_line(tmp_path, content, message):
 
 def test_decimal_settles_an_ambiguous_price(tmp_path):
     assert prices(tmp_path, "lipids;1.250\nward;3\n", default_cost=1, decimal=",")["lipids"] == 1250
+
+
+def test_decimal_outweighs_a_dollar_sign(tmp_path):
+    assert prices(tmp_path, "lipids;$1.250\nward;$3\n", default_cost=1, decimal=",")["lipids"] == 1250
 
 
 def test_one_workbook_may_hold_the_table_and_its_prices(tmp_path):

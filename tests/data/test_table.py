@@ -125,11 +125,14 @@ def test_numbers_stay_numbers_and_text_becomes_categories(read):
         (["1.234", "7"], {"decimal": ","}, [1234, 7]),
         (["1'234.5", "\u22123", "(4)", "+5", "1e3"], {}, [1234.5, -3, -4, 5, 1000]),
         (["$1,200", "3"], {}, [1200, 3]),
+        (["$1.250", "$900"], {"decimal": ","}, [1250, 900]),
         (["12 %", "7,5%"], {}, [12, 7.5]),
         (["5 mg", "7.5 mg", "n/a"], {}, [5, 7.5, np.nan]),
         (["-999", "-999.0", "3", "pending"], {"empty_values": [-999, "Pending"]}, [np.nan, np.nan, 3, np.nan]),
         (["2024-01-31", "31.01.2024", "1 Feb 2024"], {}, [45322, 45322, 45323]),
         (["01/02/2024"], {"day_first": True}, [45323]),
+        (["01.02.2024"], {}, [45323]),
+        (["01.02.2024"], {"day_first": False}, [45293]),
         (["01/02/2024", "01/31/2024"], {}, [45293, 45322]),
     ],
 )
@@ -144,6 +147,8 @@ def test_numbers_and_dates_as_people_write_them(read, cells, keys, expected):
         (["<5", "5-10", "10+"], {}, ("10+", "5-10", "<5")),
         (["0", "1", "2", "3+"], {}, ("0", "1", "2", "3+")),
         (["-", "+", "++"], {}, ("+", "++", "-")),
+        (["-", "1+", "2+"], {}, ("-", "1+", "2+")),
+        (["-", "±"], {}, ("-", "±")),
         (["none", "mild", "NA"], {}, ("mild", "none")),
         (["a", "A", "NA"], {"verbatim": "x"}, ("A", "NA", "a")),
         (["f", "n", "t", "y"], {}, ("f", "n", "t", "y")),
@@ -177,6 +182,7 @@ def test_sparse_arff(read):
         (CLEAN + "1,f\n", "line 11: 2 cells"),
         (CLEAN + "1,5,f,no\n", "line 11: 4 cells"),
         (CLEAN + "1,f,maybe\n", "line 11, column 'y': 'maybe' is a class of fewer than 3 rows"),
+        ("x,y\n" + "4,0\n5,1\n" * 3 + "6,4\n", "'4' is a class of fewer than 3 rows.*or remove its rows"),
         (CLEAN.replace("yes", "no"), "line 2, column 'y': .*one class only"),
         ("x,y\n" + "".join(f"1,{row / 7}\n" for row in range(50)), "line 2, column 'y': .*continuous"),
         ("x,y\n" + "".join(f"1,{row**2}\n" for row in range(50)), "line 2, column 'y': .*continuous"),
@@ -187,6 +193,8 @@ def test_sparse_arff(read):
         ("x;y\n" + "1,234;a\n5;b\n" * 3, "line 2, column 'x': '1,234' may have a decimal mark.*'decimal'"),
         ("x,y\n" + "01/02/2024,a\n01/03/2024,b\n" * 3, "line 2, column 'x': .*'day_first'"),
         ("x,y\n" + "".join(f"{row} mg,{row % 2}\n" for row in range(20)) + "2 g,1\n", "line 22, .*not a number in mg"),
+        ("x,y\n" + "13/02/2024,a\n02/13/2024,b\n" * 3, "line 3, column 'x': '02/13/2024' starts with the month"),
+        (gzip.compress(workbook(cases=FRAME)[:-50]), "not in a format"),
         (gzip.compress(CLEAN.encode())[:-12], "cannot be unpacked"),
         (FRAME.to_parquet()[:-20], "cannot be read as Parquet"),
         (zipped(a=CLEAN, b=CLEAN), "holds 2 files: a, b. Name one as 'sheet'"),
@@ -210,6 +218,15 @@ def test_two_sheets_with_the_same_columns_need_a_choice(read):
 def test_a_header_of_many_thousand_characters_is_read(read):
     header = ",".join(f"{'gene' * 100}{column}" for column in range(400))
     assert read(f"{header},y\n" + "".join("1," * 400 + f"{row % 2}\n" for row in range(6))).problem.n_actions == 400
+
+
+def test_a_column_may_be_named_as_a_parquet_file_starts(read):
+    assert read(CLEAN.replace("age", "PAR1")).problem.columns == ("PAR1", "sex")
+
+
+def test_dates_that_fit_either_order_set_no_habit(read):
+    assert read("x,y\n" + "01/01/2024,a\n02/02/2024,b\n" * 3).habits.day_first is None
+    assert read("x,y\n" + "01/01/2024,a\n02/13/2024,b\n" * 3).habits.day_first is False
 
 
 def test_a_dropped_column_need_not_be_readable(read):

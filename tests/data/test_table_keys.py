@@ -41,6 +41,9 @@ def test_a_units_rows_stay_on_one_side_however_its_id_is_written():
     assert "patient" not in dataset.problem.columns and dataset.facts()["units"] == patients.tolist()
     renamed = FRAME.assign(patient=[f"P{99 - number}" for number in patients])
     assert from_frame(renamed, split_by="patient").identity() == dataset.identity()
+    forms = ["{}", "{:04}", "{}.0", "{},00"] * 30
+    mixed = FRAME.assign(patient=[form.format(number) for form, number in zip(forms, patients, strict=True)])
+    assert from_frame(mixed, split_by="patient").identity() == dataset.identity()
 
 
 def test_a_column_fixes_the_split():

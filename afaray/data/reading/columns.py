@@ -25,6 +25,7 @@ _MOST_BANDS = 12
 _CELLS_TO_GUESS_BY = 500
 _COLUMNS_TO_GUESS_BY = 50
 _PROOF_OF = {mark: rf"^-?(?:(?:0|\d{{4,}})[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}}))$" for mark in ".,"}
+_TEST_RESULT = r"\++|1 ?\+|\+/?-|±"
 _USUAL_EMPTY = pa.array(["", "NA", "N/A", "?", "NULL", "null", "#N/A", "-"])
 
 
@@ -100,7 +101,7 @@ class ColumnReader:
             return texts
         texts = texts.without(EMPTY)
         # A dash beside a plus is a test's result.
-        return texts if texts.distinct.str.fullmatch(r"\++").any() else texts.without(DASHES)
+        return texts if texts.distinct.str.fullmatch(_TEST_RESULT).any() else texts.without(DASHES)
 
     def levels(self, name: str) -> Levels:
         return find_levels(self.texts(name), name in self._verbatim)
@@ -158,7 +159,7 @@ class ColumnReader:
     def _mark(self, name: str, texts: Texts, numbers: Numbers) -> str:
         if not numbers.ambiguous.any():
             return "."
-        proved = numbers.marks()
+        proved = numbers.marks(self._dialect.decimal or self._habits.decimal)
         mark = (self._dialect.decimal if len(proved) > 1 else next(iter(proved))) if proved else self.decimal
         if mark is None:
             fix = "Write it with four decimals." if self._later else """Set 'decimal' to "." or ","."""
@@ -177,20 +178,27 @@ class ColumnReader:
         for cells in itertools.islice(marked, _COLUMNS_TO_GUESS_BY):
             head = Texts.of(cells).without(EMPTY_AMONG_NUMBERS).distinct
             if (numbers := read_numbers(head.tolist())).found.sum() > 0.9 * len(head):
-                proved |= numbers.marks()
+                proved |= numbers.marks(self._habits.decimal)
         likely = proved if len(proved) == 1 else {mark for mark in (self._habits.decimal, self._sheet.decimal) if mark}
         return "," if likely == {","} else "." if likely == {"."} else None
 
     def _dates(self, name: str, texts: Texts) -> Column:
-        shown = dates.day_comes_first(texts.distinct)
-        orders = (shown, self._dialect.day_first, self._habits.day_first)
+        by_day, by_month, day_is_safe = dates.proofs_of_order(texts.distinct)
+        if by_day.any() and by_month.any():
+            problem = (
+                f"starts with the month, and {texts.distinct.iloc[by_day.argmax()]!r} with the day. "
+                "Write the column's dates in one order, or list it under 'drop'."
+            )
+            raise self._sheet.fault(name, texts.spread(by_month, False), problem)
+        shown = True if by_day.any() else False if by_month.any() else None
+        orders = (shown, self._dialect.day_first, self._habits.day_first, day_is_safe or None)
         day_first = next((order for order in orders if order is not None), None)
         if day_first is None:
             fix = "Write dates as 2024-01-31." if self._later else "Set 'day_first', or list the column under 'drop'."
             problem = f"may start with the day or the month. {fix}"
             raise self._sheet.fault(name, texts.codes >= 0, problem, ("day_first",))
-        if texts.distinct.str.match(r"\d\d?[-/]\d").any():
-            self.day_first = day_first
+        if shown is not None and texts.distinct.str.match(r"\d\d?[-/]\d").any():
+            self.day_first = shown
         values = dates.read_dates(texts.distinct, day_first)
         if np.isnan(values).any():
             problem = "is not a date, as the column's other cells are. Correct it, or list the column under 'drop'."

@@ -23,13 +23,12 @@ def look_like_dates(texts: pd.Series) -> np.ndarray:
     return texts.str.fullmatch(_DATE).to_numpy(bool)
 
 
-def day_comes_first(texts: pd.Series) -> bool | None:
-    """None if dates such as 01/02/2024 leave it open."""
-    first, mark, second = (column for _, column in texts.str.extract(f"^{_YEAR_LAST}").dropna().items())
-    first, second = first.astype(int), second.astype(int)
-    if (first > 12).any() or (second > 12).any():
-        return bool((first > 12).any())
-    return True if ((mark == ".") | (first == second)).all() else None
+def proofs_of_order(texts: pd.Series) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Which dates can only start with the day, which only with the month, and whether day first is safe to assume."""
+    first, mark, second = (column for _, column in texts.str.extract(f"^{_YEAR_LAST}").items())
+    first, second = (part.fillna("0").astype(int).to_numpy() for part in (first, second))
+    day_is_safe = bool(((mark.fillna("") == ".").to_numpy(bool) | (first == second)).all())
+    return (first > 12) & (second <= 12), (second > 12) & (first <= 12), day_is_safe
 
 
 def days(moments: pd.Series) -> np.ndarray:

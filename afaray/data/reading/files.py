@@ -27,7 +27,7 @@ _BYTES_PER_READ = 1 << 24
 def open_sheet(path: Path, hints: Collection[str], chosen: str | None = None) -> Sheet:
     """`hints` are names that its header may hold; `chosen` picks a workbook's sheet or an archive's file."""
     content, name = read_unpacked(path, chosen), str(path)
-    if content.startswith(b"PAR1"):
+    if is_parquet(content):
         return read_parquet(content, name)
     if content.startswith(b"ARROW1"):
         try:
@@ -51,8 +51,13 @@ def text_of(content: bytes, name: str) -> bytes:
     return content
 
 
+def is_parquet(content: bytes) -> bool:
+    """A text may start with a column called PAR1, but has no byte of zero."""
+    return content.startswith(b"PAR1") and b"\0" in content[:2000]
+
+
 def is_workbook(content: bytes) -> bool:
-    if content.startswith(_ZIP):
+    if content.startswith(_ZIP) and zipfile.is_zipfile(io.BytesIO(content)):
         return not _WORKBOOK_PARTS.isdisjoint(zipfile.ZipFile(io.BytesIO(content)).namelist())
     return content.startswith(_OLD_EXCEL)
 

@@ -43,11 +43,12 @@ class Numbers:
         """Like 1,234."""
         return (self.with_point < self.with_comma) | (self.with_point > self.with_comma)
 
-    def marks(self) -> set[str]:
-        """The decimal marks that some text proves."""
+    def marks(self, expected: str | None = None) -> set[str]:
+        """The decimal marks that some text proves. Dollars and pounds suggest a point, unless a comma is `expected`."""
         no_point, no_comma = np.isnan(self.with_point), np.isnan(self.with_comma)
         proved = {mark for mark, at in ((".", no_comma & ~no_point), (",", no_point & ~no_comma)) if at.any()}
-        return proved or ({"."} if np.isin(self.units[self.found], ["$", "£"]).any() else set())
+        suggested = expected != "," and np.isin(self.units[self.found], ["$", "£"]).any()
+        return proved or ({"."} if suggested else set())
 
     def values(self, mark: str) -> np.ndarray:
         """`mark` decides only the ambiguous ones."""

@@ -8,7 +8,7 @@ from afaray.data.reading.columns import ColumnReader
 from afaray.data.reading.limits import MOST_CLASSES
 from afaray.data.reading.numbers import read_numbers
 from afaray.data.reading.sheet import Sheet
-from afaray.data.reading.text import folded
+from afaray.data.reading.text import CODE, folded
 from afaray.data.splits import FEWEST_ROWS_PER_CLASS, TEST, TRAIN, VALIDATION
 from afaray.errors import InputError
 
@@ -52,9 +52,12 @@ def check_classes(sheet: Sheet, target: str, classes: tuple[str, ...], labels: n
         )
         raise sheet.fault(target, labels >= 0, problem, ("target",))
     if (rare := np.bincount(labels)[labels] < FEWEST_ROWS_PER_CLASS).any():
+        # 'empty_values' holds for every column, so a number there would also empty measurements.
+        is_number = CODE.fullmatch(classes[labels[rare.argmax()]])
+        fix = "remove its rows" if is_number else "list it under 'empty_values' to leave its rows out"
         problem = (
             f"is a class of fewer than {FEWEST_ROWS_PER_CLASS} rows, too rare to split. "
-            "Merge it with another class, or list it under 'empty_values' to leave its rows out."
+            f"Merge it with another class, or {fix}."
         )
         raise sheet.fault(target, rare, problem, ("target",))
 
@@ -64,7 +67,8 @@ def read_units(sheet: Sheet, reader: ColumnReader, column: str) -> np.ndarray:
     texts = reader.texts(column)
     if (texts.codes < 0).any():
         raise sheet.fault(column, texts.codes < 0, "names no unit. Fill it in, or remove the row.", ("split_by",))
-    alike = pd.factorize(texts.distinct.str.lower().str.replace(r"^(\d+)\.0$", r"\1", regex=True))[0]
+    # A spreadsheet turns 007 into 7 or 7.0. Taking two units for one leaks nothing; the reverse would.
+    alike = pd.factorize(texts.distinct.str.lower().str.replace(r"^0*(\d+)(?:[.,]0+)?$", r"\1", regex=True))[0]
     return pd.factorize(alike[texts.codes])[0].astype(np.int64)
 
 
