@@ -17,7 +17,7 @@ from afaray.data.reading.columns import OTHER, Column, ColumnReader
 from afaray.data.reading.files import open_sheet
 from afaray.data.reading.frames import arrow_sheet, has_names, to_arrow
 from afaray.data.reading.numbers import read_numbers, unambiguous
-from afaray.data.reading.sheet import Sheet
+from afaray.data.reading.sheet import NAME_A_SHEET, Sheet
 from afaray.data.reading.text import as_text, match_levels, tidy
 from afaray.data.source import Header
 from afaray.errors import InputError, unknown
@@ -96,7 +96,10 @@ def parse_value(value: Any, column: str, categories: tuple[str, ...] | None, hab
 
 def _open(table: Any, header: Header, target: str | None) -> Sheet:
     if isinstance(table, str | PathLike):
-        return open_sheet(Path(table).expanduser(), [*header.columns, *([target] if target else [])])
+        try:
+            return open_sheet(Path(table).expanduser(), [*header.columns, *([target] if target else [])])
+        except InputError as error:  # there is no spec in which to name a sheet
+            raise InputError(str(error).replace(NAME_A_SHEET, "Save one as a file of its own."), error.place) from None
     cells = to_arrow(table)
     if has_names(table):
         return arrow_sheet(cells)

@@ -26,6 +26,14 @@ def test_a_later_file_is_read_alike_whatever_its_order_and_spelling(tmp_path):
     assert cases.labels.tolist() == TABLE.labels[1::2].tolist() and not cases.notes
 
 
+def test_a_later_workbook_with_two_fitting_sheets_gets_advice_that_needs_no_spec(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "later.xlsx") as book:
+        for month in ("may", "june"):
+            FRAME[:5].to_excel(book, sheet_name=month, index=False)
+    with pytest.raises(InputError, match=r"in may, june\. Save one as a file of its own"):
+        later(path)
+
+
 def test_a_new_category_is_filled_but_unknown_and_only_unlabelled_rows_are_left_out():
     frame = FRAME[:3].assign(ward=["Ost", None, "West"], diagnosis=["well", "well", None])
     cases = later(frame)

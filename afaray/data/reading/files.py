@@ -13,7 +13,7 @@ from afaray.data.reading import arff
 from afaray.data.reading.delimited import read_delimited
 from afaray.data.reading.frames import arrow_sheet, read_parquet
 from afaray.data.reading.limits import check_size
-from afaray.data.reading.sheet import Sheet
+from afaray.data.reading.sheet import NAME_A_SHEET, Sheet
 from afaray.data.reading.text import Spellings, decoded
 from afaray.data.reading.workbook import read_workbook
 from afaray.errors import InputError, unknown
@@ -93,5 +93,5 @@ def _opened(packed: bytes, name: str, chosen: str | None) -> IO[bytes]:
     if len(members) == 1:
         return archive.open(members[0])
     if chosen is None:
-        raise InputError(f"{name} holds {len(members)} files: {', '.join(members[:10])}. Name one as 'sheet'.")
+        raise InputError(f"{name} holds {len(members)} files: {', '.join(members[:10])}. {NAME_A_SHEET}")
     return archive.open(Spellings(members).require("file", chosen, ("sheet",)))

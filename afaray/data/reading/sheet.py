@@ -15,6 +15,7 @@ from afaray.data.reading.text import Spellings, folded, folded_name, tidy
 from afaray.errors import InputError, Place
 
 ROWS_TO_GUESS_BY = 100
+NAME_A_SHEET = "Name one as 'sheet'."
 TOTALS = {"total", "totals", "grand total", "sum", "total:"}
 _CELLS_TO_GUESS_BY = 100
 _ROWS_PER_CHUNK = 20_000

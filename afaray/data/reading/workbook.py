@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from afaray.data.reading.sheet import ROWS_TO_GUESS_BY, Sheet, find_header, make_sheet, no_rows
+from afaray.data.reading.sheet import NAME_A_SHEET, ROWS_TO_GUESS_BY, Sheet, find_header, make_sheet, no_rows
 from afaray.data.reading.text import Spellings, as_text
 from afaray.errors import InputError
 
@@ -38,7 +38,7 @@ def read_workbook(content: bytes, name: str, hints: Collection[str], chosen: str
     ratings = {title: (matches, _is_first_full(pages[title], at)) for title, (at, matches) in headers.items()}
     title, *rivals = (title for title in pages if ratings[title] == max(ratings.values()))
     if rivals and ratings[title][0]:
-        raise InputError(f"{name} has this table's columns in {', '.join([title, *rivals])}. Name one as 'sheet'.")
+        raise InputError(f"{name} has this table's columns in {', '.join([title, *rivals])}. {NAME_A_SHEET}")
     at = headers[title][0]
     names, *rows = pages[title][at:]
     columns = [_column(cells) for cells in zip(*rows, strict=True)] or [_column([])] * len(names)
