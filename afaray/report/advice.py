@@ -52,7 +52,7 @@ def describe_budgets(study: Study, cells: pd.DataFrame) -> str:
     if cells["spend"].nunique() == 1:
         return f"All at {words.spend(cells['spend'].iloc[0])}."
     if (spends.map(len) > 1).any():
-        return "Each method is at its own largest budget or spend, which the CSV gives."
+        return "Each method is at its own budget or alpha, which the CSV gives."
     return f"At {words.listing((f'{words.spend(own[0])} on {study.name(name)}' for name, own in spends.items()), 30)}."
 
 

@@ -96,7 +96,11 @@ def missing_at_random(study: Study) -> Chart:
     cells = injected_cells(study)
     if not (cells["missing_at"] == "test").any():
         raise Unsupported("No cell has missingness at test time alone. Add `at: test` under `missingness:`.")
-    points, budgets = rate_points(study, cells[cells["missing_at"] == "test"])
+    cells = cells[cells["missing_at"] == "test"]
+    if study.budget is None:
+        # As in the paper, all that is left is bought, wherever a method ran so.
+        cells = cells[cells["everything"] == cells.groupby(["dataset", "method"])["everything"].transform("any")]
+    points, budgets = rate_points(study, cells)
     figure, _ = draw_lines(study, points, RATE, bars=True)
     caption = f"Test score by {study.scorer} at each missing rate. {budgets}"
     return Chart(figure, f"{caption} {notes(study, points)}", points)

@@ -56,7 +56,7 @@ def action_heatmap(study: Study, dataset: str | None = None, most_methods: int |
         f"What each method buys at each step on {study.title(dataset)}.",
         _spend_note(tallies),
         f"The first {n_steps} steps are shown." * (n_steps == MOST_STEPS_KEPT),
-        "Actions that none of them buys are left out." * (n_bought < len(actions)),
+        "Actions that none of them buys in these steps are left out." * (n_bought < len(actions)),
         tally_note(study, dataset, tallies),
     )
     return Chart(figure, caption, pd.DataFrame(data | {"share": shares[method, step, action] / 100}))
@@ -87,11 +87,12 @@ def where_it_looks(study: Study, dataset: str | None = None, most_methods: int |
 
 
 def most_bought(study: Study, dataset: str | None = None) -> Table:
-    """The actions that each method buys most. The CSV has all that it buys."""
+    """The actions that each method buys most; of equals, the earliest. The CSV has all that it buys."""
     dataset, tallies = _best(study, dataset, None)
     actions, rows, data = np.asarray(study.sweep.facts[dataset]["actions"]), [], []
     for method, tally in tallies.items():
-        order = np.argsort(-tally.bought, kind="stable")[: np.count_nonzero(tally.bought)]
+        earliness = np.arange(MOST_STEPS_KEPT, 0, -1) @ tally.by_step
+        order = np.lexsort([-earliness, -tally.bought])[: np.count_nonzero(tally.bought)]
         shares = tally.bought[order] / tally.n_episodes
         data.append(pd.DataFrame({"method": method, "spend": tally.spend, "action": actions[order], "share": shares}))
         favourites = zip(actions[order[:_FAVOURITES]], shares, strict=False)

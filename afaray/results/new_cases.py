@@ -33,8 +33,8 @@ def for_new_cases(
     """Each score that applies, and `mean_cost` if `costs` are given, with a percentile bootstrap interval.
 
     `labels`, `predictions`, `costs` and `units` are [rows], and `probabilities` [rows, classes]. The rows of a unit are
-    drawn together. Accuracy, sensitivity and specificity get at least Wilson's interval. Another score that no resample
-    changes, such as a perfect AUROC, reaches as far as the errors that Wilson's interval allows to have gone unseen.
+    drawn together. Accuracy, F1, sensitivity and specificity get at least Wilson's interval, and so do an AUROC, an
+    average precision and an error cost that no resample changes.
     """
     check_level(level)
     unit_of = np.arange(len(labels)) if units is None else np.unique(units, return_inverse=True)[1]
@@ -63,21 +63,23 @@ def for_new_cases(
         for name, values in drawn.items()
         if np.isfinite(values[0])
     }
-    counted = {
-        "accuracy": np.full(len(labels), True),
-        "sensitivity": labels == positive,
-        "specificity": labels != positive,
-    }
-    for name in counted.keys() & estimates.keys():
-        estimates[name] = widened_for_a_share(estimates[name], int(counted[name].sum()), level)
-    rarest = int(np.unique(labels, return_counts=True)[1].min())
-    for name, found in estimates.items():
-        if found.low == found.high and name == "error_cost" and error_costs is not None:
-            unseen = widened_for_a_share(Estimate(0, 0, 0, 0), len(labels), level).high
-            estimates[name] = found.reaching(found.low, found.high + unseen * float(error_costs.max()))
-        elif found.low == found.high and name not in ("mean_cost", "log_loss"):
-            estimates[name] = widened_for_a_share(found, rarest, level)
-    return estimates
+    return {name: _with_floor(name, found, labels, positive, error_costs, level) for name, found in estimates.items()}
+
+
+def _with_floor(
+    name: str, found: Estimate, labels: np.ndarray, positive: int | None, error_costs: np.ndarray | None, level: float
+) -> Estimate:
+    """Resampling cannot draw a mistake that the test rows lack, so it is too sure of a score that is nearly perfect."""
+    unchanged, n_positive = found.low == found.high, int((labels == positive).sum())
+    if name == "error_cost" and unchanged and error_costs is not None:
+        unseen = widened_for_a_share(Estimate(0, 0, 0, 0), len(labels), level).high
+        return found.reaching(found.low, found.high + unseen * float(error_costs.max()))
+    trials = dict.fromkeys(("accuracy", "f1_weighted", "f1_macro"), len(labels))
+    trials |= {"sensitivity": n_positive, "specificity": len(labels) - n_positive}
+    if unchanged:
+        rarest = int(np.unique(labels, return_counts=True)[1].min())
+        trials |= dict.fromkeys(("f1_macro", "auroc", "average_precision"), rarest)
+    return widened_for_a_share(found, trials[name], level) if name in trials else found
 
 
 def _totals(tallies: sparse.csr_array, random: np.random.Generator) -> Iterator[np.ndarray]:

@@ -122,7 +122,8 @@ def choose(
         margin = DEFAULT_MARGIN if sign(metric) > 0 else DEFAULT_SHARE_OF_LOSS * reference["score"]
     lowest = min(reference["gain"] - margin, allowed["gain"].max())
     near = allowed[allowed["gain"] >= lowest - _ROUNDING].round({"cost": 9})
-    chosen = near.sort_values(["cost", "gain"], ascending=[True, False], kind="stable").iloc[0]
+    # A soft budget that ends up buying everything must not pass for a saving.
+    chosen = near.sort_values(["cost", "gain", "everything"], ascending=[True, False, False], kind="stable").iloc[0]
 
     def candidate(policy: pd.Series) -> Candidate:
         own = scored[scored["policy"] == policy.name]

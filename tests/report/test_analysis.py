@@ -78,6 +78,15 @@ def test_figure_2_starts_at_nothing_missing(study):
     assert report.missing_by_choice(study).data.query("method == 'fact'").x.tolist() == [75, 50, 0]
 
 
+def test_figure_2a_buys_all_that_is_left_where_it_can(tmp_path):
+    def change(cell):
+        if cell["mechanism"] == "mar":
+            cell.update(mechanism="mcar", budget=8, train_budget=8)
+
+    study = Made(missingness=CONDITIONS[:2], missing_at="test", change=change, seeds=1, n_test=1).study(tmp_path)
+    assert set(report.missing_at_random(study).data.budget) == {8}
+
+
 def test_figure_3_counts_from_the_end_of_the_core(study):
     line = report.interventions(study).data.query("method == 'fact'")
     everything = study.results.cells.query("budget == 8").groupby("method").own_f1_weighted.mean()

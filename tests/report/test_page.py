@@ -107,7 +107,8 @@ def test_a_shared_stage_counts_once_in_the_compute(odd):
 
 
 def test_the_command_opens_a_folder_of_format_1_without_torch_or_ray(tmp_path):
-    code = "import sys, afaray.cli as cli; cli.app(standalone_mode=False); print({'torch', 'ray'} & set(sys.modules))"
+    code = "import sys, afaray.cli as cli, afaray.report as report; report.Chart.render = lambda *_: b'x'; "
+    code += "cli.app(standalone_mode=False); print({'torch', 'ray'} & set(sys.modules))"
     command = [sys.executable, "-c", code, "report", "tests/samples/results-format-1", "--out", tmp_path]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stderr, done.stdout) == (0, "", f"{tmp_path / 'index.html'}\nset()\n")

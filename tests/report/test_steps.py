@@ -12,13 +12,14 @@ from tests.sweeps import ROOT
 SITES = {"column": "site", "levels": ["north", "south"], "codes": [0] * 10 + [1] * 29 + [None]}
 
 
-@pytest.fixture
-def study(tmp_path):
-    return Made(probabilities=True, facts={"subgroups": [SITES]}).study(tmp_path, margin=0.05)
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return Made(probabilities=True, facts={"subgroups": [SITES]}).study(tmp_path_factory.mktemp("results"), margin=0.05)
 
 
 @pytest.mark.parametrize("rows_per_batch", [7, 10_000])
-def test_counts_do_not_depend_on_where_batches_end(study, monkeypatch, rows_per_batch):
+def test_counts_do_not_depend_on_where_batches_end(tmp_path, monkeypatch, rows_per_batch):
+    study = Made().study(tmp_path, margin=0.05)
     scan = study.results.scan_steps
 
     def in_pieces(*arguments):
@@ -43,13 +44,17 @@ def test_counts_do_not_depend_on_where_batches_end(study, monkeypatch, rows_per_
     assert report.new_cases(study).data.set_index("metric")["mean"]["accuracy"] == 0.9
 
 
+def test_of_actions_that_are_always_bought_the_earliest_come_first(study):
+    assert report.most_bought(study.but(budget=8)).rows[1][1].startswith("test_2 (100 %), test_3 (100 %), test_4")
+
+
 def test_a_longer_path_says_that_it_goes_on(study):
     assert report.commonest_paths(study.but(budget=8)).rows[0][1].endswith("test_3 → …")
 
 
 def test_of_a_large_table_fewer_cells_are_read_and_the_caption_says_so(study, monkeypatch):
     monkeypatch.setattr(episodes, "MOST_STEPS", 100)
-    table = report.most_bought(study)
+    table = report.most_bought(study.but(memory={}))
     assert set(table.data.method) == {"dime"} and "of 1 seed. Not shown: random" in table.caption
 
 

@@ -93,6 +93,15 @@ def test_new_cases_with_few_positives():
     assert coverage(sensitivity, 0.9, 300) >= 0.93
 
 
+def test_new_cases_with_few_mistakes():
+    labels = np.arange(100) % 2
+
+    def f1(random):
+        return for_new_cases(labels, labels ^ (random.random(100) < 0.02), 2)["f1_weighted"]
+
+    assert coverage(f1, 0.98, 100) >= 0.93
+
+
 def test_new_cases_draws_a_patients_rows_together():
     patients = np.arange(300) // 10
 

@@ -27,6 +27,17 @@ def test_test_scores_play_no_part(tmp_path):
     assert advised(tmp_path, lambda cell: cell.update(accuracy=1 / cell["budget"])) == ("dime", "6")
 
 
+def test_a_soft_budget_that_buys_everything_is_no_saving(tmp_path):
+    def change(cell):
+        if cell["alpha"]:
+            cell.update(val_mean_cost=8, val_accuracy=0.9)
+        elif cell["budget"] == 8:
+            cell.update(val_accuracy=0.9)
+
+    made = Made(**EXACT, alphas=(0.01,), change=change)
+    assert recommend(afaray.load(made.write(tmp_path)), margin=0).policy.spend == "8"
+
+
 def test_one_lucky_seed_does_not_win_a_partial_sweep(tmp_path):
     def change(cell):
         if (cell["method"], cell["budget"]) == ("random", 2):
