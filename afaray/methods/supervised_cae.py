@@ -107,7 +107,11 @@ class SupervisedCae(Method):
     reads_pictures = True
     alphas = (0.002, 0.06, 0.12, 0.2, 0.3)
     version = 2
-    grids = {"default": {"learning_rate": [0.1, 0.3], "classifier_rate": [3e-4, 3e-3]}}
+    grids = {
+        "default": {"learning_rate": [0.1, 0.3], "classifier_rate": [3e-4, 3e-3]},
+        # The layers are the shared classifier's, and the budget takes the place of the paper's ratio of selectors.
+        "paper": {"classifier_rate": [1e-3, 3e-4, 1e-4]},
+    }
 
     class Settings(Method.Settings):
         steps: int | None = Field(None, ge=1)
