@@ -5,6 +5,7 @@ others: of two runs that claim at once, at least one sees the other.
 """
 
 import contextlib
+import fnmatch
 import json
 import os
 import secrets
@@ -18,7 +19,7 @@ from typing import Any
 import psutil
 
 from afaray.errors import InputError
-from afaray.results.location import Location, reaching, sizes_in, whole_file
+from afaray.results.location import UNFINISHED, Location, Remote, reaching, sizes_in, whole_file
 
 RENEWAL_SECONDS = 5.0
 EXPIRY_SECONDS = 30.0
@@ -33,7 +34,7 @@ class Lease:
         self.claim = folder / _CLAIMS / f"{secrets.token_hex(8)}.json"
         self._holder = {"host": socket.gethostname(), "system": _system(), "pid": os.getpid()}
         self._holder["started"] = _start_of(os.getpid())
-        self._renewed_at = 0.0
+        self._renewed_at, self._lost = 0.0, False
         self._writing = threading.Lock()
 
     def write(self) -> None:
@@ -44,12 +45,20 @@ class Lease:
 
     def renew(self) -> None:
         with self._writing:
-            if not self.claim.exists():
-                raise InputError(
-                    f"{self.folder} has been removed, or another run took it over while this one was silent. "
-                    "This run ends; finished cells are kept."
-                )
-            self.write()
+            silent_since = self._renewed_at
+            if not self._lost and (
+                self.claim.is_still_there() if isinstance(self.claim, Remote) else self.claim.exists()
+            ):
+                self.write()
+                # A write that an outage held up may have brought back a claim that a successor had removed.
+                overdue = time.time() - silent_since > EXPIRY_SECONDS
+                if not overdue or set(_claims(self.folder)) == {self.claim.name}:
+                    return
+            self._lost = True
+            raise InputError(
+                f"{self.folder} has been removed, or another run took it over while this one was silent. "
+                "This run ends; finished cells are kept."
+            )
 
     def release(self) -> None:
         with self._writing, contextlib.suppress(OSError):
@@ -57,7 +66,7 @@ class Lease:
 
     def check(self) -> None:
         """Call before each write: a holder that was frozen or cut off must not disturb its successor."""
-        if abs(time.time() - self._renewed_at) > EXPIRY_SECONDS / 2:
+        if self._lost or abs(time.time() - self._renewed_at) > EXPIRY_SECONDS / 2:
             self.renew()
 
 
@@ -77,6 +86,9 @@ def locked(folder: Location, say: Callable[[str], None]) -> Iterator[Lease]:
         lease.write()
         renewer.start()
         _outlast_others(lease, say)
+        for leftover in fnmatch.filter(sizes_in(folder / _CLAIMS), UNFINISHED):
+            if lease.claim.name not in leftover:
+                (folder / _CLAIMS / leftover).unlink(missing_ok=True)
         yield lease
     finally:
         ended.set()

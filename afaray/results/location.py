@@ -4,7 +4,6 @@ import io
 import os
 import posixpath
 import re
-import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +21,8 @@ from afaray.errors import InputError
 
 UNFINISHED = ".*.unfinished"
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_SECRETS = re.compile(r"(?<=://)[^/@]*:[^@]*@|(?<=[?&])sig=[^&]*&?")
+_MISTYPED_URI = re.compile(r"(s3|gs|gcs|abfss?|hdfs):/")
+_SECRETS = re.compile(r"(?<=://)[^/@]*:[^?]*@|(?<=[?&])sig=[^&]*&?")
 # These show an object only once its upload is complete, and have no folders to make.
 _OBJECT_STORES = ("s3", "gcs", "abfs")
 _REQUESTS_AT_ONCE = 16
@@ -54,6 +54,11 @@ class Remote:
     def name(self) -> str:
         return posixpath.basename(self.path)
 
+    def is_still_there(self) -> bool:
+        """As `exists`, but it waits out a short outage. At a run's start, a wrong address should fail at once."""
+        with reaching(self):
+            return _patiently(lambda: self.system.get_file_info(self.path)).type != fs.FileType.NotFound
+
     def absolute(self) -> "Remote":
         return self
 
@@ -70,8 +75,11 @@ class Remote:
         return self.system.open_input_file(self.path)
 
     def read_bytes(self) -> bytes:
-        with self.open("rb") as file:
-            return file.read()
+        def download() -> bytes:
+            with self.open("rb") as file:
+                return file.read()
+
+        return _patiently(download)
 
     def unlink(self, missing_ok: bool = False) -> None:
         try:
@@ -93,6 +101,10 @@ def locate(place: str | PathLike[str] | Remote) -> Location:
     if isinstance(place, Remote):
         return place
     if not isinstance(place, str) or not _URI.match(place):
+        if scheme := _MISTYPED_URI.match(os.fspath(place)):
+            raise InputError(
+                f"a URI starts with {scheme[1]}://, and is given as text: a Path loses one of the slashes."
+            )
         return Path(place).expanduser()
     shown = _SECRETS.sub("", place)
     try:
@@ -153,24 +165,6 @@ def whole_file(place: Location) -> Iterator[BinaryIO]:
         ) from None
 
 
-def put_tree(source: Path, target: Location) -> None:
-    """Make `target` hold the files under the local folder `source`, each written whole, and no others."""
-    names = set(_files_under(source))
-    for name in sorted(names):
-        with (source / name).open("rb") as original, whole_file(target / name) as copy:
-            shutil.copyfileobj(original, copy)
-    with reaching(target):
-        for name in set(_files_under(target)) - names:
-            (target / name).unlink(missing_ok=True)
-
-
-def _files_under(folder: Location) -> list[str]:
-    if isinstance(folder, Path):
-        return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
-    found = folder.system.get_file_info(fs.FileSelector(folder.path, allow_not_found=True, recursive=True))
-    return [posixpath.relpath(info.path, folder.path) for info in found if info.is_file]
-
-
 @contextmanager
 def _local_file(path: Path) -> Iterator[BinaryIO]:
     # Parquet readers pass over the hidden name.
@@ -194,14 +188,23 @@ def _remote_file(place: Remote) -> Iterator[BinaryIO]:
     if place.system.type_name not in _OBJECT_STORES:
         first = posixpath.join(posixpath.dirname(place.path), UNFINISHED.replace("*", place.name))
         place.system.create_dir(posixpath.dirname(place.path))
-    for pause in (*_SECONDS_BEFORE_RETRIES, None):
-        try:
-            with place.system.open_output_stream(first, compression=None) as stream:
-                stream.write(content.getbuffer())
-            break
-        except OSError as error:
-            if pause is None or not _PASSING_FAULT.search(str(error)):
-                raise
-            time.sleep(pause)
+
+    def upload() -> None:
+        with place.system.open_output_stream(first, compression=None) as stream:
+            stream.write(content.getbuffer())
+
+    _patiently(upload)
     if first != place.path:
         place.system.move(first, place.path)
+
+
+def _patiently(request: Callable[[], _Answer]) -> _Answer:
+    """A short outage of the server must not end a sweep of days."""
+    for pause in _SECONDS_BEFORE_RETRIES:
+        try:
+            return request()
+        except OSError as error:
+            if not _PASSING_FAULT.search(str(error)):
+                raise
+        time.sleep(pause)
+    return request()

@@ -47,5 +47,6 @@ def check_usable(folder: Location) -> None:
         for name in (*SCHEMAS, TRAINED, SUPERSEDED, RESOLVED_SPEC):
             if (folder / name).exists():
                 raise InputError(
-                    f"{folder} has a {name!r} but no {MANIFEST}, so it is not afaray's. Use another --out."
+                    f"{folder} has a {name!r} but no {MANIFEST}, so it may not be afaray's. Use another --out. If it "
+                    f'is, create that file with the text {{"format_version": {FORMAT_VERSION}}}.'
                 )

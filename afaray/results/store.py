@@ -52,11 +52,13 @@ class Store:
         shelves = [shelf_of(folder, superseded) for superseded in (False, True)]
         with_damaged = [*shelves, *(Shelf(shelf.root / DAMAGED) for shelf in shelves)]
         used = [batch for shelf in with_damaged for table in SCHEMAS for batch in shelf.batches(table)]
-        self._numbers = count(max(used, default=EMPTY_BATCH) + 1)
+        # The next number is passed over: an earlier run that was cut off in a write may yet complete it.
+        self._numbers = count(max(used) + 2 if used else EMPTY_BATCH + 1)
         self._n_batches = len(self._shelf.batches("cells"))
         self._waiting: dict[str, list[pa.Table]] = defaultdict(list)
         self._waiting_bytes = 0
         self._due_at = time.monotonic()
+        self._listed_stages: set[str] = set()
         for place in (shelf.root / name for shelf in shelves for name in (*SCHEMAS, TRAINED)):
             for leftover in matching(sizes_in(place), UNFINISHED):
                 with reaching(place):
@@ -128,7 +130,7 @@ class Store:
 
     def mirror_stages(self, stage_ids: Collection[str]) -> None:
         """Make the `stages` table list exactly these stored stages. The files of all others stay in `trained`."""
-        listed = self.keep_rows("stages", "stage_id", stage_ids)
+        listed = self._listed_stages = self.keep_rows("stages", "stage_id", stage_ids)
         self._note_stages(stage_row(self.folder, stage_id) for stage_id in sorted(set(stage_ids) - listed))
         self.flush()
 
@@ -167,7 +169,8 @@ class Store:
             shelf.write(table, batch, shelf.read(table, batch))
 
     def _note_stages(self, rows: Iterable[dict[str, Any] | None]) -> None:
-        if found := [row for row in rows if row]:
+        if found := [row for row in rows if row and row["stage_id"] not in self._listed_stages]:
+            self._listed_stages.update(row["stage_id"] for row in found)
             self.add({"stages": from_rows("stages", found)})
 
     def _remove(self, remove: Callable[[str, int], None], table: str, batch: int) -> None:

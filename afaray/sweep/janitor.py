@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,6 +18,7 @@ import psutil
 
 _DONE = "done"
 _SECONDS_FOR_WORKERS_TO_END = 3
+_SECONDS_BETWEEN_LOOKS = 2
 
 
 @contextlib.contextmanager
@@ -46,19 +48,32 @@ def janitor(folder: Path) -> Iterator[Callable[[psutil.Process], None]]:
 
 def _wait_and_clean(folder: str) -> None:
     # A psutil.Process remembers its start time, so a later process with the same id is never hit.
-    processes, orderly = [], False
+    processes: list[psutil.Process] = []
+    workers: set[psutil.Process] = set()
+    orderly = False
+    threading.Thread(target=_follow, args=(processes, workers), daemon=True).start()
     for line in sys.stdin:
         if orderly := line.strip() == _DONE:
             break
         with contextlib.suppress(psutil.Error):
             processes.append(psutil.Process(int(line)))
-    for process in processes:
+    for process in (*processes, *workers.copy()):
         with contextlib.suppress(psutil.Error):
             process.kill()
     shutil.rmtree(folder, ignore_errors=True)
     if not orderly:
         time.sleep(_SECONDS_FOR_WORKERS_TO_END)
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _follow(processes: list[psutil.Process], workers: set[psutil.Process]) -> None:
+    """Workers start later, and lose their parent when the sweep is killed. A busy one can then live on for minutes."""
+    while True:
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        workers -= {worker for worker in workers if not worker.is_running()}
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                workers.update(process.children(recursive=True))
 
 
 if __name__ == "__main__":

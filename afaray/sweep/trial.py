@@ -87,8 +87,11 @@ class CellTrial(tune.Trainable):
         built_in_methods()  # imported before a cell's timeout runs
         self._worker: Worker | None = None
         self._pool = ActorPool(on_this_node=config["resources"]["CPU"] > 1)
+        self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
+        # If `take` fails, the step must fail too, and not go on with the last cell.
+        vars(self).pop("_job", None)
         self._blobs: dict[str, bytes] = {}
         return True
 

@@ -14,6 +14,7 @@ from typing import Any, Protocol
 import ray
 from ray import tune
 from ray.tune.experiment import Trial
+from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
@@ -132,7 +133,9 @@ class _Offers(Searcher):
         Path(checkpoint_path).touch()
 
 
-class _Events(tune.Callback):
+class _Events(TrialProgressCallback):
+    """Of this kind, so that Tune does not add its own, which keeps every trial."""
+
     def __init__(self, dispatcher: Dispatcher, scheduler: Scheduler) -> None:
         self._dispatcher, self._scheduler = dispatcher, scheduler
         self._ended: list[Trial] = []

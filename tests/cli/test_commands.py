@@ -45,6 +45,7 @@ def test_plan_counts_cells_and_stages_and_writes_nothing(tmp_path):
         (["run", "spec.yaml"], "spec.yaml, line 2, methods[0]: unknown method 'dim'. Did you mean 'dime'?"),
         (["run", "--out", "."], "has a 'cells' but no afaray.json"),
         (["run", "--out", "nowhere://bucket/name"], "nowhere://bucket/name cannot be opened"),
+        (["run", "--out", "s3:/bucket/name"], "a URI starts with s3://"),
         (["status", "."], "not a results folder"),
     ],
 )

@@ -124,7 +124,7 @@ def spec(tmp_path, monkeypatch):
 
 
 def invoke(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_faults_of_methods_and_processes_stop_no_other_cell_and_leave_no_trace(spec, tmp_path):

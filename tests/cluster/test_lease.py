@@ -35,3 +35,12 @@ def test_a_silent_holder_on_another_host_loses_the_folder_and_learns_it(tmp_path
         monkeypatch.setattr(lease, "EXPIRY_SECONDS", 0.0)
         with pytest.raises(InputError, match="another run took it over"):
             silent.check()
+
+
+def test_a_holder_whose_late_renewal_brings_back_its_claim_still_gives_way(tmp_path, monkeypatch):
+    late = lease.Lease(tmp_path)
+    late.write()
+    lease.Lease(tmp_path).write()
+    monkeypatch.setattr(lease, "EXPIRY_SECONDS", 0.0)
+    with pytest.raises(InputError, match="another run took it over"):
+        late.check()
