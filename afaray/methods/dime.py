@@ -13,7 +13,6 @@ from afaray.methods.parts.myopic import (
     States,
     Visits,
     path_loss,
-    relative_prices,
     uniform_choice,
 )
 from afaray.methods.parts.pictures import with_numbered_patches
@@ -129,7 +128,7 @@ class Dime(Myopic):
         """[states, tries]: the exploring policy's action, then random ones."""
         legal = states.legal
         actions = uniform_choice(legal[:, None].expand(-1, self.settings.actions_per_state, -1), context.generator)
-        rates = estimates / relative_prices(context.problem, context.problem.prices.given(states.bought))
+        rates = estimates / context.problem.prices.in_means(context.problem.prices.given(states.bought))
         explores = torch.rand(len(legal), generator=context.generator) < self.settings.exploration
         actions[:, 0] = actions[:, 0].where(explores, rates.where(legal, -1.0).argmax(1))
         return actions

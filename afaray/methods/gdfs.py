@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.parts.concrete import concrete, cooled
 from afaray.methods.parts.familiar import familiar_first, note_familiar
-from afaray.methods.parts.myopic import Myopic, Visits, path_loss, relative_prices
+from afaray.methods.parts.myopic import Myopic, Visits, path_loss
 from afaray.methods.parts.pictures import with_numbered_patches
 from afaray.methods.parts.walks import Walks
 from afaray.models.classifier import WIDTH, MaskedClassifier, jitter
@@ -71,7 +71,7 @@ class GdfsPolicy:
     def act(self, observation: Observation) -> Tensor:
         inputs = self.model.predictor.encoder(observation)
         logits = self.model.predictor(inputs)
-        prices = relative_prices(self.problem, observation.prices)
+        prices = self.problem.prices.in_means(observation.prices)
         actions = observation.best(self.model.preferences(inputs, logits, prices))
         if self.alpha is None:
             return actions
@@ -165,7 +165,7 @@ class Gdfs(Myopic):
         with torch.set_grad_enabled(isinstance(visits, Walks)):
             logits = predictor(inputs)
         prices = problem.prices.full if problem.prices.discounted is None else problem.prices.given(states.bought)
-        prices = relative_prices(problem, prices)
+        prices = problem.prices.in_means(prices)
         preferences = model.preferences(inputs, logits.detach(), prices).where(states.legal, -torch.inf)
         kept = _SHARES_KEPT if problem.n_actions > _MANY_ACTIONS else None
         choice = concrete(preferences, temperature, generator, kept)

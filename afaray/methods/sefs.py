@@ -77,7 +77,7 @@ class SefsModel(BaselineModel):
         gates = _Gates(encoder, noise)
         predictor = mlp(encoder.n_scores, settings.hidden, context.problem.n_classes, settings.dropout)
         context.notes.curves["pretraining_loss"] = pretrain(
-            nn.Sequential(*predictor[:-1], nn.Linear(settings.width, encoder.n_scores)),
+            nn.Sequential(*list(predictor)[:-1], nn.Linear(settings.width, encoder.n_scores)),
             train,
             validation,
             lambda n_rows: encoder.spread(noise(n_rows) > 0).float(),

@@ -15,7 +15,6 @@ from afaray.methods.parts.concrete import concrete, cooled
 from afaray.methods.parts.fixed_order import Ranked, measure_lengths, with_best_length
 from afaray.methods.parts.forward_selection import forward_order
 from afaray.methods.parts.imputing import ImputerName, imputed, imputer_stages
-from afaray.methods.parts.myopic import relative_prices
 from afaray.methods.parts.pictures import with_numbered_patches
 from afaray.models.classifier import MaskedClassifier, jitter, rows_in_batch
 from afaray.models.networks import loaded
@@ -58,7 +57,7 @@ class Selectors(nn.Module):
         if problem.prices.discounted is not None:
             picked = functional.one_hot(choices.argmax(-1), problem.n_actions)
             prices = problem.prices.given(picked.cumsum(1) > picked)
-        costs = (choices * relative_prices(problem, prices)).sum(-1)
+        costs = (choices * problem.prices.in_means(prices)).sum(-1)
         money_left = self._limit / problem.prices.mean - (costs.cumsum(1) - costs)
         return (choices * (money_left / costs).clamp(0, 1)[..., None]).amax(1)
 

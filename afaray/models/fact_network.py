@@ -60,7 +60,7 @@ class FactNetwork(nn.Module):
         self.reconstructor = mlp(self.encoder.n_scores, hidden, self.encoder.n_scores, dropout)
         self.predictor = mlp(self.encoder.n_scores, hidden, problem.n_classes, dropout)
         self._stakes = Stakes(problem)
-        self._relative_prices = (problem.prices.full / problem.prices.mean).float()
+        self._relative_prices = problem.prices.in_means(problem.prices.full)
 
     @property
     def core(self) -> Tensor:

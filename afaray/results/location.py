@@ -31,7 +31,8 @@ _SERVER_FAULT = re.compile("AWS Error|google::cloud|Azure Error|HDFS")
 _PASSING_FAULT = re.compile("NETWORK_CONNECTION|SLOW_DOWN|UNAVAILABLE|INTERNAL_FAILURE|TIMEOUT|Unavailable")
 _SECONDS_BEFORE_RETRIES = (2, 10, 30, 60)
 
-_Item, _Answer = TypeVar("_Item"), TypeVar("_Answer")
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,9 @@ def debug_cell(folder: Location, cell_id: str) -> dict[str, Any]:
     with threadpool_limits(1):
         for stage in cell.stages():
             blobs[stage.id] = _stored(folder, stage.id) or worker.train(stage, blobs, Shards())
-        return worker.evaluate(cell, blobs, Shards())["cells"].to_pylist()[0]
+        rows = worker.evaluate(cell, blobs, Shards())["cells"]
+    assert not isinstance(rows, bytes)
+    return rows.to_pylist()[0]
 
 
 def restore(folder: Location, cell_id: str) -> Restored:

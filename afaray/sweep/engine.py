@@ -194,7 +194,8 @@ class Engine:
             self._fail(running, failure)
 
     def _fail(self, running: _Running, failure: Failure, timeout: float = math.inf) -> None:
-        self.board.cell_failed(running.job.cell, running.stage and Broken(running.stage.id, failure, timeout))
+        broken = Broken(running.stage.id, failure, timeout) if running.stage else None
+        self.board.cell_failed(running.job.cell, broken)
         self._record_failure(running.job.cell, failure)
 
     def _record_failure(self, cell: Cell, failure: Failure) -> None:

@@ -145,7 +145,8 @@ def lean_nodes() -> Iterator[None]:
     from ray._private import node, utils
 
     # Even without the dashboard the API server starts, and it makes the metadata queries.
-    unneeded = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), lambda *_, **__: None)
+    starters = ("start_api_server", "start_monitor", "start_log_monitor")
+    unneeded: dict[str, Any] = dict.fromkeys(starters, lambda *_, **__: None)
     # With ray[default] installed, each node's agent would load for seconds and then serve metrics.
     bare_agent = mock.patch.object(utils, "get_dashboard_dependency_error", ImportError)
     with mock.patch.multiple(node.Node, **unneeded), bare_agent:

@@ -91,7 +91,7 @@ class CellTrial(tune.Trainable):
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         # If `take` fails, the step must fail too, and not go on with the last cell.
-        vars(self).pop("_job", None)
+        self.__dict__.pop("_job", None)
         self._blobs: dict[str, bytes] = {}
         return True
 

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from afaray.methods.parts.myopic import relative_prices
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.each_purchase import EachPurchase
 from afaray.problem import Problem, Rows
@@ -34,7 +33,7 @@ def forward_order(problem: Problem, classifier: MaskedClassifier, rows: Rows, fi
             weighed[_best(rates, left, max(count, _CONTENDERS))] = True
             bought = (chosen & rows.available) | rows.given
             before = loss(classifier.logits(scores, bought), rows.labels)
-            prices = relative_prices(problem, problem.prices.given(chosen))
+            prices = problem.prices.in_means(problem.prices.given(chosen))
             for actions, logits in purchases.logits(bought, weighed):
                 can_buy = rows.available[:, actions] & ~bought[:, actions]
                 rates[actions] = ((before - loss(logits[:, :, 0], rows.labels)) * can_buy.T).mean(1) / prices[actions]

@@ -32,11 +32,6 @@ class Myopic(Method):
         return context.problem.up_to_horizon(context.train_budget)
 
 
-def relative_prices(problem: Problem, prices: Tensor) -> Tensor:
-    """Prices as float32 multiples of the mean price, which are the same in any currency."""
-    return (prices / problem.prices.mean).float()
-
-
 @dataclass(frozen=True, eq=False)
 class GreedyPolicy:
     """Buys the action of most information per unit of cost, and stops when that falls below alpha."""
@@ -47,7 +42,7 @@ class GreedyPolicy:
     alpha: float | None = None
 
     def act(self, observation: Observation) -> Tensor:
-        rates = self.information(observation) / relative_prices(self.problem, observation.prices)
+        rates = self.information(observation) / self.problem.prices.in_means(observation.prices)
         actions = observation.best(rates)
         if self.alpha is None:
             return actions

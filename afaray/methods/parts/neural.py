@@ -14,7 +14,7 @@ from afaray.models.training import fit, steps_for
 from afaray.problem.stakes import Stakes
 
 DEFAULT_GRID = {"learning_rate": [3e-3, 1e-2], "dropout": [0.2, 0.5]}
-PAPER_GRID = {"learning_rate": [1e-3, 3e-4, 1e-4], "layers": [1, 2, 4], "dropout": [0.0, 0.2]}
+PAPER_GRID: dict[str, list[float]] = {"learning_rate": [1e-3, 3e-4, 1e-4], "layers": [1, 2, 4], "dropout": [0.0, 0.2]}
 
 
 class NetworkSettings(Pretraining.Settings):

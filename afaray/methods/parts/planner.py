@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from afaray.methods.parts.myopic import relative_prices
 from afaray.methods.parts.opening_book import OpeningBook
 from afaray.methods.parts.routes import Positions, Routes
 from afaray.models.mixture import Mixture
@@ -115,7 +114,7 @@ class Planner:
         """
         legal, rows, stopping, routes = observation.legal, torch.arange(len(myopic)), myopic == STOP, self._routes
         worth = routes.curious_worth(gains, besides, legal, observation.prices, observation.money_left)
-        prices = relative_prices(self._problem, observation.prices)
+        prices = self._problem.prices.in_means(observation.prices)
         greedy, curious, largest = (observation.best(scores) for scores in (gains / prices, worth / prices, gains))
         promising = worth[rows, curious] > _MUCH_MORE * gains[rows, curious] + routes.least_lead
         promising &= (worth[rows, curious] >= routes.least_rate * prices[rows, curious]) & (
@@ -134,7 +133,7 @@ class Planner:
         blank = Positions(self._mixture.belief(values), bought, within(problem.prices.full, money[:, None]), money)
         if not blank.legal.any():
             return STOP
-        rates = self._routes.information(blank.beliefs)[0] / relative_prices(problem, problem.prices.full)
+        rates = self._routes.information(blank.beliefs)[0] / problem.prices.in_means(problem.prices.full)
         rate, greedy = rates.where(blank.legal, -1.0).max(1)
         greedy = greedy.where(rate >= self._routes.least_rate, STOP)
         winner = self._book.look_up(values, blank, greedy)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from afaray.methods.parts.myopic import relative_prices
 from afaray.models.outcomes import Outcomes
 from afaray.problem import STOP, Problem
 from afaray.problem.budget import within
@@ -104,7 +103,7 @@ class Routes:
         more than the mixture to go by.
         """
         listed, places = rivals != STOP, rivals.clamp(min=0)
-        prices = relative_prices(self._problem, self._problem.prices.given(positions.bought)).gather(1, places)
+        prices = self._problem.prices.in_means(self._problem.prices.given(positions.bought)).gather(1, places)
         rates = (self.information(positions.beliefs)[0].gather(1, places) / prices).where(listed, self.least_rate)
         explained = (rates - rates[:, :1]).clamp(min=0) * prices
         leads = worth[:, :, 1] - worth[:, :1, 0]
@@ -122,7 +121,7 @@ class Routes:
         span = start.money.clamp(max=self._depth * self._problem.prices.mean)
         for step in range(self._depth):
             gains, besides = self.information(now.beliefs)
-            relative, going = relative_prices(self._problem, prices), now.legal.any(1)
+            relative, going = self._problem.prices.in_means(prices), now.legal.any(1)
             if step:
                 bolder = self.curious_worth(gains, besides, now.legal, prices, now.money)
                 rates, actions = (bolder.where(curious[runs, None], gains) / relative).where(now.legal, -1.0).max(1)
