@@ -31,7 +31,7 @@ def candidate_params(tune: Any, named_grids: Mapping[str, Grid], fixed: Collecti
     if min(size, samples or size) > MOST_CANDIDATES:
         raise InputError(f"that is over {MOST_CANDIDATES:,} candidates. Draw some of them: 'samples: 20'.")
     if samples is None or samples >= size:
-        return [dict(zip(keys, values, strict=True)) for values in itertools.product(*map(grid.get, keys))]
+        return [dict(zip(keys, values, strict=True)) for values in itertools.product(*(grid[key] for key in keys))]
     # One fixed sequence: every seed tries the same candidates, and more samples keep those that are trained already.
     draw, places = random.Random(0), dict[tuple[int, ...], None]()
     while len(places) < samples:
