@@ -34,7 +34,7 @@ class Lookahead(Method):
     family = "planning"
     sharding = "rollouts"
     alphas = (0.002, 0.01, 0.05, 0.2, 0.33)
-    grids = {"default": {"depth": [1, 6], "trust": [_LOW_TRUST, _HIGH_TRUST]}}
+    grids = {"default": {"depth": [1, 6], "trust": [None, _LOW_TRUST, _HIGH_TRUST]}}
 
     class Settings(Method.Settings):
         depth: int = Field(6, ge=1)

@@ -2,21 +2,28 @@
 
 import pytest
 from ruamel.yaml import YAML
+from safetensors.numpy import save_file
 
 from afaray.data.builtin import BUILT_IN
 from afaray.sweep.planning import make_plan
+from tests.pictures import backbone
 from tests.sweeps import ROOT
 
 
 def at_hand(entry):
-    stored = BUILT_IN[entry if isinstance(entry, str) else entry["name"]].stored
+    stored = BUILT_IN[entry["name"]].stored
     return stored is None or not stored.missing()
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "sweeps").glob("*.yaml")), ids=lambda path: path.stem)
-def test_it_plans_every_method_on_every_data_set_that_is_at_hand(path):
+def test_it_plans_every_method_on_every_data_set_that_is_at_hand(path, tmp_path):
     spec = YAML(typ="safe").load(path)
-    spec["datasets"] = list(filter(at_hand, spec["datasets"]))
+    entries = [{"name": entry} if isinstance(entry, str) else entry for entry in spec["datasets"]]
+    spec["datasets"] = list(filter(at_hand, entries))
+    for entry in entries:
+        if entry["name"] == "imagenette":
+            save_file(backbone().weights, weights := str(tmp_path / "stand_in.safetensors"))
+            entry["params"] = {"backbone": weights}
     if not spec["datasets"]:
         pytest.skip("needs the real data: set AFARAY_DATA")
     plan = make_plan(spec, path.parent)
