@@ -19,7 +19,8 @@ CLUSTER = ROOT / "cluster"
 # Ray's default start commands would stop every Ray on the machine.
 START_HEAD = (
     "setsid nohup ray start --head --block --port=6379 --num-cpus=1 --autoscaling-config=~/ray_bootstrap_config.yaml "
-    ">~/ray.log 2>&1 & echo $! >~/ray.pid; until grep -q 'runtime started' ~/ray.log; do sleep 1; done"
+    "--include-log-monitor=false >~/ray.log 2>&1 & "
+    "until grep -q 'runtime started\\|Traceback' ~/ray.log; do sleep 1; done; cat ~/ray.log"
 )
 
 
