@@ -180,3 +180,15 @@ def test_it_copes_with_an_awkward_table_and_keeps_a_plain_state():
     assert_buys_all_it_can(fitted, rows)
     for blob in (fitted.trained, *fitted.pretrained.values()):
         assert unpack(blob, allow_pickle=False)
+
+
+def test_a_blocked_column_of_noise_costs_no_route_and_rows_do_not_steer_each_other():
+    values = np.random.default_rng(0).integers(2, size=(1000, 10))
+    dataset = table(values, values[:, 7:].sum(1) % 2)
+    fitted, rows = trained(dataset), dataset.split(10).test
+    blocked = (torch.arange(len(rows)) % 4 > 0)[:, None] & (torch.arange(10) == 1)
+    rows = rows.block(blocked, dataset.problem.unmasker)
+    accuracy, actions = accuracy_and_actions(fitted, rows, Budget(3))
+    assert accuracy > 0.99
+    some = torch.arange(len(rows)).flip(0)[::3]
+    assert torch.equal(fitted.play(rows.take(some), Budget(3)).actions, actions[some])

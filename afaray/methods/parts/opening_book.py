@@ -6,7 +6,6 @@ from torch import Tensor
 from afaray.methods.parts.routes import Positions, Routes
 from afaray.models.mixture import Mixture
 from afaray.problem import STOP, Observation, Problem
-from afaray.problem.budget import within
 
 _COMMON = 1 / 32
 _OPENINGS = 32
@@ -24,10 +23,9 @@ class OpeningBook:
         self._answers: dict[tuple[float, ...], int] = {}
 
     def covers(self, observation: Observation) -> Tensor:
-        """[rows]: whether the mixture expects many rows to be in the very same state."""
-        unblocked = ~observation.bought & within(observation.prices, observation.money_left[:, None])
-        plain = (observation.legal == unblocked).all(1) & (observation.bought.sum(1) == observation.steps)
-        return plain & (self._mixture.chance_of(observation.values, observation.mask) >= _COMMON)
+        """[rows]: whether the mixture expects many rows to have seen the very same."""
+        nothing_given = observation.bought.sum(1) == observation.steps
+        return nothing_given & (self._mixture.chance_of(observation.values, observation.mask) >= _COMMON)
 
     def look_up(self, values: Tensor, positions: Positions, incumbents: Tensor) -> Tensor:
         """As `Routes.winners`, for states that show `values` and in which any promising action may challenge."""

@@ -1,5 +1,7 @@
 """Overrules a myopic choice where simulated routes show a clearly better one."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -96,10 +98,16 @@ class Planner:
         positions, actions = self._positions(observation), myopic.clone()
         gains, besides = self._routes.information(positions.beliefs)
         planned &= (gains + besides).where(~observation.bought, 0.0).amax(1) > self._routes.least_lead
+        # The book knows nothing of what a row lacks. For such a row its answer is only one more rival.
+        unblocked = ~observation.bought & within(observation.prices, observation.money_left[:, None])
+        by_book = torch.full_like(myopic, STOP)
         if (common := planned & self._book.covers(observation)).any():
-            actions[common] = self._book.look_up(observation.values[common], positions.take(common), myopic[common])
-        rivals = self._rivals(observation, myopic, gains, besides)
-        if (contested := planned & ~common & (rivals[:, 1:] != STOP).any(1)).any():
+            as_if_complete = replace(positions, legal=unblocked).take(common)
+            by_book[common] = self._book.look_up(observation.values[common], as_if_complete, myopic[common])
+        settled = common & (observation.legal == unblocked).all(1)
+        actions[settled] = by_book[settled]
+        rivals = self._rivals(observation, myopic, by_book, gains, besides)
+        if (contested := planned & ~settled & (rivals[:, 1:] != STOP).any(1)).any():
             positions, rivals = positions.take(contested), rivals[contested]
             states, places = (rivals != STOP).nonzero().T
             worth = torch.zeros(*rivals.shape, 2, len(self._draws))
@@ -107,8 +115,10 @@ class Planner:
             actions[contested] = self._routes.winners(positions, rivals, worth)
         return actions
 
-    def _rivals(self, observation: Observation, myopic: Tensor, gains: Tensor, besides: Tensor) -> Tensor:
-        """[rows, 4]: the myopic choice, the curious one, the one that tells most at any price, and the opening.
+    def _rivals(
+        self, observation: Observation, myopic: Tensor, by_book: Tensor, gains: Tensor, besides: Tensor
+    ) -> Tensor:
+        """[rows, 5]: the myopic choice, the curious one, that which tells most at any price, the opening, the book's.
 
         A rival without promise, or one that is already listed, is STOP.
         """
@@ -122,7 +132,9 @@ class Planner:
         )
         weighty = ~stopping & (gains[rows, largest] > _MUCH_MORE * gains[rows, greedy] + routes.least_lead)
         opening = torch.full_like(myopic, self._opening).where(legal[:, self._opening], STOP)
-        rivals = torch.stack([myopic, curious.where(promising, STOP), largest.where(weighty, STOP), opening], 1)
+        by_book = by_book.where(legal[rows, by_book], STOP)
+        curious, largest = curious.where(promising, STOP), largest.where(weighty, STOP)
+        rivals = torch.stack([myopic, curious, largest, opening, by_book], 1)
         return rivals.masked_fill((rivals[:, :, None] == rivals[:, None]).tril(-1).any(2), STOP)
 
     def _better_opening(self) -> int:
