@@ -20,7 +20,7 @@ CLUSTER = ROOT / "cluster"
 START_HEAD = (
     "setsid nohup ray start --head --block --port=6379 --num-cpus=1 --autoscaling-config=~/ray_bootstrap_config.yaml "
     "--include-log-monitor=false >~/ray.log 2>&1 & "
-    "until grep -q 'runtime started\\|Traceback' ~/ray.log; do sleep 1; done; cat ~/ray.log"
+    "until grep -q 'runtime started\\|[T]raceback' ~/ray.log; do sleep 1; done; cat ~/ray.log"
 )
 
 
