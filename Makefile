@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# In the order of their names the long files come first, so that both cores stay busy to the end.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test lint bench
+.PHONY: run test test-all lint bench
 
 run: .venv
 	$(BIN)/afaray run
 
 test: .venv
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not slow"
+
+test-all: .venv
+	$(PYTEST)
 
 lint: .venv
 	$(BIN)/ruff check .

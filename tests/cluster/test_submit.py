@@ -71,6 +71,7 @@ def config(sandbox, spec, tmp_path):
 
 
 @pytest.mark.skipif(not find_spec("aiohttp_cors"), reason="needs ray[default]: install afaray's extra 'cluster'")
+@pytest.mark.slow
 def test_ray_submit_begins_a_sweep_and_ray_job_submit_ends_it(sandbox, config, spec, control, unbroken, tmp_path):
     output = sandbox.run("ray", "submit", config, CLUSTER / "submit.py", "--", spec.name, "--only", "budget=1")
     assert "40 cells: 0 done, 1 to run" in output and numbers_in(sandbox.home / "results" / "spec") == {0}

@@ -96,6 +96,7 @@ def test_a_table_that_is_too_large_is_refused_with_its_size(build, size):
         build()
 
 
+@pytest.mark.slow
 def test_a_search_that_is_too_large_ends_at_the_default_limit():
     with pytest.raises(InputError, match=r"4,096 outcomes, 12 actions and 2 classes, .* more than 50,000 states"):
         parity(12).state().value()

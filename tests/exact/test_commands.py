@@ -20,6 +20,7 @@ def theorem_tables():
     return [[" ".join(line.split()) for line in table.splitlines()[2:]] for table in tables]
 
 
+@pytest.mark.slow
 def test_theorem_4_1_prints_the_solver_beside_the_thesis(theorem_tables):
     optimal, greedy, without_context = theorem_tables
     assert optimal[0] == "1 2.2500 2.2500 1.0000 1.0000 3.0000 3.0000"
@@ -32,6 +33,7 @@ def test_theorem_4_1_prints_the_solver_beside_the_thesis(theorem_tables):
     ]
 
 
+@pytest.mark.slow
 def test_the_manual_has_the_greedy_figures_that_are_printed(theorem_tables):
     for row in theorem_tables[1]:
         contexts, expected, stated, _, _, worst, stated_worst = row.replace("*", "").split()

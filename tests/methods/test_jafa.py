@@ -13,6 +13,7 @@ def test_it_finds_the_optimal_policy_where_greed_fails():
     assert optimal_share(Jafa(steps=200, batch_size=64)) == 1
 
 
+@pytest.mark.slow
 def test_spend_falls_as_alpha_rises():
     much, some, little = spends(Jafa(steps=150, batch_size=128), [0.002, 0.05, 0.3])
     assert much > some + 1 > little + 2

@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from afaray.methods.contexts import TrainingContext
@@ -10,10 +11,12 @@ from tests.problems import material
 from tests.rl.cases import at_random, fit_quickly, noisy_copies, optimal_share, spends
 
 
+@pytest.mark.slow
 def test_it_finds_the_optimal_policy_where_greed_fails():
     assert optimal_share(OdinMb(steps=200, batch_size=128, vae_steps=400)) == 1
 
 
+@pytest.mark.slow
 def test_spend_falls_as_alpha_rises():
     much, little = spends(OdinMb(steps=120, batch_size=128), [0.05, 0.4])
     assert much > little + 2

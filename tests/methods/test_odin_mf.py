@@ -10,6 +10,7 @@ def test_it_finds_the_optimal_policy_where_greed_fails():
     assert optimal_share(OdinMf(steps=200, batch_size=128)) == 1
 
 
+@pytest.mark.slow
 def test_spend_falls_as_alpha_rises():
     much, some, little = spends(OdinMf(steps=120, batch_size=128), [0.05, 0.2, 0.5])
     assert much > some + 1 > little + 2

@@ -15,6 +15,7 @@ def test_it_finds_the_optimal_policy_where_greed_fails(cls):
 
 
 @both
+@pytest.mark.slow
 def test_spend_falls_as_alpha_rises(cls):
     much, some, little = spends(cls(steps=150, batch_size=128), [0.01, 0.2, 0.6])
     assert much > some + 1 > little + 2

@@ -151,6 +151,7 @@ def test_neither_a_change_of_currency_nor_an_export_changes_an_action(name):
 
 
 @every_method
+@pytest.mark.slow
 def test_training_and_evaluation_take_any_two_budgets(name):
     method, fitted, rows = METHODS[name](**quick(name)), None, small().split(0).test
     for train_budget, budget in itertools.permutations([Budget(7), Budget(3), Budget(None, 0.02)], 2):

@@ -45,6 +45,7 @@ def known():
     return rows, trained(rows, 1200)
 
 
+@pytest.mark.slow
 def test_draws_follow_the_conditional_of_a_correlated_normal(known):
     draws = draws_given(known[1], [110.0, NAN, NAN, NAN, NAN])[:, 1]
     assert draws.mean() == pytest.approx(100 + 10 * CORRELATION, abs=1.5)

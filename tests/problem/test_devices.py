@@ -13,6 +13,7 @@ from tests.second_device import NAME
 from tests.sweeps import ROOT, computed
 
 
+@pytest.mark.slow
 def test_every_method_computes_on_the_given_device():
     done = subprocess.run(
         [sys.executable, "-m", "tests.problem.on_second_device"], cwd=ROOT, capture_output=True, text=True

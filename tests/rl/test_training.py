@@ -58,6 +58,7 @@ assert not torch.are_deterministic_algorithms_enabled() and not logging.root.man
 """
 
 
+@pytest.mark.slow
 def test_training_repeats_exactly_and_leaves_no_trace(tmp_path):
     places = {name: tmp_path / name for name in ("HOME", "TMPDIR", "RAY_TMPDIR")}
     for place in places.values():
