@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# In the order of their names the long files come first, so that both cores stay busy to the end.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-all lint bench

@@ -15,6 +15,12 @@ torch.set_num_threads(1)
 os.environ["AFARAY_OFFLINE"] = "1"
 
 
+def pytest_collection_modifyitems(items):
+    """The files that start Ray come first, so that both of xdist's workers stay busy to the end."""
+    long = ("tests/cli/", "tests/cluster/", "tests/sweep/test_running", "tests/test_docs")
+    items.sort(key=lambda item: not item.nodeid.startswith(long))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("AFARAY_DATA")

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.sweeps import TIMEOUT
 
 SCRIPT = """
@@ -27,6 +29,7 @@ print(ray.is_initialized())
 """
 
 
+@pytest.mark.slow
 def test_one_process_may_start_ray_again_and_a_sweep_may_use_a_ray_that_is_running(tmp_path):
     done = subprocess.run([sys.executable, "-c", SCRIPT], cwd=tmp_path, capture_output=True, text=True, timeout=TIMEOUT)
     assert done.stdout.split() == ["42", "42", "1", "42", "0", "False"], done.stderr
