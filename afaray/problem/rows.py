@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
 from afaray.problem.unmasker import Unmasker
@@ -30,6 +31,10 @@ class Rows:
         return Rows(
             self.values[index], self.labels[index], self.available[index], self.given[index], self.positions[index]
         )
+
+    def first(self, n_rows: int) -> "Rows":
+        """A copy of the first `n_rows`, or of all if there are fewer."""
+        return self.take(torch.arange(min(len(self), n_rows)))
 
     def block(self, blocked: Tensor, unmasker: Unmasker) -> "Rows":
         """These rows without the `blocked` [rows, actions]. Their values are erased, so nothing can leak them."""
