@@ -4,7 +4,7 @@ import gc
 import itertools
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -16,11 +16,12 @@ from afaray.methods.completion import Completion
 from afaray.methods.contract import Method, SharedClassifier
 from afaray.problem import Budget
 from afaray.problem.budget import within
-from afaray.problem.missingness import Missingness, check_supported
+from afaray.problem.missingness import Missingness
 from afaray.sweep.cells import Cell, Stage, View, as_json, digest, hashed
 from afaray.sweep.data_entries import PlannedData, resolve_datasets
 from afaray.sweep.document import Document, open_document
 from afaray.sweep.entries import PlannedMethod, resolve_methods
+from afaray.sweep.parts import Grid, grids
 from afaray.sweep.plugins import borrowing_modules
 from afaray.sweep.spec import MOST_CELLS, Spec
 from afaray.sweep.staging import Blueprint, MethodStages, default_alphas
@@ -79,44 +80,35 @@ def make_plan(source: SpecSource, folder: Path | None = None) -> Plan:
     with borrowing_modules():
         methods = resolve_methods(spec, document)
         datasets = resolve_datasets(spec, document)
-        return Plan(spec, document.folder, datasets, methods, _Planner(spec, document).cells(datasets, methods))
+        cells = _Planner(spec, document).cells(grids(spec, document, datasets, methods))
+        return Plan(spec, document.folder, datasets, methods, cells)
 
 
 class _Planner:
     def __init__(self, spec: Spec, document: Document) -> None:
         self._spec, self._document = spec, document
-        self._seeds = sorted(set(spec.seeds))
         # On complete rows the shared classifier is the judge: one and the same stage.
         self._classifier = cache(Blueprint(SharedClassifier(), SharedClassifier).pretraining)
         self._completion = cache(Blueprint(Completion(), Completion).pretraining)
-        self._missingness = [Missingness()]
-        if entry := spec.missingness:
-            settings = itertools.product(entry.mechanisms, entry.rates, entry.at, entry.unit)
-            chosen = {Missingness(*setting) if setting[1] else Missingness() for setting in settings}
-            self._missingness = sorted(chosen, key=astuple)
 
-    def cells(self, datasets: list[PlannedData], methods: list[PlannedMethod]) -> list[Cell]:
-        for data in datasets:
-            self._check_missingness(data)
-        spends: dict[tuple[PlannedMethod, PlannedData], list[_Spend]] = {}
+    def cells(self, grids: list[Grid]) -> list[Cell]:
         built: dict[PlannedMethod, list[Method]] = {}
-        for planned in methods:
-            with self._calling(planned):
-                built[planned] = [choice.build() for choice in planned.choices]
-                for method, data in itertools.product(built[planned], datasets):
-                    if reason := method.refusal(data.dataset.problem):
-                        raise InputError(f"{planned.label} cannot run on {data.label}: {reason}")
-                    if planned.entry.completion and data.dataset.problem.needs_backbone:
-                        raise InputError(f"the photographs of {data.label} cannot be completed.", ("completion",))
-            spends |= {(planned, data): self._spends(planned, built[planned][0], data) for data in datasets}
-        n_cells = sum(map(len, spends.values())) * len(self._seeds) * len(self._missingness)
+        spends: dict[tuple[Grid, PlannedMethod, PlannedData], list[_Spend]] = {}
+        for grid in grids:
+            for planned, data in itertools.product(grid.methods, grid.datasets):
+                with self._calling(planned):
+                    built[planned] = built.get(planned) or [choice.build() for choice in planned.choices]
+                    _check_able(planned, built[planned], data)
+                spends[grid, planned, data] = self._spends(grid, planned, built[planned][0], data)
+        n_cells = sum(len(own) * len(grid.seeds) * len(grid.missingness) for (grid, *_), own in spends.items())
         if n_cells > MOST_CELLS:
             raise self._document.error(f"that is {n_cells:,} cells; the limit is {MOST_CELLS:,}. Split the sweep.", ())
-        cells: list[Cell] = []
-        for (planned, data), own_spends in spends.items():
+        # Parts may overlap.
+        cells: dict[str, Cell] = {}
+        for (grid, planned, data), own_spends in spends.items():
             with self._calling(planned), _without_collection():
-                cells += self._cells(planned, built[planned], data, own_spends)
-        return cells
+                cells |= {cell.id: cell for cell in self._cells(grid, planned, built[planned], data, own_spends)}
+        return list(cells.values())
 
     @contextmanager
     def _calling(self, planned: PlannedMethod) -> Iterator[None]:
@@ -129,24 +121,13 @@ class _Planner:
                     raise
                 raise InputError(f"{planned.label} cannot be planned: {type(error).__name__}: {error}") from None
 
-    def _check_missingness(self, data: PlannedData) -> None:
-        kinds = {(missing.mechanism, missing.unit): missing for missing in self._missingness if missing.rate}
-        if not kinds or self._spec.missingness is None:
-            return
-        split = data.dataset.split(self._seeds[0])
-        for missingness in kinds.values():
-            try:
-                check_supported(missingness, data.dataset.problem, split)
-            except InputError as error:
-                place = ("missingness", "mechanisms", self._spec.missingness.mechanisms.index(missingness.mechanism))
-                raise self._document.error(f"on {data.label}, {error}", place) from None
-
-    def _spends(self, planned: PlannedMethod, method: Method, data: PlannedData) -> list[_Spend]:
+    def _spends(self, grid: Grid, planned: PlannedMethod, method: Method, data: PlannedData) -> list[_Spend]:
         problem = data.dataset.problem
         cheapest = float(problem.prices.full.min())
+        owners = (grid.part, grid.place), (planned.entry, planned.place), (data.entry, data.place), (self._spec, ())
 
         def listed(key: str) -> list[tuple[Any, Place]]:
-            for owner, place in ((planned.entry, planned.place), (data.entry, data.place), (self._spec, ())):
+            for owner, place in owners:
                 if (values := getattr(owner, key)) is not None:
                     return [(value, (*place, key, index)) for index, value in enumerate(values)]
             return []
@@ -179,7 +160,7 @@ class _Planner:
                     at,
                 )
             spends.append(_Spend(Budget(), Budget(), target))
-        if not spends and any(owner.budgets == [] for owner in (planned.entry, data.entry, self._spec)):
+        if not spends and any(owner.budgets == [] for owner, _ in owners):
             raise self._document.error(
                 f"{planned.label} on {data.label} has no budget, alpha or target cost left. Give it one.", planned.place
             )
@@ -190,7 +171,7 @@ class _Planner:
         return list(dict.fromkeys(spends))
 
     def _cells(
-        self, planned: PlannedMethod, methods: list[Method], data: PlannedData, spends: list[_Spend]
+        self, grid: Grid, planned: PlannedMethod, methods: list[Method], data: PlannedData, spends: list[_Spend]
     ) -> Iterator[Cell]:
         spec, entry, dataset = self._spec, planned.entry, data.dataset
         own_rule, tuned = dataset.recipe.training_rule is not None, len(methods) > 1
@@ -200,7 +181,7 @@ class _Planner:
         identity = digest(code, planned.choices[0].name, spec.keep_probabilities, entry.completion)
         labels = {"method": planned.label, "dataset": data.label}
         labels_json = as_json(labels)
-        for seed, missingness in itertools.product(self._seeds, self._missingness):
+        for seed, missingness in itertools.product(grid.seeds, grid.missingness):
             view = View(data.key, seed, missingness, own_rule)
             training_view = View(data.key, seed, missingness.in_training, own_rule)
             incomplete = training_view.missingness.rate or own_rule or dataset.options.empty == "block"
@@ -226,6 +207,14 @@ class _Planner:
                     resources=entry.resources or spec.resources,
                     timeout=entry.timeout or spec.timeout,
                 )
+
+
+def _check_able(planned: PlannedMethod, candidates: list[Method], data: PlannedData) -> None:
+    for method in candidates:
+        if reason := method.refusal(data.dataset.problem):
+            raise InputError(f"{planned.label} cannot run on {data.label}: {reason}")
+    if planned.entry.completion and data.dataset.problem.needs_backbone:
+        raise InputError(f"the photographs of {data.label} cannot be completed.", ("completion",))
 
 
 def _trainings(stages: MethodStages, spend: _Spend) -> dict[float | None, Budget | None]:

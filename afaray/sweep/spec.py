@@ -146,13 +146,25 @@ class MissingnessEntry(Keys):
     unit: Annotated[list[Literal["action", "column"]], Field(min_length=1), OneOrMore] = ["action"]
 
 
+Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1), BeforeValidator(_seeds)]
+Labels = Annotated[list[Label], Field(min_length=1), OneOrMore]
+
+
+class Part(Spending):
+    """What it leaves out is the spec's."""
+
+    datasets: Labels | None = None
+    methods: Labels | None = None
+    missingness: MissingnessEntry | None = None
+    seeds: Seeds | None = None
+
+
 class Spec(Spending):
     datasets: Annotated[list[Annotated[DatasetEntry, _short_for("name")]], Field(min_length=1), OneOrMore]
     methods: Annotated[list[Annotated[MethodEntry, _short_for("name")]], Field(min_length=1), OneOrMore]
     missingness: MissingnessEntry | None = None
-    seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=1), BeforeValidator(_seeds)] = list(
-        range(5)
-    )
+    seeds: Seeds = list(range(5))
+    parts: Annotated[list[Part], Field(min_length=1), OneOrMore] | None = None
     shards: int | None = Field(None, ge=1, le=256)
     keep_probabilities: bool = False
     resources: Resources = Resources()
