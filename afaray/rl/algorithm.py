@@ -31,7 +31,7 @@ LEGAL = "legal"
 LABELS = "labels"
 
 _CHECKS = 10
-_BATCHES_PER_ROLLOUT = 4
+BATCHES_PER_ROLLOUT = 4
 _LAST_RATE_SHARE = 0.05
 
 
@@ -101,7 +101,7 @@ class LocalAlgorithm(Algorithm):
         return curves
 
     def rollout(self, choose: Chooser) -> Rollout:
-        rollout = self.environment.sample(_BATCHES_PER_ROLLOUT * self.plan.batch_size, choose)
+        rollout = self.environment.sample(BATCHES_PER_ROLLOUT * self.plan.batch_size, choose)
         self.environment_steps += len(rollout)
         return rollout
 
