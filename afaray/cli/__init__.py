@@ -6,10 +6,8 @@ import sys
 import typer
 
 from afaray.cli import ask, data, debug, evaluate, export, init, listing, plan, report, run, status
+from afaray.cli.common import BAD_INPUT, INTERRUPTED
 from afaray.errors import InputError
-
-BAD_INPUT = 2
-INTERRUPTED = 130
 
 app = typer.Typer(
     help="Compare active feature acquisition policies.",

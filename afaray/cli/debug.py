@@ -4,9 +4,8 @@ from typing import Annotated
 
 import typer
 
+from afaray.cli.common import SOME_CELLS_FAILED, Folder
 from afaray.cli.display import print_table
-from afaray.cli.run import SOME_CELLS_FAILED
-from afaray.cli.status import Folder
 from afaray.errors import InputError
 
 

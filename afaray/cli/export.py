@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from afaray.cli.common import Folder
 from afaray.cli.display import print_table
 from afaray.cli.policy_file import describe, number, print_positive_class, with_interval
-from afaray.cli.status import Folder
 from afaray.errors import InputError
 
 if TYPE_CHECKING:

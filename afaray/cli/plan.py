@@ -6,19 +6,17 @@ from typing import Annotated
 import typer
 
 from afaray.cli.columns import print_columns
+from afaray.cli.common import Out
 from afaray.cli.display import print_table
-from afaray.cli.run import Out
 
 
 def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = None) -> None:
     """Check a spec and its data, and count the work. Starts no Ray and writes nothing."""
-    from afaray.results.location import locate
-    from afaray.sweep.folder import assess
+    from afaray.sweep.folder import assess, results_folder
     from afaray.sweep.planning import make_plan
-    from afaray.sweep.running import default_folder
     from afaray.sweep.timings import describe_work_left
 
-    planned, folder = make_plan(spec), locate(out or default_folder(spec))
+    planned, folder = make_plan(spec), results_folder(spec, out)
     standing = assess(planned, folder)
     n_cells = Counter(cell.coordinates["dataset"] for cell in planned.cells)
     rows = []

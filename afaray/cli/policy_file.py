@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from afaray.errors import InputError
+
 if TYPE_CHECKING:
     from afaray.deploy.contents import Contents
 
@@ -36,7 +38,6 @@ def plain_warnings() -> Iterator[None]:
 
 def open_policy(file: Path, plug_in: str | None) -> "Contents":
     from afaray.deploy.exported import open_contents
-    from afaray.errors import InputError
 
     if plug_in is None:
         return open_contents(file)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from afaray.cli.common import Folder
 from afaray.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ def study_command(write: Callable[["Study", str | None], Iterable[Any]], **defau
     """A command that opens a study, hands it to `write` with `--out`, and prints the places that `write` returns."""
 
     def command(
-        folder: Annotated[str, typer.Argument(metavar="DIR", help="A results folder, or its URI.")],
+        folder: Folder,
         out: Annotated[str | None, _option("DIR", "Write here, not into the results folder.")] = None,
         metric: Annotated[str | None, _option("NAME", "A score; by default each data set's own.")] = defaults.get(
             "metric"

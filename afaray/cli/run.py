@@ -7,18 +7,10 @@ from typing import Annotated
 
 import typer
 
+from afaray.cli.common import INTERRUPTED, SOME_CELLS_FAILED, Out
 from afaray.cli.summary import print_summary
 
-SOME_CELLS_FAILED = 1
-_INTERRUPTED = 130
 _MOST_SUMMARY_LINES = 2000
-
-Out = Annotated[
-    str | None,
-    typer.Option(
-        metavar="DIR", help="The results folder, or a URI like s3://BUCKET/NAME. Default: results/<spec's name>."
-    ),
-]
 
 
 def run(
@@ -54,4 +46,4 @@ def _say_interrupted() -> None:
 
 def _exit_at_once() -> None:
     _say_interrupted()
-    os._exit(_INTERRUPTED)
+    os._exit(INTERRUPTED)

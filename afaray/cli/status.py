@@ -1,15 +1,13 @@
 import shlex
 import textwrap
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
-from afaray.cli.run import SOME_CELLS_FAILED
+from afaray.cli.common import SOME_CELLS_FAILED, Folder
 from afaray.results.labels import describe_data, describe_spend
 
 _LINES_SHOWN = 12
-
-Folder = Annotated[str, typer.Argument(metavar="DIR", help="A results folder, or its URI.")]
 
 
 def status(folder: Folder) -> None:

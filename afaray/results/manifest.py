@@ -1,4 +1,4 @@
-"""The file that marks a results folder."""
+"""The file that marks a results folder, and the names of what lies beside its tables."""
 
 import json
 from typing import Any
@@ -9,6 +9,8 @@ from afaray.results.schema import FORMAT_VERSION, SCHEMAS
 
 MANIFEST = "afaray.json"
 RESOLVED_SPEC = "resolved-spec.yaml"
+KEPT_ROWS = "afaray_data_{}.parquet"
+"""The rows of the data set at this place in the spec, if they came from Python."""
 TRAINED = "trained"
 SUPERSEDED = "superseded"
 

@@ -11,14 +11,13 @@ import pyarrow as pa
 
 from afaray.errors import InputError, unknown
 from afaray.results.files import Shelf, from_rows
-from afaray.results.inventory import read_stage, stage_path
+from afaray.results.labels import SPEND
 from afaray.results.location import Location, Remote, locate
 from afaray.results.manifest import RESOLVED_SPEC, read_manifest
 from afaray.results.schema import ALL_SCORES, COORDINATES, SCHEMAS
 from afaray.results.statistics import interval
 
-_SETTING = ["dataset", "missing_at", "missing_unit", "mechanism", "missing_rate"]
-_SETTING += ["target_cost", "alpha", "budget", "train_alpha", "train_budget", "method"]
+_SETTING = ["dataset", "missing_at", "missing_unit", "mechanism", "missing_rate", *SPEND, "method"]
 
 
 class Results:
@@ -73,13 +72,6 @@ class Results:
         order = ["name", "seed", "stage_id"]
         stages = self._latest("stages", "stage_id", list(dict.fromkeys([*order, *columns])))
         return _ordered(stages, order)[list(columns)]
-
-    def stage_bytes(self, stage_id: str) -> bytes:
-        """A trained stage, in the safetensors format."""
-        if (blob := read_stage(self._shelf.root, stage_id)) is None:
-            path = stage_path(self.folder, stage_id)
-            raise InputError(f"{path} is missing or damaged. Run the sweep again to recompute it.")
-        return blob
 
     @cached_property
     def spec_text(self) -> str:

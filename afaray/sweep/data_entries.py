@@ -13,6 +13,7 @@ from afaray.data.options import Options
 from afaray.data.table import read_table
 from afaray.errors import Place
 from afaray.results.location import Location, whole_file
+from afaray.results.manifest import KEPT_ROWS
 from afaray.sweep.cells import digest
 from afaray.sweep.document import Document
 from afaray.sweep.spec import DatasetEntry, Spec
@@ -45,7 +46,7 @@ def resolve_datasets(spec: Spec, document: Document) -> list[PlannedData]:
                 dataset, resolved = open_dataset(variant, document)
                 label = (entry.label or entry.name or _stem(entry.path or "data")) + suffix
                 frame = entry.data if isinstance(entry.data, pa.Table) else None
-                kept = {} if frame is None else {"data": f"afaray_data_{index}.parquet"}
+                kept = {} if frame is None else {"data": KEPT_ROWS.format(index)}
                 resolved, key = resolved.model_copy(update={"label": label} | kept), digest(dataset.identity())
                 planned.append(PlannedData(label, ("datasets", index), resolved, dataset, key, frame))
     check_labels(planned, document)

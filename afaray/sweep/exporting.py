@@ -22,7 +22,7 @@ from afaray.results.policies import score_column, with_policies
 from afaray.results.reading import Results
 from afaray.results.recommendation import Recommendation, recommend
 from afaray.results.schema import COORDINATES
-from afaray.sweep.debugging import restore
+from afaray.sweep.restoring import restore
 from afaray.sweep.views import masked_split
 
 _ORIGIN = (*COORDINATES, "definition", "completion", "n_test")

@@ -1,7 +1,7 @@
 """Sets a plan against a results folder."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,12 +11,12 @@ from ruamel.yaml import YAML
 
 from afaray.results.files import DamagedFile, Shelf
 from afaray.results.inventory import Inventory, Moves, plan_moves, stage_path, stage_row, stage_sizes, take_inventory
-from afaray.results.location import Location, for_each, whole_file
+from afaray.results.location import Location, for_each, locate, whole_file
 from afaray.results.manifest import MANIFEST, RESOLVED_SPEC, check_usable, write_manifest
 from afaray.results.store import Store
 from afaray.sweep.cells import Cell, Stage
 from afaray.sweep.facts import dataset_row
-from afaray.sweep.planning import Plan
+from afaray.sweep.planning import Plan, SpecSource
 from afaray.sweep.versions import installed_versions
 
 _MOST_FILES_NAMED = 20
@@ -45,6 +45,12 @@ class Standing:
         if self.moves.reusable:
             notes.append(f"Reused: {len(self.moves.reusable)} cells stored earlier or under another label.")
         return notes
+
+
+def results_folder(spec: SpecSource, out: str | os.PathLike[str] | None) -> Location:
+    if out is not None:
+        return locate(out)
+    return Path("results", "sweep" if isinstance(spec, Mapping) else Path(spec).stem)
 
 
 def describe_damage(file: Location) -> str:

@@ -11,14 +11,13 @@ from typing import Any
 
 from afaray.errors import InputError
 from afaray.results.lease import locked
-from afaray.results.location import locate
 from afaray.results.manifest import check_usable
 from afaray.results.reading import Results
 from afaray.results.store import Store
 from afaray.sweep.board import Board
 from afaray.sweep.cells import Cell
 from afaray.sweep.fetching import fetch_missing
-from afaray.sweep.folder import Standing, assess, prepare
+from afaray.sweep.folder import Standing, assess, prepare, results_folder
 from afaray.sweep.planning import Plan, SpecSource, make_plan
 from afaray.sweep.ray_session import ray_session
 from afaray.sweep.selection import select
@@ -31,10 +30,6 @@ QUICKSTART = Path(__file__).with_name("quickstart.yaml")
 _PLAYED_ROWS_WORTH_SHARDING = 50_000
 _SEARCHED_PAIRS_WORTH_SHARDING = 100_000_000
 _MOST_SHARDS_UNASKED = 16
-
-
-def default_folder(spec: SpecSource) -> Path:
-    return Path("results", "sweep" if isinstance(spec, Mapping) else Path(spec).stem)
 
 
 def run(
@@ -74,7 +69,7 @@ def run_sweep(
     if cpus is not None and (type(cpus) is not int or cpus < 1):
         raise InputError(f"cpus must be a whole number from 1 up, not {cpus!r}.")
     spec = QUICKSTART if spec is None else spec
-    folder = default_folder(spec) if out is None else locate(out)
+    folder = results_folder(spec, out)
     fetch_missing(spec, quiet)
     plan = make_plan(spec)
     chosen = {cell.id for cell in select(plan, only or {})}

@@ -71,51 +71,40 @@ def steps_table(
     keep_probabilities: bool,
 ) -> pa.Table | bytes:
     """A large table comes as a finished Parquet file, and is never whole in memory."""
-    by_position = rows.positions.argsort()
-    blocks = by_position.split(max(1, _STEPS_PER_PASS // played.total_costs.shape[1]))
-    pieces = (_steps_of(block, cell_id, problem, rows, played, grid, verdicts, keep_probabilities) for block in blocks)
-    return next(pieces) if len(blocks) == 1 else as_parquet("steps", pieces)
+    positions, steps_in_grid, classes = rows.positions.numpy(), grid.numpy(), pa.array(problem.classes, pa.string())
 
+    def steps_of(block: Tensor) -> pa.Table:
+        episodes = Trajectories(played.actions[block], played.total_costs[block])
+        lengths = episodes.lengths.numpy()
+        rank, step = np.nonzero(np.arange(lengths.max() + 1) <= lengths[:, None])
+        row, is_last = block.numpy()[rank], step == lengths[rank]
+        place = steps_in_grid.searchsorted(step)
+        off_grid = (steps_in_grid[place] != step) & ~is_last
+        actions = np.pad(episodes.actions.numpy(), ((0, 0), (1, 0)))[rank, step]
 
-def _steps_of(
-    block: Tensor,
-    cell_id: str,
-    problem: Problem,
-    rows: Rows,
-    played: Trajectories,
-    grid: Tensor,
-    verdicts: tuple[Verdict, Verdict | None],
-    keep_probabilities: bool,
-) -> pa.Table:
-    played = Trajectories(played.actions[block], played.total_costs[block])
-    lengths, positions, steps_in_grid = played.lengths.numpy(), rows.positions.numpy(), grid.numpy()
-    rank, step = np.nonzero(np.arange(lengths.max() + 1) <= lengths[:, None])
-    row, is_last = block.numpy()[rank], step == lengths[rank]
-    place = steps_in_grid.searchsorted(step)
-    off_grid = (steps_in_grid[place] != step) & ~is_last
-    actions = np.pad(played.actions.numpy(), ((0, 0), (1, 0)))[rank, step]
-    classes = pa.array(problem.classes, pa.string())
+        def predicted(view: Verdict | None) -> pa.Array:
+            if view is None:
+                return pa.nulls(len(row), pa.string())
+            if view.final_only:
+                return classes.take(pa.array(view.predictions[row, 0], mask=~is_last))
+            return classes.take(pa.array(view.predictions[row, place], mask=off_grid))
 
-    def predicted(view: Verdict | None) -> pa.Array:
-        if view is None:
-            return pa.nulls(len(row), pa.string())
-        if view.final_only:
-            return classes.take(pa.array(view.predictions[row, 0], mask=~is_last))
-        return classes.take(pa.array(view.predictions[row, place], mask=off_grid))
+        probabilities = pa.nulls(len(row), pa.list_(pa.float64()))
+        if keep_probabilities:
+            offsets = np.append(0, np.cumsum(~off_grid) * problem.n_classes).astype(np.int32)
+            flat = verdicts[0].probabilities[row[~off_grid], place[~off_grid]].astype(np.float64).ravel()
+            probabilities = pa.ListArray.from_arrays(offsets, flat, mask=pa.array(off_grid))
+        columns = [
+            pa.repeat(cell_id, len(row)),
+            positions[row],
+            step,
+            pa.array(problem.actions, pa.string()).take(pa.array(actions, mask=step == 0)),
+            episodes.total_costs.numpy()[rank, step],
+            classes.take(rows.labels.numpy()[row]),
+            *map(predicted, verdicts),
+            probabilities,
+        ]
+        return pa.Table.from_arrays(columns, schema=SCHEMAS["steps"])
 
-    probabilities = pa.nulls(len(row), pa.list_(pa.float64()))
-    if keep_probabilities:
-        offsets = np.append(0, np.cumsum(~off_grid) * problem.n_classes).astype(np.int32)
-        flat = verdicts[0].probabilities[row[~off_grid], place[~off_grid]].astype(np.float64).ravel()
-        probabilities = pa.ListArray.from_arrays(offsets, flat, mask=pa.array(off_grid))
-    columns = [
-        pa.repeat(cell_id, len(row)),
-        positions[row],
-        step,
-        pa.array(problem.actions, pa.string()).take(pa.array(actions, mask=step == 0)),
-        played.total_costs.numpy()[rank, step],
-        classes.take(rows.labels.numpy()[row]),
-        *map(predicted, verdicts),
-        probabilities,
-    ]
-    return pa.Table.from_arrays(columns, schema=SCHEMAS["steps"])
+    blocks = rows.positions.argsort().split(max(1, _STEPS_PER_PASS // played.total_costs.shape[1]))
+    return steps_of(blocks[0]) if len(blocks) == 1 else as_parquet("steps", map(steps_of, blocks))

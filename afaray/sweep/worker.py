@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypedDict
 
 import pyarrow as pa
 import torch
@@ -27,6 +27,15 @@ from afaray.sweep.choosing import choose
 from afaray.sweep.scoring import Verdict, curves_table, named_scores, steps_table, verdict
 from afaray.sweep.targets import target_met
 from afaray.sweep.views import MaskedSplit, masked_split
+
+
+class CellTables(TypedDict):
+    """A cell's rows of each table."""
+
+    steps: pa.Table | bytes
+    """If they are many, as a finished Parquet file."""
+    curves: pa.Table
+    cells: pa.Table
 
 
 @contextmanager
@@ -79,8 +88,7 @@ class Worker:
         }
         return pack(state, {STAGE_ROW: json.dumps(row)})
 
-    def evaluate(self, cell: Cell, blobs: Blobs, shards: Shards) -> dict[str, pa.Table | bytes]:
-        """The cell's rows of `steps`, `curves` and `cells`."""
+    def evaluate(self, cell: Cell, blobs: Blobs, shards: Shards) -> CellTables:
         started = time.perf_counter()
         masked, problem = self._split(cell.view), self._problem(cell.view)
         with on_device(self._device):
@@ -88,7 +96,7 @@ class Worker:
 
     def _evaluate(
         self, cell: Cell, problem: Problem, masked: MaskedSplit, blobs: Blobs, shards: Shards, started: float
-    ) -> dict[str, pa.Table | bytes]:
+    ) -> CellTables:
         validation, test = masked.split.validation, masked.split.test
         with _blaming(cell.coordinates["method"]), isolated(cell.view.seed, "evaluation"):
             chosen, tuning_scores = choose(cell, problem, blobs, validation, shards)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import afaray
+from afaray.results.inventory import read_stage
 from tests.cluster.sandbox import OWN_PROCESSES, finish, pull_the_plug, require
 from tests.cluster.steering import N_CELLS, assert_complete, numbers_in
 from tests.sweeps import COMMAND, wait_until
@@ -74,7 +75,8 @@ def test_damaged_and_deleted_files_are_named_and_only_their_work_is_redone(
     warnings = capsys.readouterr().err
     assert all(f"Warning: {file} is missing or damaged" in warnings for file in (steps, judge, own, facts))
     assert control.started() == lost and len(results.datasets) == 1
-    assert all(map(results.stage_bytes, stages)) and len(pd.read_parquet(out / "stages")) == 2
+    assert all(read_stage(results.folder, stage) for stage in stages)
+    assert len(pd.read_parquet(out / "stages")) == 2
     assert_complete(out, unbroken)
 
 
