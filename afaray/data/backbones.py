@@ -22,9 +22,13 @@ _PLAIN_RESNET = re.compile(r"(conv1|bn1|layer[1-4]\.\d+\.(conv[123]|bn[123]|down
 _UNUSED = re.compile(r"fc\..*|classifier\..*|.*num_batches_tracked")
 
 
+def is_own_file(name: str) -> bool:
+    """Whether `name` is the path of a file, and not a model on the hub."""
+    return name.endswith(".safetensors")
+
+
 def backbone_path(name: str) -> Path:
-    """`name` is a model on the hub, or the path of a safetensors file."""
-    if name.endswith(".safetensors"):
+    if is_own_file(name):
         return Path(name).expanduser()
     if not _HUB_NAME.fullmatch(name):
         raise InputError(
@@ -37,7 +41,7 @@ def backbone_path(name: str) -> Path:
 def fetch_backbone(name: str, console: Console) -> None:
     """Download the weights from the model hub, unless they are there already."""
     path = backbone_path(name)
-    if os.path.isfile(path) or name.endswith(".safetensors"):
+    if os.path.isfile(path) or is_own_file(name):
         return
     by_hand = f"To do it by hand, save\n  https://huggingface.co/{name}/resolve/main/{_FILE}\n    as {path}"
     if offline():
@@ -65,11 +69,10 @@ def load_backbone(name: str) -> Backbone:
     path = backbone_path(name)
     if not os.path.isfile(path):
         fix = "Download it with 'afaray data imagenette' (for another backbone: 'afaray data --spec SPEC')."
-        fix = (
-            "Correct the path; a relative one starts from the working folder." if name.endswith(".safetensors") else fix
-        )
+        fix = "Correct the path; a relative one starts from the spec's folder." if is_own_file(name) else fix
         raise InputError(f"the backbone's weights are not at {path.absolute()}. {fix}")
-    return Backbone(name, _weights(path, str(path)))
+    # An exported policy keeps the name, and has no need of the folders on this machine.
+    return Backbone(path.name if is_own_file(name) else name, _weights(path, str(path)))
 
 
 def _weights(path: Path, known_as: str) -> dict[str, np.ndarray]:

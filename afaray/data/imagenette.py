@@ -4,10 +4,11 @@ import math
 import tarfile
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Self
 
 import numpy as np
 
-from afaray.data.backbones import DEFAULT_BACKBONE, load_backbone
+from afaray.data.backbones import DEFAULT_BACKBONE, is_own_file, load_backbone
 from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
 from afaray.data.loaders.common import defaults
@@ -36,6 +37,11 @@ _CLASSES = {
 class ImagenetteParams(Params):
     backbone: str = DEFAULT_BACKBONE
     """A ResNet on the model hub, such as microsoft/resnet-50, or the path of its .safetensors file."""
+
+    def from_folder(self, folder: Path) -> Self:
+        if not is_own_file(self.backbone):
+            return self
+        return self.model_copy(update={"backbone": str(folder / Path(self.backbone).expanduser())})
 
 
 def _read(archive: Path) -> Photographs:

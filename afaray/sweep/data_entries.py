@@ -58,7 +58,8 @@ def open_dataset(entry: DatasetEntry, document: Document) -> tuple[Dataset, Data
     if entry.name is not None:
         built_in = find_built_in(entry.name)
         params = entry_params(built_in.params, entry)
-        recipe, entry = built_in.recipe(params), entry.model_copy(update={"params": params.model_dump(mode="json")})
+        recipe = built_in.recipe(params.from_folder(document.folder))
+        entry = entry.model_copy(update={"params": params.model_dump(mode="json")})
     elif entry.path is not None:
         recipe = read_table(document.folder / Path(entry.path).expanduser(), entry, entry)
     else:

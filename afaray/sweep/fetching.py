@@ -25,7 +25,7 @@ def needs_of_spec(source: SpecSource) -> list[Need]:
             with document.at("datasets", index):
                 built_in = find_built_in(entry.name)
                 needs += [
-                    (built_in, entry_params(built_in.params, variant))
+                    (built_in, entry_params(built_in.params, variant).from_folder(document.folder))
                     for _, variant in variants(entry, Options.model_fields)
                 ]
     return needs
