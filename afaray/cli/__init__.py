@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -29,6 +31,7 @@ app.command("list")(listing.listing)
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python would search all of torch's objects for garbage as it exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash a terminal that lacks its letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

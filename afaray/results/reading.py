@@ -15,7 +15,6 @@ from afaray.results.labels import SPEND
 from afaray.results.location import Location, Remote, locate
 from afaray.results.manifest import RESOLVED_SPEC, read_manifest
 from afaray.results.schema import ALL_SCORES, COORDINATES, SCHEMAS
-from afaray.results.statistics import interval
 
 _SETTING = ["dataset", "missing_at", "missing_unit", "mechanism", "missing_rate", *SPEND, "method"]
 
@@ -88,6 +87,8 @@ class Results:
 
         The default is each data set's headline metric. One seed gets no interval.
         """
+        from afaray.results.statistics import interval  # imports SciPy, which `afaray status` never needs
+
         if metric is not None and metric not in ALL_SCORES:
             raise InputError(unknown("metric", metric, ALL_SCORES))
         headline = dict(zip(self.datasets["dataset"], self.datasets["metric"], strict=True))

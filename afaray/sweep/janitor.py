@@ -71,9 +71,11 @@ def _follow(processes: list[psutil.Process], workers: set[psutil.Process]) -> No
     while True:
         time.sleep(_SECONDS_BETWEEN_LOOKS)
         workers -= {worker for worker in workers if not worker.is_running()}
+        entrusted = {process.pid for process in processes}
         for process in processes:
             with contextlib.suppress(psutil.Error):
-                workers.update(process.children(recursive=True))
+                if process.ppid() not in entrusted:  # each search reads every process of the machine
+                    workers.update(process.children(recursive=True))
 
 
 if __name__ == "__main__":

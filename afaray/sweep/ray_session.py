@@ -33,9 +33,7 @@ _DRIVER_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
-_WORKER_SETTINGS = {
-    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
-}
+_WORKER_SETTINGS = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 @dataclass(frozen=True)
@@ -113,6 +111,9 @@ def _private_ray(cpus: int | None, scratch: Path, entrust: Callable[[psutil.Proc
     settings = _WORKER_SETTINGS | {
         ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        # Ray would start a worker for each CPU. Trials never get those, since Tune asks for an environment of its own.
+        "RAY_enable_worker_prestart": "0",
+        "RAY_prestart_worker_first_driver": "0",
         "TMPDIR": str(scratch),
     }
     with (

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import date, time
 from functools import cached_property
 from typing import Any
@@ -16,9 +17,11 @@ TRUTHS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no":
 
 
 def decoded(content: bytes) -> str:
-    from bs4 import UnicodeDammit  # slow to import, and workers never read text
+    with suppress(UnicodeDecodeError):
+        return content.decode("utf-8-sig")
+    from bs4 import UnicodeDammit  # slow to import, and most text is UTF-8
 
-    return UnicodeDammit(content or b"\n", user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def as_text(cell: Any) -> str:
