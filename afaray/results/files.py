@@ -18,6 +18,7 @@ EMPTY_BATCH = 0
 DAMAGED = "damaged"
 _BATCH_NAME = re.compile(r"\d{8}\.parquet")
 _ROWS_PER_GROUP = 1 << 16
+_ENCODING = {"compression": "zstd", "write_page_checksum": True}
 
 
 class DamagedFile(InputError):
@@ -31,7 +32,7 @@ def from_rows(table: str, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
 def as_parquet(table: str, pieces: Iterable[pa.Table]) -> bytes:
     """A file of `table`, for rows that would be too large to hold at once."""
     file = pa.BufferOutputStream()
-    with pq.ParquetWriter(file, SCHEMAS[table], compression="zstd") as writer:
+    with pq.ParquetWriter(file, SCHEMAS[table], **_ENCODING) as writer:
         for piece in pieces:
             writer.write_table(piece, row_group_size=_ROWS_PER_GROUP)
     return file.getvalue().to_pybytes()
@@ -59,9 +60,10 @@ class Shelf:
         path = self.path(table, batch)
         try:
             with reaching(path), path.open("rb") if isinstance(path, Remote) else pa.OSFile(str(path)) as source:
-                yield pq.ParquetFile(source)
+                yield pq.ParquetFile(source, page_checksum_verification=True)
         except (OSError, pa.ArrowInvalid):
-            raise DamagedFile(f"{path} is missing or damaged. Run the sweep again to recompute what it held.") from None
+            fix = "Delete what is left of it, and run the sweep again to recompute what it held."
+            raise DamagedFile(f"{path} is missing or damaged. {fix}") from None
 
     def read(self, table: str, batch: int, columns: Sequence[str] | None = None) -> pa.Table:
         """Columns that the file's format did not have yet are null."""
@@ -93,7 +95,7 @@ class Shelf:
             if isinstance(rows, bytes):
                 file.write(rows)
             else:
-                pq.write_table(rows.cast(SCHEMAS[table]), file, compression="zstd", row_group_size=_ROWS_PER_GROUP)
+                pq.write_table(rows.cast(SCHEMAS[table]), file, row_group_size=_ROWS_PER_GROUP, **_ENCODING)
 
     def set_aside(self, table: str, batch: int) -> None:
         """Move a file of a damaged batch out of its table, for the user to look at or delete."""

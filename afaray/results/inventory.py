@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from afaray.results.files import EMPTY_BATCH, DamagedFile, Shelf
@@ -18,6 +19,8 @@ STAGE_ROW = "stage_row"
 LEDGER = ".files.json"
 """The batches of each table as a run left them. Without it, a file that was deleted could not be named."""
 _STAGE_SUFFIX = ".safetensors"
+# Of a larger or remote table only the files' footers are checked: reading all of it would slow down every run.
+_MOST_BYTES_CHECKED = 32_000_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Inventory:
     sizes: dict[tuple[bool, int], int] = field(default_factory=dict)
     """The number of cells in each whole batch, by (superseded, batch)."""
     damaged: list[Location] = field(default_factory=list)
-    """Files that are missing or cut short."""
+    """Files that are missing or unreadable."""
     of_older_format: list[tuple[Shelf, str, int]] = field(default_factory=list)
 
 
@@ -45,11 +48,13 @@ def shelf_of(folder: Location, superseded: bool) -> Shelf:
 
 
 def take_inventory(folder: Location) -> Inventory:
-    inventory = Inventory()
+    inventory, most = Inventory(), _MOST_BYTES_CHECKED if isinstance(folder, Path) else 0
     for superseded in (False, True):
         shelf = shelf_of(folder, superseded)
-        files = [(table, batch) for table in SCHEMAS for batch in shelf.sizes(table)]
-        looks = zip(files, for_each(folder, partial(_look, shelf), files), strict=True)
+        sizes = {table: shelf.sizes(table) for table in SCHEMAS}
+        small = {table for table in SCHEMAS if sum(sizes[table].values()) <= most}
+        files = [(table, batch) for table in SCHEMAS for batch in sizes[table]]
+        looks = zip(files, for_each(folder, partial(_look, shelf, small), files), strict=True)
         sound = {file: look for file, look in looks if look}
         batches = sorted({batch for table, batch in files if table in CELL_TABLES} - {EMPTY_BATCH})
         expected = {*files, *((table, batch) for table in CELL_TABLES for batch in batches)}
@@ -67,10 +72,12 @@ def take_inventory(folder: Location) -> Inventory:
     return inventory
 
 
-def _look(shelf: Shelf, file: tuple[str, int]) -> tuple[bool, list[dict[str, str]]] | None:
+def _look(shelf: Shelf, small: set[str], file: tuple[str, int]) -> tuple[bool, list[dict[str, str]]] | None:
     """Whether the file has today's schema, and its cells if it is of that table. None if it is damaged."""
     table, batch = file
     with suppress(DamagedFile), shelf.opened(table, batch) as opened:
+        if table in small:
+            opened.scan_contents()
         schema = opened.schema_arrow
         current = schema.names == SCHEMAS[table].names and schema.metadata == SCHEMAS[table].metadata
         return current, opened.read(["cell_id", "definition"], False).to_pylist() if table == "cells" else []

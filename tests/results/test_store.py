@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import afaray
@@ -106,14 +107,26 @@ def test_a_kill_at_any_point_of_a_move_loses_and_doubles_nothing(folder, monkeyp
     assert n_operations > 10
 
 
-def test_a_damaged_batch_is_named_when_read_and_set_aside_by_the_next_run(folder):
-    path = Shelf(folder).path("steps", 2)
+def cut_short(path):
     path.write_bytes(path.read_bytes()[:100])
+
+
+def flip_a_bit_of_a_value(path):
+    column, content = pq.read_metadata(path).row_group(0).column(0), bytearray(path.read_bytes())
+    content[column.data_page_offset - 1] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("table", "damage"), [("steps", cut_short), ("steps", flip_a_bit_of_a_value), ("cells", flip_a_bit_of_a_value)]
+)
+def test_a_damaged_batch_is_named_when_read_and_set_aside_by_the_next_run(folder, table, damage):
+    damage(path := Shelf(folder).path(table, 2))
     with pytest.raises(afaray.InputError, match=f"{path} is missing or damaged"):
         afaray.load(folder).steps()
     Store(folder).mirror_cells(wanted(a="A", b="B", c="C"))
     assert contents(folder) == [("a", "A"), ("b", "B")]
-    assert list(pd.read_parquet(folder / "damaged" / "cells").cell_id) == ["c"]
+    assert list(pd.read_parquet(folder / "damaged" / "curves").cell_id) == ["c"]
 
 
 def test_a_newer_format_and_a_foreign_folder_get_plain_messages(folder):
