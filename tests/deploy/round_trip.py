@@ -10,6 +10,7 @@ from afaray.deploy.storage import from_bytes, to_bytes
 from afaray.methods.contexts import SHARED_CLASSIFIER
 from afaray.problem import STOP
 from afaray.problem.predictions import probabilities_at
+from tests.deploy.layouts import check_layouts
 
 
 def check_round_trip(fitted, split, budget):
@@ -17,6 +18,7 @@ def check_round_trip(fitted, split, budget):
 
     It holds training rows if, and only if, the method says so. Test rows must be blocked just where they are empty.
     """
+    check_layouts(fitted)
     problem, rows = fitted.problem, split.test
     player = Player(fitted, budget, None if fitted.classifier(budget) else fitted.pretrained[SHARED_CLASSIFIER])
     blob = to_bytes(gather(player, split.train, Reading()))
