@@ -20,6 +20,7 @@ from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
+from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
 from torch import Tensor
 
 from afaray.models.training import BestWeights, Curve
@@ -41,8 +42,29 @@ class AgentModule(TorchRLModule):
     def setup(self) -> None:
         self.agent = self.model_config["agent"]()
 
+    def train(self, mode: bool = True) -> "AgentModule":
+        """The agent stays in evaluation mode, which the learner would leave before each update."""
+        return self
+
+
+class _NoMetrics(MetricsLogger):
+    """Nobody reads the learner's statistics, and keeping them takes a fifth of a small network's training."""
+
+    def log_value(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def log_dict(self, *_: Any, **__: Any) -> None:
+        pass
+
+    def reduce(self, *_: Any, **__: Any) -> dict[str, Any]:
+        return {}
+
 
 class AdamWLearner(TorchLearner):
+    def build(self) -> None:
+        super().build()
+        self.metrics = _NoMetrics()
+
     def parameter_shares(self, module: AgentModule) -> Mapping[str, tuple[list[torch.nn.Parameter], float]]:
         """For each optimiser its parameters, and its share of the learning rate."""
         return {"agent": ([parameter for parameter in module.agent.parameters() if parameter.requires_grad], 1.0)}
@@ -111,8 +133,6 @@ class LocalAlgorithm(Algorithm):
             self.updates += 1
             batch = MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(columns)}, len(columns[LABELS]))
             self.learner_group.update(batch=batch, timesteps={NUM_ENV_STEPS_SAMPLED_LIFETIME: self.updates})
-            # The learner leaves its module in training mode, in which sampling and validation would drop units.
-            self.environment.agent.eval()
 
     def n_batches(self, n_decisions: int) -> int:
         return max(1, round(n_decisions / self.plan.batch_size))

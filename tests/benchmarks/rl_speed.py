@@ -10,11 +10,12 @@ The floor is the time of the network passes alone, on the states of a real rollo
 
 Only the update records gradients, and sums stand in for its losses. The floor leaves out the episodes, masking, replay,
 losses, the optimiser, the target network's averaging, validation and building the algorithm. The measured time has all
-of them. Neither has the import of RLlib, which a process makes once.
+of them. Neither has the imports of RLlib and torch's optimisers, which a process makes once. The floor is timed just
+before and just after the training, since a shared machine's speed drifts.
 """
 
 import time
-from importlib import import_module
+from statistics import harmonic_mean
 
 import torch
 
@@ -34,7 +35,7 @@ from tests.problems import built_in, material
 STEPS_PER_SECOND = {Jafa: 8000, OdinMf: 3500, OdinMb: 3500, Ol: 2000, OlMask: 2000}
 BUDGET = Budget(5.0)
 BATCH_SIZE = 512
-FLOOR_SECONDS = 2.0
+FLOOR_SECONDS = 1.5
 
 
 def q_learning_passes(method, agent, rollout, batches):
@@ -80,42 +81,51 @@ def ppo_passes(_, agent, rollout, batches):
     return passes
 
 
-def floor(fitted, rows):
-    """Environment steps per CPU-second if the passes were all that training did."""
+def needed_passes(fitted, rows):
+    """A call that makes the passes of one rollout and its updates, and the number of environment steps in those."""
     method, generator = fitted.method, torch.Generator().manual_seed(0)
     agent = method.trained_agent(fitted.context(BUDGET)).requires_grad_()
     environment = Environment(fitted.problem, rows, BUDGET, agent, generator, method.settings.noise)
     rollout = environment.sample(BATCHES_PER_ROLLOUT * BATCH_SIZE, agent.greedy)
     batches = torch.randint(len(rollout), (BATCHES_PER_ROLLOUT, BATCH_SIZE), generator=generator)
-    passes = (ppo_passes if isinstance(method, OdinMf) else q_learning_passes)(method, agent, rollout, batches)
+    passes = ppo_passes if isinstance(method, OdinMf) else q_learning_passes
+    return passes(method, agent, rollout, batches), len(rollout)
+
+
+def steps_per_second(passes, n_steps):
     passes()
-    start, n_steps = time.process_time(), 0
+    start, n_calls = time.process_time(), 0
     while (seconds := time.process_time() - start) < FLOOR_SECONDS:
         passes()
-        n_steps += len(rollout)
-    return n_steps / seconds
+        n_calls += 1
+    return n_calls * n_steps / seconds
 
 
 def measure_method(cls):
     method, rows = cls(batch_size=BATCH_SIZE, reuse=1), material(built_in("cube"))
     start = time.process_time()
     pretrained = {need.name: pack(train_stage(need, rows, Budget(), {}, Shards())[0]) for need in method.needs()}
-    middle = time.process_time()
-    state, notes = train_stage(method, rows, BUDGET, pretrained, Shards())
-    end = time.process_time()
-    speed = notes.curves["environment_steps"][-1][1] / (end - middle)
-    fastest = floor(Fitted(method, rows.problem, rows.seed, pretrained, pack(state)), rows.train)
+    pretraining = time.process_time() - start
+
+    # One update makes all the imports, and gives an agent whose episodes are as long as a trained one's.
+    state, _ = train_stage(cls(steps=1), rows, BUDGET, pretrained, Shards())
+    work = needed_passes(Fitted(method, rows.problem, rows.seed, pretrained, pack(state)), rows.train)
+
+    before = steps_per_second(*work)
+    start = time.process_time()
+    _, notes = train_stage(method, rows, BUDGET, pretrained, Shards())
+    training = time.process_time() - start
+    floor = harmonic_mean([before, steps_per_second(*work)])
+    speed = notes.curves["environment_steps"][-1][1] / training
     return [
         (f"{cls.name}: environment steps per CPU-second", f"at least {STEPS_PER_SECOND[cls]:,}", f"{speed:,.0f}"),
-        (f"{cls.name}: the same at the floor", "", f"{fastest:,.0f}"),
-        (f"{cls.name}: time over the floor's", "at most 2.5", f"{fastest / speed:.2f}"),
-        (f"{cls.name}: CPU-seconds to pretrain and train", "under 60", f"{end - start:.1f}"),
+        (f"{cls.name}: the same at the floor", "", f"{floor:,.0f}"),
+        (f"{cls.name}: time over the floor's", "at most 2.5", f"{floor / speed:.2f}"),
+        (f"{cls.name}: CPU-seconds to pretrain and train", "under 60", f"{pretraining + training:.1f}"),
     ]
 
 
 def measure():
-    for algorithm in ("dqn", "ppo"):
-        import_module(f"afaray.rl.{algorithm}")
     return [line for cls in STEPS_PER_SECOND for line in measure_method(cls)]
 
 
