@@ -15,6 +15,7 @@ from torch.nn import functional
 from afaray.models.decoding import filled, present
 from afaray.models.encoding import Encoder
 from afaray.models.networks import loaded
+from afaray.models.threads import one_thread
 from afaray.models.trees import Trees
 from afaray.problem import Problem
 
@@ -58,9 +59,10 @@ class ChainedImputer(ABC):
                     table[~known, target] = estimator.predict(inputs[~known]).clip(*ranges[target])
                 yield estimator
 
-        # Complete rows would give the same regressions in every round.
-        for _ in range(1 if seen.all() else 2):
-            regressions = cls._arrays(one_round())
+        with one_thread():
+            # Complete rows would give the same regressions in every round.
+            for _ in range(1 if seen.all() else 2):
+                regressions = cls._arrays(one_round())
         return {"encoder": encoder.state_dict(), "predictors": predictors, "ranges": ranges, "regressions": regressions}
 
     def fill(self, values: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import optimize
 from torch import Tensor
 from torch.nn import functional
 
@@ -68,6 +67,8 @@ class Hearing:
 
     def _best_near(self, prior: list[float]) -> Tensor:
         """The weights of least cross-entropy, drawn towards `prior`. Those that it sets to 0 stay there."""
+        from scipy import optimize
+
         pull = _ROWS_BEHIND_PRIOR / len(self._states_of_row)
 
         def loss_and_slope(numbers: np.ndarray) -> tuple[float, list[float]]:

@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterator
 
 import torch
-from scipy.cluster import hierarchy
 from torch import Tensor
 
 from afaray.models.mixture_columns import Columns
@@ -205,6 +204,8 @@ def _many_valued(problem: Problem, columns: Columns, features: Tensor, present: 
 
 def _clusters(points: Tensor, usable: Tensor) -> Tensor:
     """[rows]: Ward's clusters, as many as leave the widest gap between one merge and the next."""
+    from scipy.cluster import hierarchy
+
     sample = points[usable][:_ROWS_TO_CLUSTER]
     merges = hierarchy.ward(sample.numpy())
     heights = torch.tensor(merges[::-1, 2][:MOST_CELLS].copy()) + 1e-6

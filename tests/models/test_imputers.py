@@ -6,6 +6,8 @@ import torch
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
+from sklearn.linear_model import BayesianRidge
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from afaray.models.imputers import Ice, MissForest
 from afaray.models.trees import Trees
@@ -84,3 +86,16 @@ def test_stored_trees_predict_as_scikit_learns_do_also_on_a_threshold():
     test = np.vstack([random.normal(size=(100, 4)), np.tile(thresholds[:, None], 4)]).astype(np.float32)
     assert Trees.of(classifier).predict(test) == pytest.approx(classifier.predict_proba(test), abs=1e-6)
     assert Trees.of(regressor).predict(test)[:, 0] == pytest.approx(regressor.predict(test), abs=1e-6)
+
+
+def test_an_imputer_is_fitted_on_one_thread_however_many_there_are(monkeypatch):
+    threads, fit = set(), BayesianRidge.fit
+
+    def watched(*arguments):
+        threads.update(library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas")
+        return fit(*arguments)
+
+    monkeypatch.setattr(BayesianRidge, "fit", watched)
+    with threadpool_limits(2, "blas"):
+        fill(Ice, chain(50, 2)[0], [[np.nan, 0.0]])
+    assert threads == {1}

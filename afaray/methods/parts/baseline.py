@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
@@ -15,6 +14,7 @@ from afaray.methods.parts.fixed_order import FixedOrder, Ranked, measure_lengths
 from afaray.methods.parts.imputing import ImputerName, imputed, imputer_stages
 from afaray.models.encoding import Encoder
 from afaray.models.networks import loaded
+from afaray.models.threads import one_thread
 from afaray.problem import Classifier, Evidence, Policy, Problem
 
 Predictor = Callable[[Tensor], Tensor]
@@ -26,7 +26,7 @@ class BaselineModel(Pretraining, ABC):
 
     def train(self, context: TrainingContext) -> State:
         encoder = Encoder(context.problem).fit(context.train.values)
-        with threadpool_limits(1):
+        with one_thread():
             model, importances = self.fit(context, encoder)
         ranking = self.rank(context, model, importances)
         context.notes.ranking = [context.problem.actions[action] for action in ranking.tolist()]
@@ -43,7 +43,7 @@ class BaselineModel(Pretraining, ABC):
     def rank(self, context: TrainingContext, model: State, importances: Tensor) -> Tensor:
         """The actions by importance for their price."""
         prices = context.problem.prices
-        return best_first(context, importances.float() / (prices.full / prices.mean).float())
+        return best_first(context, importances.float() / prices.in_means(prices.full))
 
 
 def best_first(context: TrainingContext, merits: Tensor) -> Tensor:
