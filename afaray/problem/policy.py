@@ -45,6 +45,7 @@ class Observation(Evidence):
 
     def best(self, scores: Tensor) -> Tensor:
         """Each row's legal action of highest score; ties go to the lowest index. `scores` is [rows, actions]."""
+        scores = scores if scores.is_floating_point() else scores.double()
         if bool((scores.isnan() & self.legal).any()):
             raise ValueError("The score of a legal action is NaN. If a network gave it, lower its learning rate.")
         lowest = torch.finfo(scores.dtype).min
