@@ -142,7 +142,7 @@ class Cae(Baseline):
     alone, and then the others, by the decoder's error on them; both for their price.
 
     Deviations from the paper: a selector that repeats another takes its next favourite; the selectors have a higher
-    learning rate than the decoder, so that few steps do.
+    learning rate than the decoder, so that few steps do; the temperature ends at 0.1, not 0.01.
     """
 
     name = "cae"

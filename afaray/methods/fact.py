@@ -63,9 +63,9 @@ class FactModel(Pretraining):
         settings, problem, generator = self.settings, context.problem, context.generator
         network = FactNetwork(problem, settings.hidden, settings.dropout)
         encoder = network.encoder.fit(context.train.values)
+        held_out = context.validation.first(VALIDATION_ROWS)
         train, validation = (
-            (encoder.scores(values), present(encoder, values))
-            for values in (context.train.values, context.validation.values[:VALIDATION_ROWS])
+            (encoder.scores(rows.values), present(encoder, rows.values)) for rows in (context.train, held_out)
         )
 
         def draw_gates(n_rows: int) -> Tensor:
@@ -103,7 +103,7 @@ class FactModel(Pretraining):
         context.notes.curves["validation_loss"] = fit(
             network,
             batch_loss,
-            lambda: float(loss(*validation, context.validation.labels[:VALIDATION_ROWS], network.core.float()[None])),
+            lambda: float(loss(*validation, held_out.labels, network.core.float()[None])),
             steps=steps,
             learning_rate=settings.learning_rate,
             weight_decay=settings.weight_decay,
@@ -185,16 +185,16 @@ class Fact(FixedOrder):
     def train(self, context: TrainingContext) -> State:
         """The validation loss and cost of buying what is available among the first so many of the ranking."""
         problem, model = context.problem, context.pretrained[FactModel.name]
-        rows = context.validation.take(torch.arange(min(len(context.validation), VALIDATION_ROWS)))
+        rows = context.validation.first(VALIDATION_ROWS)
         played = play(self.order(context), problem, rows, context.budget, context.seed)
-        places = model["ranking"].argsort()[played.actions].where(played.actions != STOP, problem.n_actions)
-        furthest = places.cummax(1).values
+        places = model["ranking"].argsort()
+        furthest = places[played.actions].where(played.actions != STOP, problem.n_actions).cummax(1).values
         beyond_core = torch.linspace(model["n_core"], problem.n_actions, _INTERVENTION_COUNTS).round().long()
         reaches = torch.cat([step_grid(problem.n_actions), beyond_core]).unique()
         held = played.bought(rows.given, torch.tensor([played.actions.shape[1]]))[:, 0]
         classifier, stakes, losses, costs = FactClassifier(context, self.settings), Stakes(problem), [], []
         for reach in reaches:
-            seen = evidence(problem, rows.values, held & (model["ranking"].argsort() < reach) | rows.given)
+            seen = evidence(problem, rows.values, held & (places < reach) | rows.given)
             losses.append(
                 stakes.loss(classifier.probabilities(seen).clamp(min=SMALLEST_PROBABILITY).log(), rows.labels).mean()
             )

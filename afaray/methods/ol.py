@@ -101,11 +101,11 @@ class Ol(QLearning):
     """A DQN whose reward is the change in its classifier's probabilities per unit of cost. Neither sees the mask.
 
     Deviations from the paper: under a soft budget each purchase pays alpha out of its reward, and STOP earns nothing;
-    confidence is the mean of a few thinned networks, the same before and after a purchase; the classifier is
-    pretrained on random subsets, then learns without dropout at a fraction of the Q network's rate; the Q network has
-    the classifier's widths and also reads its probabilities; training inputs get a little noise; the weights
-    that are kept are those of least validation loss plus alpha times cost; the trained policy and classifier use no
-    dropout; error costs weigh each class's change.
+    rewards are discounted by 0.7; confidence is the mean of a few thinned networks, the same before and after a
+    purchase; the classifier is pretrained on random subsets, then learns without dropout at a fraction of the Q
+    network's rate; the Q network has the classifier's widths and a dueling head, and also reads the classifier's
+    probabilities; training inputs get a little noise; the weights that are kept are those of least validation loss
+    plus alpha times cost; the trained policy and classifier use no dropout; error costs weigh each class's change.
     """
 
     name = "ol"

@@ -37,7 +37,7 @@ class PermutationRanking(Pretraining):
         context = with_numbered_patches(context)
         rises = torch.stack([_rises_in_loss(context) for _ in range(self.settings.repeats)]).mean(0)
         prices = context.problem.prices
-        ranking = (rises / (prices.full / prices.mean).float()).argsort(descending=True, stable=True)
+        ranking = (rises / prices.in_means(prices.full)).argsort(descending=True, stable=True)
         context.notes.ranking = [context.problem.actions[action] for action in ranking]
         return {"ranking": ranking, "importances": rises}
 

@@ -95,10 +95,11 @@ class SupervisedCae(Method):
 
     Deviations from the paper: the decoder is a classifier, which starts from the shared one and reads the selectors
     merged by maximum into a mask (as in AFABench); slots are paid for out of the budget, so prices may differ; a
-    selector that repeats an earlier one takes its next favourite. Forward selection on training rows orders the
-    subset, and after it the other actions, which serve when a choice is blocked or money is left. One own classifier,
-    tuned on the beginnings of that order, replaces AFABench's one for each size. Beyond a million logits (47 selectors
-    for 21,932 actions) there are no more selectors, and forward selection fills the rest of the budget.
+    selector that repeats an earlier one takes its next favourite; the temperature falls from 2 to 0.1, not from 10 to
+    0.01; training inputs get a little noise. Forward selection on training rows orders the subset, and after it the
+    other actions, which serve when a choice is blocked or money is left. One own classifier, tuned on the beginnings
+    of that order, replaces AFABench's one for each size. Beyond a million logits (47 selectors for 21,932 actions)
+    there are no more selectors, and forward selection fills the rest of the budget.
     """
 
     name = "supervised_cae"
@@ -147,7 +148,7 @@ class SupervisedCae(Method):
         context = with_numbered_patches(context)
         problem = context.problem
         steps = self.settings.steps or steps_for(len(context.train), 600, _MOST_STEPS)
-        validation = context.validation.take(torch.arange(min(len(context.validation), _VALIDATION_ROWS)))
+        validation = context.validation.first(_VALIDATION_ROWS)
         model = MaskedClassifier(problem)
         model.load_state_dict(context.classifier.state_dict())
         subset = self._select(context, model, validation, steps)

@@ -48,7 +48,7 @@ class AgentModule(TorchRLModule):
 
 
 class _NoMetrics(MetricsLogger):
-    """Nobody reads the learner's statistics, and keeping them takes a fifth of a small network's training."""
+    """Nobody reads the learner's statistics, and keeping them slows a small network's training."""
 
     def log_value(self, *_: Any, **__: Any) -> None:
         pass

@@ -59,7 +59,7 @@ def measure_lengths(
     context: TrainingContext, policy: Policy, budget: Budget, classifier: Classifier | None = None
 ) -> State:
     """The validation loss, by default the shared classifier's, and the cost after each number of purchases."""
-    problem, rows = context.problem, context.validation.take(torch.arange(min(len(context.validation), _MOST_ROWS)))
+    problem, rows = context.problem, context.validation.first(_MOST_ROWS)
     played = play(policy, problem, rows, budget, context.seed)
     lengths = step_grid(played.actions.shape[1])
     losses = losses_at(classifier or context.classifier, problem, rows, played, lengths)

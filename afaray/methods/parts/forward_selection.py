@@ -21,7 +21,7 @@ def forward_order(problem: Problem, classifier: MaskedClassifier, rows: Rows, fi
     weighs again only the 128 that did best when last weighed, or as many as it places.
     """
     exists = rows.available.any(0)
-    rows = rows.take(torch.arange(min(len(rows), _MOST_ROWS)))
+    rows = rows.first(_MOST_ROWS)
     scores, loss = classifier.encoder.scores(rows.values), classifier.stakes.loss
     purchases = EachPurchase(classifier, scores, scores[:, None])
     chosen, rates = torch.zeros_like(first), torch.full((problem.n_actions,), torch.inf)

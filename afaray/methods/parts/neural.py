@@ -56,8 +56,8 @@ def fit_classifier(
     rate_shares: Mapping[nn.Module, float] | None = None,
 ) -> None:
     """Train `model`, which maps scores to logits, and keep the weights of the lowest validation loss."""
-    train, validation, stakes = context.train, context.validation, Stakes(context.problem)
-    scores, validation_scores = encoder.scores(train.values), encoder.scores(validation.values[:VALIDATION_ROWS])
+    train, validation, stakes = context.train, context.validation.first(VALIDATION_ROWS), Stakes(context.problem)
+    scores, validation_scores = encoder.scores(train.values), encoder.scores(validation.values)
     mean_weight = stakes.weights[train.labels].mean()
 
     def loss(inputs: Tensor, labels: Tensor) -> Tensor:
@@ -70,7 +70,7 @@ def fit_classifier(
     context.notes.curves["validation_loss"] = fit(
         model,
         batch_loss,
-        lambda: float(loss(validation_scores, validation.labels[:VALIDATION_ROWS])),
+        lambda: float(loss(validation_scores, validation.labels)),
         steps=settings.steps_on(context),
         learning_rate=settings.learning_rate,
         weight_decay=settings.weight_decay,
