@@ -7,7 +7,7 @@ import torch
 
 from afaray.data.backbones import load_backbone
 from afaray.errors import InputError
-from afaray.sweep.fetching import fetch, fetch_missing, needs_of_spec
+from afaray.sweep.fetching import fetch_missing, needs_of_spec
 from afaray.sweep.planning import make_plan
 from tests.pictures import archive, plain_resnet, saved
 from tests.problems import built_in
@@ -60,7 +60,7 @@ def test_the_plan_refuses_a_method_that_needs_every_pixel(folder, weights):
 def test_a_relative_backbone_starts_from_the_folder_of_the_spec(folder, weights):
     spec = folder / "spec.yaml"
     spec.write_text("datasets: [{name: imagenette, params: {backbone: small.safetensors}}]\nmethods: [random]")
-    fetch(needs_of_spec(spec), check_present=True)
+    assert [params.backbone for _, params in needs_of_spec(spec)] == [weights]
     plan = make_plan(spec)
     assert plan.datasets[0].dataset.problem.image.backbone.digest == load_backbone(weights).digest
     assert plan.resolved_spec()["datasets"][0]["params"] == {"backbone": "small.safetensors"}
