@@ -123,7 +123,9 @@ class CellTrial(tune.Trainable):
         if stage:
             blob = self._blobs[stage.id] = self._worker.train(stage, self._blobs, shards)
             return Report(not (job.to_train or job.evaluate), blob, time.monotonic() - started)
-        tables = self._worker.evaluate(job.cell, self._blobs, shards) if job.evaluate else {}
+        if not job.evaluate:
+            return Report()
+        tables = self._worker.evaluate(job.cell, self._blobs, shards)
         files = {name: rows for name, rows in tables.items() if isinstance(rows, bytes)}
         return Report(
             tables={name: _as_stream(rows) for name, rows in tables.items() if name not in files}, files=files
