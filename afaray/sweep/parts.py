@@ -38,11 +38,10 @@ def grids(spec: Spec, document: Document, datasets: list[PlannedData], methods: 
         entry, owner = (part.missingness, place) if "missingness" in part.model_fields_set else (spec.missingness, ())
         with document.at(*owner, "missingness"):
             found.append(Grid(part, place, own_data, own_methods, seeds, _missingness(entry, own_data, seeds[0])))
-    used = {item.label for grid in found for item in grid.datasets}, {m.label for grid in found for m in grid.methods}
-    for items, labels in zip((datasets, methods), used, strict=True):
-        for item in items:
-            if item.label not in labels:
-                raise document.error(f"no part runs {item.label!r}. Add it to a part, or remove it.", item.place)
+    entries: list[PlannedData | PlannedMethod] = [*datasets, *methods]
+    for item in entries:
+        if not any(item in grid.datasets or item in grid.methods for grid in found):
+            raise document.error(f"no part runs {item.label!r}. Add it to a part, or remove it.", item.place)
     return found
 
 
