@@ -7,15 +7,9 @@ from torch.nn import functional
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.parts.familiar import familiar_first, note_familiar
-from afaray.methods.parts.myopic import (
-    GreedyPolicy,
-    Myopic,
-    States,
-    Visits,
-    path_loss,
-    uniform_choice,
-)
+from afaray.methods.parts.myopic import GreedyPolicy, Myopic, path_loss
 from afaray.methods.parts.pictures import with_numbered_patches
+from afaray.methods.parts.walks import States, Walks, uniform_choice
 from afaray.models.classifier import MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for
@@ -55,12 +49,12 @@ class Dime(Myopic):
     name = "dime"
     reads_pictures = True
     alphas = (0.001, 0.01, 0.05, 0.2, 0.33)
-    version = 2
-    grids = {"default": {"learning_rate": [3e-3, 1e-3], "predictor_rate": [0.03, 0.3]}}
+    version = 3
+    grids = {"default": {"learning_rate": [5e-3, 1.5e-3], "predictor_rate": [0.03, 0.3]}}
 
     class Settings(Myopic.Settings):
         steps: int | None = Field(None, ge=1)
-        """Gradient steps. By default 600 for up to 600 training rows, growing with their root to at most 4,000."""
+        """Gradient steps. By default 400 for up to 600 training rows, growing with their root to at most 4,000."""
         batch_size: int = Field(192, ge=1)
         """States in a gradient step."""
         actions_per_state: int = Field(6, ge=1)
@@ -69,7 +63,7 @@ class Dime(Myopic):
         """Chance that the policy's own action is a random one during training."""
         hidden: list[PositiveInt] = Field([128, 128], min_length=1)
         """Widths of the value network."""
-        learning_rate: float = Field(3e-3, gt=0)
+        learning_rate: float = Field(5e-3, gt=0)
         """Peak rate of the value network."""
         predictor_rate: float = Field(0.03, ge=0)
         """The predictor's rate as a share of that."""
@@ -86,14 +80,14 @@ class Dime(Myopic):
         model = DimeModel(problem, settings.hidden)
         model.predictor.load_state_dict(context.classifier.state_dict())
         policy = GreedyPolicy(problem, model.information)
-        visits = Visits(context, policy, settings.exploration)
+        walks = Walks(context, settings.batch_size, settings.exploration)
         scores = model.predictor.encoder.scores(context.train.values)
-        if visits:
+        if walks:
             context.notes.curves["validation_loss"] = fit(
                 model,
-                lambda _: self._loss(context, model, scores, visits.draw(settings.batch_size)),
+                lambda _: self._loss(context, model, scores, walks),
                 lambda: path_loss(context, policy, model.predictor),
-                steps=settings.steps or steps_for(len(context.train), 600, _MOST_STEPS),
+                steps=settings.steps or steps_for(len(context.train), 400, _MOST_STEPS),
                 learning_rate=settings.learning_rate,
                 weight_decay=settings.weight_decay,
                 rate_shares={model.predictor: settings.predictor_rate},
@@ -107,15 +101,15 @@ class Dime(Myopic):
         """From the squared `errors` of the tried `actions` [states, tries] in states with these `legal` actions."""
         return errors.mean()
 
-    def _loss(self, context: TrainingContext, model: DimeModel, scores: Tensor, states: States) -> Tensor:
-        predictor, generator = model.predictor, context.generator
+    def _loss(self, context: TrainingContext, model: DimeModel, scores: Tensor, walks: Walks) -> Tensor:
+        predictor, generator, states = model.predictor, context.generator, walks.draw()
         scores = jitter(scores[states.rows], self.settings.noise, generator)
         labels = context.train.labels[states.rows]
         inputs = predictor.encoder.masked(scores, states.bought)
         logits = predictor(inputs)
         before = predictor.stakes.loss(logits, labels)
         estimates = model.estimate(inputs, logits.detach())
-        actions = self._tries(context, estimates.detach(), states)
+        actions = self._tries(context, estimates.detach(), states, walks)
         bought = states.bought[:, None] | functional.one_hot(actions, context.problem.n_actions).bool()
         own = predictor.stakes.loss(predictor.logits(scores, bought[:, 0]), labels)
         with torch.no_grad():
@@ -124,13 +118,12 @@ class Dime(Myopic):
         errors = (estimates.gather(1, actions) - falls).square()
         return self.value_loss(errors, actions, states.legal) + (before.mean() + own.mean()) / 2
 
-    def _tries(self, context: TrainingContext, estimates: Tensor, states: States) -> Tensor:
+    def _tries(self, context: TrainingContext, estimates: Tensor, states: States, walks: Walks) -> Tensor:
         """[states, tries]: the exploring policy's action, then random ones."""
         legal = states.legal
         actions = uniform_choice(legal[:, None].expand(-1, self.settings.actions_per_state, -1), context.generator)
         rates = estimates / context.problem.prices.in_means(context.problem.prices.given(states.bought))
-        explores = torch.rand(len(legal), generator=context.generator) < self.settings.exploration
-        actions[:, 0] = actions[:, 0].where(explores, rates.where(legal, -1.0).argmax(1))
+        actions[:, 0] = walks.step(rates.where(legal, -1.0).argmax(1))
         return actions
 
     def _model(self, context: PolicyContext) -> DimeModel:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.parts.concrete import concrete, cooled
 from afaray.methods.parts.familiar import familiar_first, note_familiar
-from afaray.methods.parts.myopic import Myopic, Visits, path_loss
+from afaray.methods.parts.myopic import Myopic, path_loss
 from afaray.methods.parts.pictures import with_numbered_patches
 from afaray.methods.parts.walks import Walks
 from afaray.models.classifier import WIDTH, MaskedClassifier, jitter
@@ -41,7 +41,7 @@ class _Recipe:
     @staticmethod
     def of(context: TrainingContext, settings: "Gdfs.Settings") -> "_Recipe":
         n_rows = len(context.train)
-        usual = _Recipe(steps_for(n_rows, 800, _MOST_STEPS), [128, 128], 2.0, 0.5, 3e-3, 0.1, 0.3, large=False)
+        usual = _Recipe(steps_for(n_rows, 320, _MOST_STEPS), [128, 128], 2.0, 0.5, 1e-2, 0.03, 0.3, large=False)
         if n_rows >= _MANY_ROWS and context.problem.n_actions > _MANY_ACTIONS:
             usual = _Recipe(min(n_rows, _MOST_LARGE_STEPS), [256, 192], 3.0, 1.0, 1.2e-3, 2.0, 0.05, large=True)
         return replace(usual, **settings.model_dump(include=set(vars(usual)), exclude_none=True))
@@ -90,18 +90,18 @@ class Gdfs(Myopic):
     actions, a relaxed choice keeps its 32 largest shares.
 
     A large problem has over 256 actions and at least 10,000 training rows. There the predictor is twice as wide and
-    also learns from the unrelaxed states, and episodes advance with the gradient steps, late ones by several actions.
+    also learns from the unrelaxed states, and late in an episode several actions are bought at once.
     """
 
     name = "gdfs"
     reads_pictures = True
     alphas = (0.05, 0.2, 0.5, 1.0, 1.5)
-    version = 2
-    grids = {"default": {"learning_rate": [None, 6e-4], "predictor_rate": [None, 0.5]}}
+    version = 3
+    grids = {"default": {"learning_rate": [None, 2e-3], "predictor_rate": [None, 0.2]}}
 
     class Settings(Myopic.Settings):
         steps: int | None = Field(None, ge=1)
-        """Gradient steps. By default 800 for up to 600 training rows, growing with their root to at most 6,000;
+        """Gradient steps. By default 320 for up to 600 training rows, growing with their root to at most 6,000;
         for a large problem one for each row, at most 40,000."""
         batch_size: int = Field(256, ge=1)
         """States in a gradient step."""
@@ -114,9 +114,9 @@ class Gdfs(Myopic):
         hidden: list[PositiveInt] | None = Field(None, min_length=1)
         """Widths of the selector. By default [128, 128], or [256, 192]."""
         learning_rate: float | None = Field(None, gt=0)
-        """Peak rate of the selector. By default 0.003, or 0.0012."""
+        """Peak rate of the selector. By default 0.01, or 0.0012."""
         predictor_rate: float | None = Field(None, ge=0)
-        """The predictor's rate as a multiple of that. By default 0.1, or 2."""
+        """The predictor's rate as a multiple of that. By default 0.03, or 2."""
         weight_decay: float | None = Field(None, ge=0)
         """AdamW's decay. By default 0.3, or 0.05."""
         noise: float = Field(0.2, ge=0)
@@ -130,18 +130,14 @@ class Gdfs(Myopic):
         model = GdfsModel(problem, recipe.hidden, 2 * WIDTH if recipe.large else WIDTH)
         model.predictor.start_from(context.classifier)
         policy = GdfsPolicy(problem, model)
-        visits: Walks | Visits
-        if recipe.large:
-            visits = Walks(context, settings.batch_size, settings.exploration)
-        else:
-            visits = Visits(context, policy, settings.exploration)
+        walks = Walks(context, settings.batch_size, settings.exploration)
         scores = model.predictor.encoder.scores(context.train.values)
 
         def batch_loss(step: int) -> Tensor:
             temperature = cooled(recipe.first_temperature, recipe.last_temperature, step / recipe.steps)
-            return self._loss(context, model, scores, visits, temperature)
+            return self._loss(context, model, scores, walks, temperature, recipe.large)
 
-        if visits:
+        if walks:
             context.notes.curves["validation_loss"] = fit(
                 model,
                 batch_loss,
@@ -155,23 +151,25 @@ class Gdfs(Myopic):
         return {"model": model.state_dict()} | note_familiar(context)
 
     def _loss(
-        self, context: TrainingContext, model: GdfsModel, scores: Tensor, visits: Walks | Visits, temperature: float
+        self, context: TrainingContext, model: GdfsModel, scores: Tensor, walks: Walks, temperature: float, large: bool
     ) -> Tensor:
         predictor, problem, generator = model.predictor, context.problem, context.generator
-        states = visits.draw() if isinstance(visits, Walks) else visits.draw(self.settings.batch_size)
+        states = walks.draw()
         scores = jitter(scores.index_select(0, states.rows), self.settings.noise, generator)
         labels = context.train.labels[states.rows]
         inputs = predictor.encoder.masked(scores, states.bought)
-        with torch.set_grad_enabled(isinstance(visits, Walks)):
+        with torch.set_grad_enabled(large):
             logits = predictor(inputs)
         prices = problem.prices.full if problem.prices.discounted is None else problem.prices.given(states.bought)
         prices = problem.prices.in_means(prices)
         preferences = model.preferences(inputs, logits.detach(), prices).where(states.legal, -torch.inf)
         kept = _SHARES_KEPT if problem.n_actions > _MANY_ACTIONS else None
         choice = concrete(preferences, temperature, generator, kept)
-        if isinstance(visits, Walks):
+        if large:
             doubt = predictor.entropy(logits.detach()) / predictor.stakes.first_entropy
-            visits.advance(preferences.detach() / _WALKING_TEMPERATURE, doubt)
+            walks.stride(preferences.detach() / _WALKING_TEMPERATURE, doubt)
+        else:
+            walks.step(preferences.argmax(1))
         before = predictor.stakes.loss(logits, labels)
         after = predictor.stakes.loss(predictor.logits(scores, states.bought + choice), labels)
         # The selector would learn to undo a price in its odds alone, so the objective is per unit of cost too.

@@ -19,5 +19,5 @@ def test_every_state_is_one_that_an_episode_could_be_in():
         affordable = spends[-1][:, None] + problem.prices.full <= 9 + 1e-9
         assert not (states.bought & ~train.available[states.rows]).any() and states.legal.any(1).all()
         assert torch.equal(states.legal, train.available[states.rows] & ~states.bought & affordable)
-        walks.advance(torch.randn(32, 20, generator=generator).where(states.legal, -torch.inf), torch.ones(32))
+        walks.stride(torch.randn(32, 20, generator=generator).where(states.legal, -torch.inf), torch.ones(32))
     assert torch.cat(spends).max() > 7.9 and (torch.cat(spends[100:]) == 0).any()

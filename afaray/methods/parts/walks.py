@@ -6,16 +6,29 @@ import torch
 from torch import Tensor
 
 from afaray.methods.contexts import TrainingContext
-from afaray.methods.parts.myopic import States, uniform_choice
 from afaray.problem.budget import within
 from afaray.problem.episode import playable_rows
 
+EARLY_STEPS = 4
 # A row that came back at once would be remembered, and one that came back late would follow a stale policy.
 _BATCHES_UNDER_WAY = 8
 _FAVOURITES = 8
 _STRIDE = 0.25
 _SETTLED = 0.1
 _MOST_ENDING = 0.4
+
+
+def uniform_choice(legal: Tensor, generator: torch.Generator) -> Tensor:
+    """One of the marked actions along the last axis."""
+    return (torch.rand(legal.shape, generator=generator) + legal).argmax(-1)
+
+
+@dataclass(frozen=True, eq=False)
+class States:
+    rows: Tensor
+    """[states]: indices into the training rows."""
+    bought: Tensor
+    legal: Tensor
 
 
 @dataclass(eq=False)
@@ -27,11 +40,7 @@ class _Batch:
 
 
 class Walks:
-    """Batches of episodes that take turns: `draw` one's states, then `advance` it.
-
-    An episode's successive states teach nearly the same. So late in an episode several favourites are bought at once,
-    and an episode whose class is settled tends to end. Both depend only on what is seen, and so bias no prediction.
-    """
+    """Batches of episodes that take turns: `draw` one's states, then move it on by `step` or `stride`."""
 
     def __init__(self, context: TrainingContext, batch_size: int, exploration: float) -> None:
         self._context, self._exploration = context, exploration
@@ -56,10 +65,28 @@ class Walks:
         self._legal = legal
         return States(batch.rows, batch.bought.clone(), legal)
 
-    def advance(self, preferences: Tensor, doubt: Tensor) -> None:
-        """Buy by `preferences` [states, actions], the log-odds of the legal actions in the states last drawn.
+    def step(self, favourites: Tensor) -> Tensor:
+        """Buy `favourites` [states], or by chance another legal action, and return what was bought.
 
-        `doubt` [states] is the share of the first entropy that is left.
+        Late steps are thinned out (step t is reached with chance 4 / (t + 1)): every episode depends on its first
+        choices, and small budgets on nothing else.
+        """
+        batch, generator = self._batches[self._turn], self._context.generator
+        explores, ends = torch.rand(2, len(favourites), generator=generator)
+        explores, actions = explores < self._exploration, favourites.clone()
+        actions[explores] = uniform_choice(self._legal[explores], generator)
+        batch.spent += self._context.problem.prices.along(batch.bought, actions[:, None])[:, 0]
+        batch.bought.scatter_(1, actions[:, None], True)
+        batch.steps += 1
+        batch.spent.masked_fill_((batch.steps >= EARLY_STEPS) & (ends * (batch.steps + 1) < 1), torch.inf)
+        return actions
+
+    def stride(self, preferences: Tensor, doubt: Tensor) -> None:
+        """Buy by `preferences` [states, actions], the log-odds of the legal actions.
+
+        A long episode's successive states teach nearly the same. So late in it several favourites are bought at once,
+        and it tends to end once `doubt` [states], the share of the first entropy that is left, is small. Both depend
+        only on what is seen, and so bias no prediction.
         """
         batch, generator = self._batches[self._turn], self._context.generator
         odds, favourites = preferences.topk(min(_FAVOURITES, preferences.shape[1]))
