@@ -9,13 +9,15 @@ from torch import Tensor
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Pretraining, SharedClassifier
+from afaray.methods.parts.distinct import distinct_rows
 from afaray.methods.parts.subsets import Candidates, first_copies, singles
+from afaray.models.subset_losses import SubsetLosses
 from afaray.problem import STOP, Observation, Policy, stream
 from afaray.problem.budget import within
 from afaray.shards.neighbours import NeighbourSearch
 
 _OPENING_ROWS = 1024
-_INPUTS_PER_PASS = 2048
+_CELLS_PER_PASS = 1 << 20
 
 
 class AacoSettings(Method.Settings):
@@ -37,6 +39,7 @@ class Oracle:
         self.problem = problem = context.problem
         self.settings = settings
         self.model = context.classifier
+        self._subset_losses = SubsetLosses(self.model)
         self.alpha = None if context.budget.alpha is None else context.budget.alpha * problem.prices.mean
         encoder = self.model.encoder
         self.scores, self.labels = encoder.scores(rows["values"]), rows["labels"]
@@ -78,15 +81,19 @@ class Oracle:
             subset = self._openings[self._opening_objective.where(~out_of_reach, torch.inf).argmin(1)]
             actions = self._merits.where(subset, -torch.inf).argmax(1).where(subset.any(1), STOP)
         if informed.any():
-            bought, legal = observation.bought[informed], observation.legal[informed]
             own = None if themselves is None else themselves[informed]
-            neighbours = self._neighbours(observation.values[informed], bought, own)
-            prices = observation.prices[informed]
-            subsets = self._subsets(legal, prices, observation.money_left[informed])
-            subset = subsets[torch.arange(len(subsets)), self._objective(neighbours, bought, subsets, prices).argmin(1)]
-            choices, rates = self._rates(neighbours, bought, subset, prices)
-            actions[informed] = choices.gather(1, rates.argmax(1, keepdim=True))[:, 0].where(subset.any(1), STOP)
+            neighbours = self._neighbours(observation.values[informed], observation.bought[informed], own)
+            state = [observation.bought, observation.legal, observation.prices, observation.money_left]
+            state = [neighbours, *(part[informed] for part in state)]
+            firsts, kinds = distinct_rows(*state)
+            actions[informed] = self._plan(*(part[firsts] for part in state))[kinds]
         return actions
+
+    def _plan(self, neighbours: Tensor, bought: Tensor, legal: Tensor, prices: Tensor, money: Tensor) -> Tensor:
+        subsets = self._subsets(legal, prices, money)
+        subset = subsets[torch.arange(len(subsets)), self._objective(neighbours, bought, subsets, prices).argmin(1)]
+        choices, rates = self._rates(neighbours, bought, subset, prices)
+        return choices.gather(1, rates.argmax(1, keepdim=True))[:, 0].where(subset.any(1), STOP)
 
     def _neighbours(self, values: Tensor, bought: Tensor, themselves: Tensor | None) -> Tensor:
         encoder, k = self.model.encoder, self.settings.neighbours
@@ -116,21 +123,19 @@ class Oracle:
 
     def losses(self, neighbours: Tensor, sets: Tensor) -> Tensor:
         """[rows, sets]: the loss expected from holding each of `sets` [rows, sets, actions]."""
-        firsts = first_copies(sets)
-        rows, places = (firsts == torch.arange(sets.shape[1])).nonzero().T
-        near, held = neighbours[rows], sets[rows, places, None]
-        size = max(1, _INPUTS_PER_PASS // neighbours.shape[1])
-        losses = torch.empty(firsts.shape)
-        losses[rows, places] = torch.cat(list(map(self._losses, near.split(size), held.split(size))))[:, 0]
-        return losses.gather(1, firsts)
+        size = max(1, _CELLS_PER_PASS // ((neighbours.shape[1] + sets.shape[1]) * self.model.encoder.n_inputs))
+        return torch.cat(list(map(self._losses, neighbours.split(size), sets.split(size))))
 
     def _losses(self, neighbours: Tensor, sets: Tensor) -> Tensor:
         scores, labels, available = (
             whole.index_select(0, neighbours.flatten()).unflatten(0, neighbours.shape)
             for whole in (self.scores, self.labels, self.available)
         )
-        losses = self.model.subset_losses(scores, labels, available, sets)
-        return self.expected(losses, sets, available)
+        firsts = first_copies(sets)
+        is_first = firsts == torch.arange(sets.shape[1])
+        losses = self._subset_losses(scores, labels, available, is_first.nonzero()[:, 0], sets[is_first])
+        numbers = is_first.flatten().cumsum(0).view_as(firsts).gather(1, firsts) - 1
+        return self.expected(losses[numbers].mT, sets, available).gather(1, firsts)
 
 
 class TrainingRows(Pretraining):
@@ -153,7 +158,7 @@ class Aaco(Method):
     """
 
     name = "aaco"
-    version = 2
+    version = 3
     family = "planning"
     sharding = "search"
     alphas = (0.003, 0.015, 0.07, 0.25, 0.45)

@@ -66,7 +66,7 @@ class AacoNn(Method):
     """
 
     name = "aaco_nn"
-    version = 2
+    version = 3
     family = "planning"
     sharding = "search"
     alphas = Aaco.alphas
@@ -100,7 +100,7 @@ class AacoNn(Method):
         scores = context.classifier.encoder.scores(context.train.values[:n_episodes])
         allowed = functional.pad(lessons.legal, (0, 1), value=context.budget.soft)
         targets = lessons.actions % (problem.n_actions + 1)
-        validation = context.validation.take(torch.arange(min(len(context.validation), _VALIDATION_ROWS)))
+        validation = context.validation.first(_VALIDATION_ROWS)
 
         def batch_loss(_: int) -> Tensor:
             picked = torch.randint(len(targets), (_BATCH_SIZE,), generator=generator)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from afaray.methods.contexts import PlanContext, PolicyContext
 from afaray.methods.contract import Pretraining, SharedClassifier
+from afaray.methods.parts.distinct import distinct_rows
 from afaray.methods.parts.myopic import GreedyPolicy, Myopic
 from afaray.methods.parts.vae_stage import PartialVaeStage, partial_vae
 from afaray.models.classifier import MaskedClassifier
@@ -50,13 +51,14 @@ class SampledInformation:
     def __call__(self, observation: Observation) -> Tensor:
         """[rows, actions] in nats; 0 where an action is not legal."""
         information = torch.zeros(observation.legal.shape)
-        for rows in torch.arange(len(observation)).split(self._rows_per_pass):
+        firsts, kinds = distinct_rows(observation.values, observation.bought, observation.legal)
+        for rows in firsts.split(self._rows_per_pass):
             values, bought = observation.values[rows], observation.bought[rows]
             held = self._inputs(values, bought)
             offered = self._inputs(self.draws(values), torch.ones_like(bought[0]))
             for actions, logits in self._one_more.logits(held, offered, observation.legal[rows].any(0)):
                 information[rows, actions[:, None]] = _disagreement(logits, self._stakes)
-        return information.where(observation.legal, 0.0)
+        return information[firsts[kinds]].where(observation.legal, 0.0)
 
     def _inputs(self, values: Tensor, bought: Tensor) -> Tensor:
         if self._classifier is None:
@@ -93,6 +95,7 @@ class Eddi(Myopic):
     """
 
     name = "eddi"
+    version = 2
     alphas = (0.001, 0.008, 0.05, 0.22, 0.35)
     grids = {"default": {"classifier": ["shared", "own"], "samples": [32, 96]}}
 

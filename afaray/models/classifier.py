@@ -65,19 +65,6 @@ class MaskedClassifier(nn.Module):
             logits = self.whole_picture.refined(logits, evidence.values, evidence.bought)
         return logits.softmax(-1)
 
-    def subset_losses(self, scores: Tensor, labels: Tensor, available: Tensor, subsets: Tensor) -> Tensor:
-        """[groups, rows, subsets]: each row's loss on what it has `available` of each of its group's subsets.
-
-        `scores`, `labels` and `available` start with [groups, rows]; `subsets` is [groups, subsets, actions].
-        """
-        shown = subsets.float()[:, None] * available[:, :, None]
-        logits = self.logits(scores[:, :, None], shown)
-        if not self.stakes.equal:
-            return self.stakes.loss(logits, labels[:, :, None])
-        # Twice as fast with few classes.
-        logits = logits.movedim(-1, 1).contiguous()
-        return functional.cross_entropy(logits, labels[:, :, None].expand(-1, -1, subsets.shape[1]), reduction="none")
-
 
 def random_subsets(available: Tensor, generator: torch.Generator) -> Tensor:
     """A subset of each row's available actions.

@@ -11,6 +11,14 @@ STATES_PER_PASS = 2048
 """Few enough for the hidden layers to stay in the processor's cache."""
 
 
+def after_first_layer(classifier: MaskedClassifier) -> tuple[nn.Linear, Callable[[Tensor], Tensor]]:
+    """The first layer, and what turns its output into logits."""
+    first, *others = classifier.network
+    assert isinstance(first, nn.Linear)
+    rest = nn.Sequential(*others)
+    return first, lambda hidden: torch.addcmul(classifier.log_prior, rest(hidden), classifier.sharpness)
+
+
 class OneMore:
     """Evaluates `rest(first(inputs))` for networks in which buying an action turns its own inputs on from 0.
 
@@ -33,15 +41,9 @@ class OneMore:
     @classmethod
     def of(cls, classifier: MaskedClassifier) -> "OneMore":
         """For the inputs that the classifier's `encoder.masked` gives."""
-        encoder, (first, *others) = classifier.encoder, classifier.network
-        assert isinstance(first, nn.Linear)
-        rest = nn.Sequential(*others)
-        return cls(
-            first,
-            lambda hidden: torch.addcmul(classifier.log_prior, rest(hidden), classifier.sharpness),
-            torch.cat([encoder.action_of_score, torch.arange(encoder.n_actions)]),
-            encoder.n_actions,
-        )
+        encoder = classifier.encoder
+        action_of_input = torch.cat([encoder.action_of_score, torch.arange(encoder.n_actions)])
+        return cls(*after_first_layer(classifier), action_of_input, encoder.n_actions)
 
     def logits(self, held: Tensor, offered: Tensor, wanted: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """Yields some of the `wanted` [actions] at a time, with the logits [those, rows, draws, classes] after each.
