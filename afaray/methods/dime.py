@@ -49,7 +49,7 @@ class Dime(Myopic):
     name = "dime"
     reads_pictures = True
     alphas = (0.001, 0.01, 0.05, 0.2, 0.33)
-    version = 3
+    version = 4
     grids = {"default": {"learning_rate": [5e-3, 1.5e-3], "predictor_rate": [0.03, 0.3]}}
 
     class Settings(Myopic.Settings):

@@ -96,7 +96,7 @@ class Gdfs(Myopic):
     name = "gdfs"
     reads_pictures = True
     alphas = (0.05, 0.2, 0.5, 1.0, 1.5)
-    version = 3
+    version = 4
     grids = {"default": {"learning_rate": [None, 2e-3], "predictor_rate": [None, 0.2]}}
 
     class Settings(Myopic.Settings):

@@ -15,33 +15,36 @@ from tests.problems import material, table
 FLIPS = np.array([0.1, 0.25, 0.5])
 
 
-def exact_information(seen, action):
+def exact_information(flips, seen, action):
     """Each column is the class, flipped with its own chance. `seen` maps columns to their values."""
-    belief = np.prod([[0.5, 0.5], *([1 - FLIPS[c], FLIPS[c]][:: 1 - 2 * v] for c, v in seen.items())], axis=0)
-    joint = belief[:, None] / belief.sum() * np.where(np.eye(2), 1 - FLIPS[action], FLIPS[action])
+    belief = np.prod([[0.5, 0.5], *([1 - flips[c], flips[c]][:: 1 - 2 * v] for c, v in seen.items())], axis=0)
+    joint = belief[:, None] / belief.sum() * np.where(np.eye(2), 1 - flips[action], flips[action])
     return entropy(joint.sum(0)) + entropy(joint.sum(1)) - entropy(joint.ravel())
 
 
 @pytest.fixture(scope="module")
 def trained():
     random = np.random.default_rng(0)
-    labels = random.integers(2, size=4000)
-    dataset = table(labels[:, None] ^ (random.random((4000, 3)) < FLIPS), labels)
-    return fit_method(Dime(steps=500), material(dataset), Budget(2)), dataset.split(0).test
+    labels = random.integers(2, size=10_000)
+    dataset = table(labels[:, None] ^ (random.random((10_000, 3)) < FLIPS), labels)
+    # Much exploration, or the states off the policy's path would be too few to pin their estimates.
+    method = Dime(steps=400, exploration=0.8, batch_size=512, actions_per_state=3)
+    return fit_method(method, material(dataset), Budget(2)), dataset.split(0)
 
 
 @pytest.mark.parametrize("seen", [{}, {0: 1}, {1: 0}, {2: 1}])
 def test_its_estimates_are_the_exact_conditional_mutual_information(trained, seen):
-    fitted, _ = trained
+    fitted, split = trained
+    flips = (split.train.values != split.train.labels[:, None]).double().mean(0).numpy()
     values = torch.tensor([[float(seen.get(column, 0)) for column in range(3)]])
     state = evidence(fitted.problem, values, torch.tensor([[column in seen for column in range(3)]]))
     estimates = fitted.policy(Budget(2)).information(state)[0]
     for action in set(range(3)) - set(seen):
-        assert float(estimates[action]) == pytest.approx(exact_information(seen, action), abs=0.035)
+        assert float(estimates[action]) == pytest.approx(exact_information(flips, seen, action), abs=0.035)
 
 
 def test_it_buys_the_most_information_per_unit_of_cost(trained):
-    fitted, rows = trained
+    fitted, rows = trained[0], trained[1].test
     assert fitted.play(rows, Budget(2)).actions[:, 0].unique().tolist() == [0]
     # x0 holds 0.37 nats and x1 0.13.
     dearer = replace(fitted.problem, prices=Prices(torch.tensor([4.0, 1.0, 1.0], dtype=torch.float64)))
@@ -49,7 +52,7 @@ def test_it_buys_the_most_information_per_unit_of_cost(trained):
 
 
 def test_it_stops_when_the_best_rate_is_below_alpha(trained):
-    fitted, rows = trained
+    fitted, rows = trained[0], trained[1].test
     bought = {
         alpha: set(fitted.play(rows, Budget(alpha=alpha)).actions.unique().tolist()) - {STOP}
         for alpha in (0.5, 0.2, 0.02)

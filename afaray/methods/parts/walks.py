@@ -46,7 +46,7 @@ class Walks:
         self._context, self._exploration = context, exploration
         self._limit = context.problem.limit(context.budget)
         self._playable = playable_rows(context.problem, context.train, context.budget)
-        self._turn = 0
+        self._draws = 0
         self._batches = [self._start(batch_size) for _ in range(_BATCHES_UNDER_WAY if self else 0)]
 
     def __bool__(self) -> bool:
@@ -54,8 +54,8 @@ class Walks:
         return len(self._playable) > 0
 
     def draw(self) -> States:
-        self._turn = (self._turn + 1) % len(self._batches)
-        batch = self._batches[self._turn]
+        self._draws += 1
+        self._batch = batch = self._batches[self._draws % len(self._batches)]
         legal = self._legal_in(batch)
         ended = (legal.view(torch.uint8).amax(1) == 0).nonzero()[:, 0]
         fresh = self._start(len(ended))
@@ -71,14 +71,16 @@ class Walks:
         Late steps are thinned out (step t is reached with chance 4 / (t + 1)): every episode depends on its first
         choices, and small budgets on nothing else.
         """
-        batch, generator = self._batches[self._turn], self._context.generator
+        batch, generator = self._batch, self._context.generator
         explores, ends = torch.rand(2, len(favourites), generator=generator)
         explores, actions = explores < self._exploration, favourites.clone()
         actions[explores] = uniform_choice(self._legal[explores], generator)
         batch.spent += self._context.problem.prices.along(batch.bought, actions[:, None])[:, 0]
         batch.bought.scatter_(1, actions[:, None], True)
         batch.steps += 1
-        batch.spent.masked_fill_((batch.steps >= EARLY_STEPS) & (ends * (batch.steps + 1) < 1), torch.inf)
+        # In the first turns early steps end episodes too. Short ones would otherwise keep in lockstep for good.
+        odds = batch.steps.where(batch.steps >= EARLY_STEPS, 1 + self._draws // len(self._batches))
+        batch.spent.masked_fill_(ends * (odds + 1) < 1, torch.inf)
         return actions
 
     def stride(self, preferences: Tensor, doubt: Tensor) -> None:
@@ -88,7 +90,7 @@ class Walks:
         and it tends to end once `doubt` [states], the share of the first entropy that is left, is small. Both depend
         only on what is seen, and so bias no prediction.
         """
-        batch, generator = self._batches[self._turn], self._context.generator
+        batch, generator = self._batch, self._context.generator
         odds, favourites = preferences.topk(min(_FAVOURITES, preferences.shape[1]))
         drawn = odds - torch.empty_like(odds).exponential_(generator=generator).log()
         actions = favourites.gather(1, drawn.argsort(dim=1, descending=True, stable=True))
