@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 
 from afaray.errors import ProtocolError
 from afaray.methods.completion import Completion, completed
@@ -13,9 +13,12 @@ from afaray.methods.state import pack, unpack
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.networks import loaded
 from afaray.problem import Budget, Classifier, Policy, Problem, Rows, Trajectories, play, stream
+from afaray.problem.episode import chunks
 from afaray.problem.streams import isolated
 from afaray.shards import Shards
 from afaray.shards.rollouts import roll_out
+
+_MOST_BYTES_ON_EACH_SHARD = 1 << 26
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,9 +93,21 @@ class Fitted:
 
     def player(self, budget: Budget, shards: Shards | None = None) -> Callable[[Rows], Trajectories]:
         """Plays one set of rows after another, without building the policy anew in this process."""
-        if shards and shards.count > 1 and self.method.sharding == "rollouts":
-            return lambda rows: roll_out(lambda: self.policy(budget), self.problem, rows, budget, self.seed, shards)
-        return partial(play, self.policy(budget, shards), self.problem, budget=budget, seed=self.seed)
+        policy = cache(lambda: self.policy(budget, shards))
+
+        def played(rows: Rows) -> Trajectories:
+            if shards and self._splits_episodes(len(rows), shards):
+                return roll_out(lambda: self.policy(budget), self.problem, rows, budget, self.seed, shards)
+            return play(policy(), self.problem, rows, budget, self.seed)
+
+        return played
+
+    def _splits_episodes(self, n_rows: int, shards: Shards) -> bool:
+        if shards.count == 1 or self.method.sharding != "search":
+            return shards.count > 1 and self.method.sharding == "rollouts"
+        # A search is only a part of a decision. Where each shard can hold all that is searched, episodes split better.
+        small = sum(map(len, self.pretrained.values())) <= _MOST_BYTES_ON_EACH_SHARD
+        return small and len(chunks(n_rows)) >= shards.count
 
     def play(self, rows: Rows, budget: Budget, shards: Shards | None = None) -> Trajectories:
         return self.player(budget, shards)(rows)

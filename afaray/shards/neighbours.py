@@ -34,19 +34,19 @@ class _Searcher:
         values = torch.tensor(queries)[:, columns].double() * mask
         factors = torch.cat([mask, values, values.square()], 1)
         counted = mask * self._weights[columns]
-        own_squares, shared = values.square().sum(1, keepdim=True), counted.sum(1, keepdim=True)
+        shared = counted.sum(1, keepdim=True)
+        # On complete rows a query's own squares are the same for all, and are added only to the few that matter.
+        own = values.square().sum(1, keepdim=True) * (len(self._chunks[0][1]) == 2)
         nearest = np.empty((len(queries), 0), np.int64)
         for start, all_terms in self._chunks:
             terms = all_terms.index_select(1, columns)
             squares = factors[:, : len(terms) * len(columns)] @ terms.flatten(0, 1)
             if len(terms) == 3:
                 shared = counted @ terms[2]
-            else:
-                squares += own_squares
             if nearest.shape[1] < k:
-                keys = _keys(squares, shared, start + torch.arange(squares.shape[1])).numpy()
+                keys = _keys(squares + own, shared, start + torch.arange(squares.shape[1])).numpy()
             else:
-                keys = _nearer_keys(squares, shared, start, torch.tensor(nearest.max(1)))
+                keys = _nearer_keys(squares, own, shared, start, torch.tensor(nearest.max(1)))
             nearest = _lowest(np.hstack([nearest, keys]), k)
         return nearest
 
@@ -56,16 +56,18 @@ def _keys(squares: Tensor, shared: Tensor, indices: Tensor) -> Tensor:
     return (distances.masked_fill_(shared == 0, _NOTHING_SHARED).long() << _INDEX_BITS) + indices
 
 
-def _nearer_keys(squares: Tensor, shared: Tensor, start: int, worst: Tensor) -> np.ndarray:
+def _nearer_keys(squares: Tensor, own: Tensor, shared: Tensor, start: int, worst: Tensor) -> np.ndarray:
     """The keys of the few rows that can displace each query's `worst` one so far, padded with the highest."""
     distances = (worst >> _INDEX_BITS).double()[:, None]
     # Only a distance that rounds lower can win, since these rows come later.
     limits = (distances - 0.25).where(distances < _NOTHING_SHARED, torch.inf) * _DISTANCE_UNIT
-    queries, places = np.divmod(np.flatnonzero(squares.numpy() < (limits * shared).numpy()), squares.shape[1])
+    nearer = squares.numpy() < (limits * shared).sub_(own).numpy()
+    queries, places = np.divmod(np.flatnonzero(nearer), squares.shape[1])
     ranks = np.arange(len(queries)) - queries.searchsorted(queries)
     keys = np.full((len(worst), ranks.max(initial=0) + 1), np.iinfo(np.int64).max)
     found = torch.tensor(queries), torch.tensor(places)
-    keys[queries, ranks] = _keys(squares[found], shared.expand_as(squares)[found], start + found[1]).numpy()
+    totals = squares[found] + own[found[0], 0]
+    keys[queries, ranks] = _keys(totals, shared.expand_as(squares)[found], start + found[1]).numpy()
     return keys
 
 

@@ -8,14 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from afaray.methods import fitting
 from afaray.methods.aaco import Aaco, Oracle
 from afaray.methods.aaco_dr import AacoDr
 from afaray.methods.aaco_mask_aware import AacoMaskAware
 from afaray.methods.aaco_nn import AacoNn, copies_of
 from afaray.methods.aaco_zero_fill import AacoZeroFill
 from afaray.methods.fitting import fit_method
+from afaray.methods.parts.distinct import distinct_rows
 from afaray.methods.parts.subsets import Candidates, first_copies
 from afaray.problem import STOP, Budget, Episodes
+from afaray.shards import Shards
 from tests.problems import material, table
 
 
@@ -162,3 +165,31 @@ def test_the_imitating_network_learns_the_oracles_plan(complete, budget):
 def test_each_set_points_to_its_first_copy(seed, n_actions, n_sets):
     sets = torch.rand(4, n_sets, n_actions, generator=torch.Generator().manual_seed(seed)) < 0.7 / n_actions
     assert first_copies(sets).tolist() == [[row.index(each) for each in row] for row in sets.tolist()]
+
+
+class InThisProcess:
+    def __init__(self):
+        self.workers = []
+
+    def team(self, builders, prepare):
+        workers = [build() for build in builders]
+        self.workers += workers
+        return lambda arguments: [worker(*own) for worker, own in zip(workers, arguments, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "most_bytes", "split"), [(300, 1 << 26, "_Player"), (100, 1 << 26, "_Searcher"), (300, 0, "_Searcher")]
+)
+def test_shards_split_episodes_or_else_the_search_and_change_no_action(
+    complete, monkeypatch, n_rows, most_bytes, split
+):
+    monkeypatch.setattr(fitting, "_MOST_BYTES_ON_EACH_SHARD", most_bytes)
+    fitted, rows, pool = complete[0], complete[1].train.first(n_rows), InThisProcess()
+    assert torch.equal(fitted.play(rows, Budget(3), Shards(2, pool)).actions, fitted.play(rows, Budget(3)).actions)
+    assert [type(worker).__name__ for worker in pool.workers] == [split] * 2
+
+
+def test_rows_are_of_a_kind_only_if_every_part_agrees():
+    values = torch.tensor([[1.0, torch.nan], [1.0, torch.nan], [1.0, 2.0], [1.0, torch.nan]])
+    firsts, kinds = distinct_rows(values, torch.tensor([True, True, True, False]))
+    assert firsts[kinds].tolist() == [0, 0, 2, 3] and len(firsts) == 3
