@@ -7,12 +7,11 @@ from pathlib import Path
 
 from afaray.cli.display import print_table
 from afaray.errors import unknown
-from tests.benchmarks import quality, rl_speed, speed
+from tests.benchmarks import quality, speed
 
 BENCHMARKS = {
     "quickstart": speed.quickstart,
     "engine": speed.engine,
-    "rl": rl_speed.measure,
     "cube": quality.cube,
     "unequal_costs": quality.unequal_costs,
     "soft": quality.soft,

@@ -3,36 +3,30 @@
 import time
 
 import numpy as np
-import torch
+from threadpoolctl import threadpool_limits
 
 import afaray
 from afaray.methods.aaco import Aaco
 from afaray.methods.eddi import Eddi
 from afaray.methods.fitting import fit_method
+from afaray.models.classifier import WIDTH
 from afaray.problem import Budget
+from afaray.shards import Shards
+from afaray.sweep.ray_session import ray_session
+from tests.benchmarks.floors import seconds_per_pass
 from tests.problems import built_in, material, table
 
-_INPUTS_PER_PASS, _PASSES = 2048, 50
+AACO, TEN = Aaco(neighbours=5, subsets=100), Budget(10)
+_INPUTS_PER_PASS = 2048
 
 
-@torch.no_grad()
-def seconds_per_input(classifier):
-    inputs = torch.randn(_INPUTS_PER_PASS, classifier.encoder.n_inputs)
-    classifier.network(inputs)
+def pace(what, goal, fitted, rows, budget, inputs_per_decision):
+    """A decision is a purchase. Building the policy counts."""
     started = time.process_time()
-    for _ in range(_PASSES):
-        classifier.network(inputs)
-    return (time.process_time() - started) / (_PASSES * _INPUTS_PER_PASS)
-
-
-def pace(what, goal, method, dataset, budget, inputs_per_decision, n_rows=512):
-    fitted, rows = fit_method(method, material(dataset), budget), dataset.split(0).test
-    play = fitted.player(budget)
-    started = time.process_time()
-    played = play(rows.take(torch.arange(min(n_rows, len(rows)))))
-    rate = int(played.lengths.sum()) / (time.process_time() - started)
-    floor = 1 / (inputs_per_decision * seconds_per_input(fitted.context(budget).classifier))
-    return f"{what}: decisions per CPU-second", f"{goal:,}", f"{rate:,.0f} (bare passes: {floor:,.0f})"
+    rate = int(fitted.play(rows, budget).lengths.sum()) / (time.process_time() - started)
+    widths = fitted.context(budget).classifier.encoder.n_inputs, WIDTH, WIDTH, fitted.problem.n_classes
+    floor = _INPUTS_PER_PASS / (inputs_per_decision * seconds_per_pass(widths, _INPUTS_PER_PASS))
+    return f"{what}: decisions per CPU-second", f"{goal:,}", f"{rate:,.0f} (floor {floor:,.0f})"
 
 
 def long_table(n_training_rows=50_000, n_columns=50):
@@ -41,16 +35,46 @@ def long_table(n_training_rows=50_000, n_columns=50):
     return table(random.normal(labels[:, None] * np.linspace(0, 0.6, n_columns)), labels)
 
 
-def decisions():
-    aaco, cube_nm = Aaco(neighbours=5, subsets=100), built_in("cube_nm")
-    rows = [
-        pace("aaco on 50,000 by 50", 1500, aaco, long_table(), Budget(10), 5 * 100),
-        pace("eddi on CUBE-NM", 180, Eddi(samples=128), cube_nm, Budget(7), 128 * cube_nm.problem.n_actions, 100),
-    ]
+def on_physionet():
     try:
-        return [pace("aaco on PhysioNet", 2500, aaco, built_in("physionet"), Budget(10), 5 * 100), *rows]
+        dataset = built_in("physionet")
     except afaray.InputError as error:
-        return [("aaco on PhysioNet", "skipped", str(error)), *rows]
+        return "aaco on PhysioNet", "skipped", str(error)
+    fitted = fit_method(AACO, material(dataset), TEN)
+    return pace("aaco on PhysioNet", 2500, fitted, dataset.split(0).test.first(1024), TEN, 5 * 100)
+
+
+def on_cube_nm():
+    dataset, budget = built_in("cube_nm"), Budget(7)
+    fitted = fit_method(Eddi(samples=128), material(dataset), budget)
+    # Over seven steps a row has 48 legal actions on average.
+    return pace("eddi on CUBE-NM", 180, fitted, dataset.split(0).test, budget, 128 * 48)
+
+
+def sharded(fitted, rows):
+    def played(shards):
+        started = time.perf_counter()
+        return fitted.play(rows, TEN, shards).actions, time.perf_counter() - started
+
+    with ray_session(2):
+        two = Shards(2)
+        fitted.play(rows.first(512), Budget(2), two)  # a sweep starts its actors once, and keeps them
+        (alone, one_takes), (shared, two_take) = played(Shards()), played(two)
+    if not alone.equal(shared):
+        raise SystemExit("Two shards bought other features than one.")
+    return "the same: speed of two shards over one, by the clock", "1.7", f"{one_takes / two_take:.2f}"
+
+
+def decisions():
+    dataset = long_table()
+    with threadpool_limits(1):
+        fitted, rows = fit_method(AACO, material(dataset), TEN), dataset.split(0).test
+        return [
+            on_physionet(),
+            on_cube_nm(),
+            pace("aaco on 50,000 by 50", 1500, fitted, rows.first(1024), TEN, 5 * 100),
+            sharded(fitted, rows.first(2048)),
+        ]
 
 
 GOALS = {"decisions": decisions}

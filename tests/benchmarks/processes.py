@@ -3,7 +3,6 @@
 import contextlib
 import resource
 import subprocess
-import sys
 import time
 
 import psutil
@@ -28,7 +27,3 @@ def timed(arguments, **options):
 
 def _waited_for():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
-if __name__ == "__main__":
-    print("{:.1f} CPU-seconds, {:.1f} by the clock".format(*timed(sys.argv[1:])))
