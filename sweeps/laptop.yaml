@@ -72,6 +72,7 @@ parts:
   - {datasets: [actg175], methods: *mitigated, budgets: [10], missingness: *worst}
   - {datasets: [ckd], methods: *mitigated, budgets: [7], missingness: *worst}
   # The same with AFABench's masks and search.
+  - {datasets: *context, methods: [aaco_single]}
   - datasets: *context
     methods: [dime, aaco_mask_aware, aaco_single, ol_mask]
     budgets: [14]

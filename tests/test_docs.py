@@ -34,8 +34,9 @@ def test_the_example_specs_plan(tmp_path):
     (tmp_path / "clinic.csv").write_text(
         "visit_date,age,sex,ldl,hdl,ecg,pulse,diagnosis\n" + "1/2,50,f,3,1,0,70,well\n2/2,60,m,4,1,1,99,sepsis\n" * 5
     )
-    for page, n_cells in (("spec.md", (27 + 19) * 3 * 5), ("own-table.md", 4 * 3 * 5)):
-        (tmp_path / "spec.yaml").write_text(blocks(page, "yaml")[0])
+    examples = {("spec.md", 0): (27 + 19) * 3 * 5, ("spec.md", 1): 3 * 8 * 5 + 3 * 3, ("own-table.md", 0): 4 * 3 * 5}
+    for (page, index), n_cells in examples.items():
+        (tmp_path / "spec.yaml").write_text(blocks(page, "yaml")[index])
         assert len(make_plan(tmp_path / "spec.yaml").cells) == n_cells
 
 

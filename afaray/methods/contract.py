@@ -70,7 +70,10 @@ class Method(Trainer, ABC):
     family: ClassVar[str] = "other"
     """Fills the `family` column: baseline, static, myopic, rl, planning or other."""
     sharding: ClassVar[Literal["rollouts", "search"] | None] = None
-    """What shards split: the rows that are played, or the work that the policy hands to `context.shards`."""
+    """What shards split: the rows that are played, or the work that the policy hands to `context.shards`.
+
+    With "search" they still split the rows, if those are many and the pretrainings small.
+    """
     alphas: ClassVar[Sequence[float]] = (0.003, 0.01, 0.03, 0.1, 0.3)
     """`alphas: default` on CUBE. For other data the sweep divides them by the mean price."""
     alphas_follow_entropy: ClassVar[bool] = True

@@ -5,6 +5,7 @@ from ruamel.yaml import YAML
 from safetensors.numpy import save_file
 
 from afaray.data.builtin import BUILT_IN
+from afaray.methods.registry import built_in_methods
 from afaray.sweep.planning import make_plan
 from tests.pictures import backbone
 from tests.sweeps import ROOT
@@ -26,6 +27,11 @@ def test_it_plans_every_method_on_every_data_set_that_is_at_hand(path, tmp_path)
             entry["params"] = {"backbone": weights}
     if not spec["datasets"]:
         pytest.skip("needs the real data: set AFARAY_DATA")
+    if "parts" in spec and len(spec["datasets"]) < len(entries):
+        pytest.skip("needs the real data: set AFARAY_DATA")
     plan = make_plan(spec, path.parent)
     pairs = {(cell.coordinates["method"], cell.coordinates["dataset"]) for cell in plan.cells}
-    assert len(pairs) >= len(spec["methods"]) * len(spec["datasets"])
+    if "parts" in spec:
+        assert {cell.method.name for cell in plan.cells} == set(built_in_methods())
+    else:
+        assert len(pairs) >= len(spec["methods"]) * len(spec["datasets"])
