@@ -29,8 +29,12 @@ def run(*builders: Callable[[Study], Chart | Table], **defaults: Any) -> None:
             raise InputError(" ".join(lacking))
         return places
 
+    main(study_command(write, **defaults), sys.modules[builders[0].__module__].__doc__)
+
+
+def main(command: Callable[..., None], description: str | None = None) -> None:
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command(help=sys.modules[builders[0].__module__].__doc__)(study_command(write, **defaults))
+    app.command(help=description)(command)
     try:
         app()
     except InputError as error:

@@ -1,0 +1,1 @@
+"""The papers' claims, put to the results of sweeps/laptop.yaml."""
