@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import afaray
-from tests.deploy.clinic import call, clinic, sweep
+from tests.deploy.clinic import call, sweep
 from tests.sweeps import ROOT
 from tests.test_docs import blocks
 
@@ -64,7 +64,6 @@ def test_the_tutorial_goes_from_table_to_report_to_dialogue(real_data, tmp_path,
 def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "tests" / "samples" / "policy-format-1" / "policy.safetensors", tmp_path)
-    clinic(300).to_csv("clinic.csv", index=False)
     for code in blocks("policies.md", "python"):
         exec(code, {})
     advice, accuracy = capsys.readouterr().out.splitlines()
