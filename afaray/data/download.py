@@ -26,6 +26,7 @@ def download(stored: Stored[Any], console: Console) -> None:
     missing = stored.missing()
     if not missing:
         return
+    stored.check_library()  # what cannot be checked would be fetched in vain
     try:
         with _ending_in_order(), ExitStack() as cleanup:
             _Download(stored, console, cleanup).run(missing)

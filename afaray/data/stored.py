@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -92,10 +93,16 @@ class Stored(Generic[Parsed]):
     """From a path for each of `files`."""
     shapes: tuple[Shape, ...]
     """What the publisher's files hold, then any other edition that is known."""
+    library: str | None = None
+    """An optional module that `read` imports. The extra of the data set's name installs it."""
 
     @property
     def folder(self) -> Path:
         return data_folder() / self.name
+
+    def check_library(self) -> None:
+        if self.library and find_spec(self.library) is None:
+            raise InputError(f"{self.name} needs {self.library}. Install it with: pip install 'afaray[{self.name}]'")
 
     def missing(self) -> list[File]:
         return [file for file in self.files if file.find(self.folder) is None]
@@ -127,6 +134,7 @@ class Stored(Generic[Parsed]):
 
     def load(self, strict: bool = False) -> Parsed:
         """Files of the right layout but another size give a warning, or with `strict` an error."""
+        self.check_library()
         paths = self.paths()
         where = paths[0] if len(paths) == 1 else self.folder
         fix = f"Remove it and run 'afaray data {self.name}'."

@@ -78,6 +78,14 @@ def test_a_download_is_shown_on_standard_error_kept_and_not_repeated(server, fol
     assert command("data", "ckd").stdout == result.stdout and server.requested == [CKD]
 
 
+def test_a_missing_extra_is_named_before_anything_is_fetched(server, monkeypatch):
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    for use in (lambda: command("data", "pbmc"), lambda: built_in("pbmc")):
+        with pytest.raises(InputError, match=r"pbmc needs h5py.*afaray\[pbmc\]"):
+            use()
+    assert server.requested == []
+
+
 def test_a_mirrors_password_is_not_shown(server, monkeypatch):
     monkeypatch.setenv("AFARAY_MIRROR", server.url.replace("://", "://user:hidden@"))
     with pytest.raises(InputError, match=f"the mirror {server.url} has no"):

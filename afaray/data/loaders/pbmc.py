@@ -71,4 +71,5 @@ PBMC = Stored(
     (File(_NAME, f"https://github.com/YosefLab/scVI-data/raw/master/{_NAME}"),),
     _read,
     (Shape.of(21_932, list(_SAMPLE.values())),),
+    library="h5py",
 )
