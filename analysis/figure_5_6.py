@@ -1,11 +1,12 @@
 """Figure 5.6 of the thesis: the share of the full-data score retained under MCAR."""
 
 from afaray.report import Chart, Study, retention
+from afaray.report.missingness import with_missingness_at
 from analysis.command import run
 
 
 def figure_5_6(study: Study) -> Chart:
-    return retention(study, "mcar")
+    return retention(with_missingness_at(study, "train"), "mcar")
 
 
 if __name__ == "__main__":

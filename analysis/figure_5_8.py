@@ -1,11 +1,12 @@
 """Figure 5.8 of the thesis: the share of the full-data score retained under logistic MNAR."""
 
 from afaray.report import Chart, Study, retention
+from afaray.report.missingness import with_missingness_at
 from analysis.command import run
 
 
 def figure_5_8(study: Study) -> Chart:
-    return retention(study, "mnar_logistic")
+    return retention(with_missingness_at(study, "train"), "mnar_logistic")
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def trajectories(study: Study) -> Chart:
         # A seed whose episodes have all ended keeps its last score. Steps off another seed's grid are left out.
         by_step = pd.concat([curves[cell_id] for cell_id in own["cell_id"]], axis=1).sort_index()
         by_step = by_step.ffill(limit_area="outside").dropna()
-        line = {"policy": policy, "complete": len(own) == len(study.sweep.seeds)}
+        line = {"policy": policy, "complete": study.sweep.is_complete(policy, len(own))}
         metric = study.metric_of(own["dataset"].iloc[0])
         for step, scores in zip(by_step.index, by_step.to_numpy(), strict=True):
             rows.append(line | {"x": step} | columns(study.estimate(scores, metric)))
@@ -113,7 +113,9 @@ def score_curves(study: Study, cells: pd.DataFrame) -> dict[str, pd.Series]:
     column_of = {
         dataset: score_column(study.metric_of(dataset), study.classifier) for dataset in cells["dataset"].unique()
     }
-    batches = study.results.scan_curves(["cell_id", "step", *set(column_of.values())], cells["cell_id"])
+    batches = list(study.results.scan_curves(["cell_id", "step", *set(column_of.values())], cells["cell_id"]))
+    if {cell_id for batch in batches for cell_id in batch["cell_id"].unique().to_pylist()} != set(cells["cell_id"]):
+        raise Unsupported(f"That needs `curves` that {study.results.folder} lacks. Run its sweep into a new folder.")
     curves = pd.concat([batch.to_pandas() for batch in batches]).set_index("step")
     datasets = dict(zip(cells["cell_id"], cells["dataset"], strict=True))
     return {cell_id: curve[column_of[datasets[cell_id]]] for cell_id, curve in curves.groupby("cell_id")}

@@ -115,8 +115,9 @@ def area_points(study: Study) -> pd.DataFrame:
     rows = []
     for dataset, areas in areas_of(study).items():
         reference = study.highlight if study.highlight in areas.test else areas.leader
-        ran = set(study.of(dataset)["method"].unique())
-        for method in (method for method in study.shown_methods if method in ran or study.sweep.partial):
+        for method in study.shown_methods:
+            if method not in areas.test and not (study.sweep.partial and study.sweep.plans(dataset, method)):
+                continue
             own = gap = MISSING
             if method in areas.test:
                 own = statistics.mean(areas.test[method]).clipped(0, 1 if areas.sign > 0 else math.inf)
@@ -218,13 +219,16 @@ def _reference_in_words(study: Study) -> str:
 
 def _area_note(study: Study) -> str:
     points = area_points(study)
-    several, gaps = points.loc[points["n"] > 1, "n"], points.loc[points["mean"].isna(), "method"].unique()
+    several, scored = points.loc[points["n"] > 1, "n"], points.dropna(subset="mean")
+    tried = pd.concat([points, study.main[study.main["dataset"].isin(points["dataset"])]])
+    pairs = [set(zip(cells["dataset"], cells["method"], strict=True)) for cells in (tried, scored)]
+    gaps = sorted({method for _, method in pairs[0] - pairs[1]}, key=study.shown_methods.index)
     return words.sentences(
         f"Differences are from {_reference_in_words(study)}, paired by seed.",
         f"95 % intervals from resampling {words.span(several)} seeds, not adjusted for the number of comparisons."
         if len(several)
         else "One seed, so no intervals.",
-        f"Missing where it lacks the others' budgets or seeds: {names(study, gaps)}." if len(gaps) else "",
+        f"No area where it lacks the others' budgets or seeds: {names(study, gaps)}." if len(gaps) else "",
     )
 
 

@@ -42,7 +42,7 @@ def drawn(study: Study) -> Study:
 
 def examined(study: Study) -> list[str]:
     """The data sets that get a section of their own, for which `steps` is read."""
-    return list(study.main["dataset"].unique()[:MOST_EXAMINED])
+    return list(study.main["dataset"].unique()[:MOST_EXAMINED]) if study.sweep.has_steps else []
 
 
 def contents(study: Study, shown: Study) -> Iterator[Item]:
@@ -65,13 +65,7 @@ def contents(study: Study, shown: Study) -> Iterator[Item]:
 
     yield from _missingness(shown)
     if (study.chosen["method_name"] == "fact").any():
-        item, own = partial(Item, "F-Act"), shown.but(classifier="own")
-        whole = own if shown is study else study.but(classifier="own")
-        yield item("With all features on offer", "full-data", partial(f_act.full_data_table, whole))
-        yield item("With and without interventions", "selected-only", partial(f_act.intervention_table, whole))
-        yield item("Features missing at random", "missing-at-random", partial(f_act.missing_at_random, own))
-        yield item("Features left out by choice", "missing-by-choice", partial(f_act.missing_by_choice, own))
-        yield item("Interventions", "interventions", partial(f_act.interventions, own))
+        yield from _f_act(study.but(classifier="own"))
 
     item = partial(Item, "In practice")
     for dataset in examined(study):
@@ -92,17 +86,28 @@ def recommendations(study: Study) -> Item:
     return Item("Findings", "The policy to use on each data set", "recommendations", build, folded=few)
 
 
+def _f_act(study: Study) -> Iterator[Item]:
+    def figure(build: Callable[[Study], Chart]) -> Callable[[], Chart]:
+        return lambda: build(drawn(f_act.in_its_setting(study)))
+
+    item = partial(Item, "F-Act")
+    yield item("With all features on offer", "full-data", partial(f_act.full_data_table, study))
+    yield item("With and without interventions", "selected-only", partial(f_act.intervention_table, study))
+    yield item("Features missing at random", "missing-at-random", figure(f_act.missing_at_random))
+    yield item("Features left out by choice", "missing-by-choice", figure(f_act.missing_by_choice))
+    yield item("Interventions", "interventions", figure(f_act.interventions))
+
+
 def _missingness(study: Study) -> Iterator[Item]:
     item, injected = partial(Item, "Missingness"), study.cells[study.cells["missing_rate"] > 0]
     if injected.empty:
         return
-    kinds = injected[["mechanism", "missing_at", "missing_unit"]].drop_duplicates()
-    n_panels = injected["dataset"].nunique() * len(kinds)
-    if n_panels <= MOST_PANELS:
+    panels = injected[["dataset", "mechanism", "missing_at", "missing_unit"]].drop_duplicates()
+    if len(panels) <= MOST_PANELS:
         yield item("Score against the missing rate", "missing-rates", partial(missingness.missing_rates, study))
         yield item("Share retained", "retention", partial(missingness.retention, study), hint=True)
     else:
-        for mechanism in kinds["mechanism"].unique():
+        for mechanism in panels["mechanism"].unique():
             build = partial(missingness.retention, study, mechanism)
             yield item(f"Share retained under {mechanism}", f"retention-{mechanism}", build, hint=True)
     if injected["dataset"].nunique() > 1:

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from afaray.report.study import Study
+from afaray.report.study import Study, Unsupported
 
 # For one data set. A cell that is larger by itself is still read.
 MOST_STEPS = 10_000_000
@@ -23,6 +23,8 @@ def affordable(study: Study, cells: pd.DataFrame) -> pd.DataFrame:
 
 def episodes(study: Study, cell_ids: Iterable[str], columns: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
     """A cell's id and some of its episodes, each of them whole, with `step` and `columns`."""
+    if not study.sweep.has_steps:
+        raise Unsupported(f"That needs `steps`, and {study.results.folder} has none. Run its sweep into a new folder.")
     unfinished: list[pa.Table] = []
     for batch in study.results.scan_steps(["cell_id", "step", *columns], cell_ids):
         steps = pa.concat_tables([*unfinished, pa.Table.from_batches([batch])])

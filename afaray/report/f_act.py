@@ -10,9 +10,9 @@ from afaray.report.budgets import hard_cells, score_curves
 from afaray.report.chart import INK, Chart, theme
 from afaray.report.comparisons import MISSING
 from afaray.report.lines import draw_lines
-from afaray.report.missingness import RATE, injected_cells, rate_points
+from afaray.report.missingness import RATE, injected_cells, rate_points, with_missingness_at
 from afaray.report.points import candidates, columns, names, notes, policy_points, table_caption, with_gaps
-from afaray.report.study import Study, Unsupported
+from afaray.report.study import Study, Unsupported, narrowed
 from afaray.report.table import Table
 from afaray.results import pooling
 from afaray.results.policies import largest_block, sign
@@ -24,12 +24,21 @@ _WHICH = "Each method is at alpha 0 if it ran so, or else buys everything, or el
 _GAPS = "A score is missing unless the method has all the seeds of the others."
 
 
+def in_its_setting(study: Study) -> Study:
+    """On the data sets where F-Act has all features on offer, if the sweep has any and the study names none."""
+    cells = study.select(pd.concat([study.sweep.cells, study.sweep.failed]))
+    is_fact = cells["method"].isin(study.chosen.loc[study.chosen["method_name"] == "fact", "method"])
+    return narrowed(study, cells[is_fact & (cells["everything"] | (cells["alpha"] == 0))])
+
+
 def full_data_table(study: Study) -> Table:
     """Each method's test score with all features on offer, on each data set, and its average rank (Table 1)."""
+    study = in_its_setting(study)
     cells = _unconstrained(study, study.main)
     blocks, spends = _blocks(study, cells), cells.groupby(["method", "dataset"])["spend"].first()
     ran = set(study.main["method"].unique())
-    methods = [method for method in study.shown_methods if method in ran or study.sweep.partial]
+    planned = {method for method in study.shown_methods for label in blocks if study.sweep.plans(label, method)}
+    methods = [method for method in study.shown_methods if method in (planned if study.sweep.partial else ran)]
     ranked, shared = largest_block(
         {method: [label for label in blocks if method in blocks[label]["score"]] for method in methods}
     )
@@ -39,16 +48,20 @@ def full_data_table(study: Study) -> Table:
     rows, data, found = [], [], {}
     for method in methods:
         for label, block in blocks.items():
+            if not study.sweep.plans(label, method):
+                continue
             found[method, label] = _estimate(study, block["score"], method, label)
             place = {"method": method, "dataset": label, "spend": spends.get((method, label))}
             data.append(place | columns(found[method, label]))
         rank = ranks.get(method, MISSING)
         data.append({"method": method, "dataset": "average rank"} | columns(rank))
-        scores = [_entry(study, found[method, label], label) for label in blocks]
-        rows.append([study.name(method), *scores, words.estimate(rank, 2), tuned.get(method, "")])
+        scores = [_entry(study, found[method, label], label) if (method, label) in found else "-" for label in blocks]
+        unranked = "-" in scores and method not in ranks
+        rows.append([study.name(method), *scores, "-" if unranked else words.estimate(rank, 2), tuned.get(method, "")])
     bold = set()
     for column, label in enumerate(blocks, 1):
-        means = np.array([found[method, label].value for method in methods]) * sign(study.metric_of(label))
+        means = np.array([found.get((method, label), MISSING).value for method in methods])
+        means *= sign(study.metric_of(label))
         bold |= {(int(row), column) for row in np.flatnonzero(means == np.nanmax(means))}
     caption = table_caption(
         study,
@@ -60,6 +73,7 @@ def full_data_table(study: Study) -> Table:
         if ranks[ranked[0]].has_interval
         else "they get no interval.",
         _GAPS * any(np.isnan(estimate.value) for estimate in found.values()),
+        "A dash is not in the spec." * (len(found) < len(methods) * len(blocks)),
     )
     frame = pd.DataFrame(data)
     header = ["Method", *map(study.title, blocks), "Average rank", "Candidates"]
@@ -68,6 +82,7 @@ def full_data_table(study: Study) -> Table:
 
 def intervention_table(study: Study) -> Table:
     """F-Act with its core alone and with its tuned number of interventions, on validation and test rows (Table 3)."""
+    study = in_its_setting(study)
     cells = _unconstrained(study, study.main[study.main["method_name"] == "fact"])
     methods = list(cells["method"].unique())
     if len({json.loads(params)["selected_only"] for params in cells["params"].unique()}) < 2:
@@ -93,10 +108,10 @@ def intervention_table(study: Study) -> Table:
 
 def missing_at_random(study: Study) -> Chart:
     """The score as features go missing at test time (Figure 2a)."""
-    cells = injected_cells(study)
-    if not (cells["missing_at"] == "test").any():
+    study = with_missingness_at(study, "test")
+    cells = injected_cells(study).query("missing_at == 'test'")
+    if cells.empty:
         raise Unsupported("No cell has missingness at test time alone. Add `at: test` under `missingness:`.")
-    cells = cells[cells["missing_at"] == "test"]
     if study.budget is None:
         # As in the paper, all that is left is bought, wherever a method ran so.
         cells = cells[cells["everything"] == cells.groupby(["dataset", "method"])["everything"].transform("any")]
@@ -108,6 +123,7 @@ def missing_at_random(study: Study) -> Chart:
 
 def missing_by_choice(study: Study) -> Chart:
     """The score as each method leaves out the features that it ranks last (Figure 2b)."""
+    study = in_its_setting(study)
     if (hard_cells(study).groupby("dataset")["budget"].nunique() < 2).all():
         raise Unsupported("That figure needs several hard budgets. Add `budgets:` to the spec.")
     points = canvas.in_panels(study, with_gaps(study, policy_points(study, hard_cells(study))))
@@ -119,6 +135,7 @@ def missing_by_choice(study: Study) -> Chart:
 
 def interventions(study: Study) -> Chart:
     """F-Act's score as it buys features beyond its core, against the best baseline with everything (Figure 3)."""
+    study = in_its_setting(study)
     hard, sizes = hard_cells(study), _core_sizes(study)
     cells = hard[hard["cell_id"].isin(sizes)]
     cells = cells[cells["budget"] == cells.groupby(["dataset", "method"])["budget"].transform("max")]
@@ -128,7 +145,8 @@ def interventions(study: Study) -> Chart:
     for (dataset, method), own in cells.groupby(["dataset", "method"], sort=False):
         lines = [(curves[cell_id].dropna(), sizes[cell_id]) for cell_id in own["cell_id"]]
         reach = min(curve.index.max() - size for curve, size in lines)
-        line = {"dataset": dataset, "method": method, "complete": len(own) == len(study.sweep.seeds)}
+        complete = study.sweep.is_complete(own["policy"].iloc[0], len(own))
+        line = {"dataset": dataset, "method": method, "complete": complete}
         for x in np.unique(np.linspace(0, reach, _MOST_POINTS).round()) if reach >= 0 else ():
             scores = [np.interp(x + size, curve.index, curve) for curve, size in lines]
             rows.append(line | {"x": x} | columns(study.estimate(scores, study.metric_of(dataset))))

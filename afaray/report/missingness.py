@@ -10,8 +10,8 @@ from afaray.report.advice import describe_budgets, largest_budgets
 from afaray.report.chart import INK, Chart
 from afaray.report.dots import draw_dots
 from afaray.report.lines import draw_lines
-from afaray.report.points import columns, names, notes, policy_points, unseen, with_gaps
-from afaray.report.study import Study, Unsupported, remembered
+from afaray.report.points import columns, completeness, names, notes, policy_points, unseen, with_gaps
+from afaray.report.study import Study, Unsupported, narrowed, remembered
 from afaray.results import statistics, thesis_rules
 from afaray.results.labels import CONDITION
 from afaray.results.policies import largest_block, sign
@@ -67,11 +67,13 @@ def retention_by_group(study: Study) -> Chart:
                 found = thesis_rules.across_data_sets([_ratio(*pair[:, 0].mean(0)) for pair in each])
             else:
                 found = statistics.pooled_ratio(each).clipped(0, np.inf)
-            complete = all(len(pair) == len(study.sweep.seeds) for pair in each)
+            members = planned[(planned["method"] == method) & (planned["missing_rate"] == rate)]
+            complete = members.loc[members["dataset"].isin(datasets), "complete"].all()
             rows.append(row | columns(found.scaled(100)) | {"spends": spends[method], "complete": complete})
     points = pd.DataFrame(rows).assign(axis=_RETAINED)
     grid = [[f"{group}, {kind}" for kind in pairs["kind"].unique()] for group in pairs["group"].unique()]
-    grid = grid if len(grid[0]) > 1 else []
+    # A group need not have every mechanism.
+    grid = grid if len(grid[0]) > 1 and len(grid) * len(grid[0]) == points["panel"].nunique() else []
     figure, _ = draw_lines(study, points, RATE, level=100, bars=True, grid=grid, scale="values")
     rule = "the thesis's rule, which ignores the seeds" if study.intervals == "thesis" else "the data sets stay fixed"
     caption = words.sentences(
@@ -84,12 +86,15 @@ def retention_by_group(study: Study) -> Chart:
 
 
 def change_by_family(study: Study, families: Mapping[str, str] | None = None, rate: float | None = None) -> Chart:
-    """The change from the full-data score at one rate, by default the highest, for each family (Figure 5.10).
+    """The change from the full-data score at one rate, for each family (Figure 5.10).
 
-    `families` renames or merges the values of the column `family`.
+    `families` renames or merges the values of the column `family`. The default rate is the highest in training, if
+    values go missing there, or else the highest.
     """
     pairs = _pairs(study)
-    rate = pairs["missing_rate"].max() if rate is None else rate
+    if rate is None:
+        in_training = pairs[pairs["missing_at"] != "test"]
+        rate = (in_training if len(in_training) else pairs)["missing_rate"].max()
     pairs = pairs[np.isclose(pairs["missing_rate"], rate)]
     if pairs.empty:
         raise Unsupported(f"No chosen cell has both the missing rate {rate:g} and a full-data baseline.")
@@ -121,6 +126,7 @@ def change_by_family(study: Study, families: Mapping[str, str] | None = None, ra
         _phase_note(study),
         describe_budgets(study, pairs),
         _lacking(study),
+        _uneven(study, shared),
         unseen(study),
         _pooled_note(points, thesis if study.intervals == "thesis" else "the data sets stay fixed"),
         f"So that a panel's means cover the same data sets and seeds, {left:,} of {len(pairs):,} are left out."
@@ -137,7 +143,7 @@ def rate_points(study: Study, cells: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     points = _at_every_rate(study, pd.concat([cells, baselines], ignore_index=True))
     injected = points[points["missing_rate"] > 0]
     injected = injected.assign(kind=_kinds(study, injected))
-    full = points[points["missing_rate"] == 0].merge(injected[["dataset", "kind"]].drop_duplicates())
+    full = points[points["missing_rate"] == 0].merge(injected[["dataset", "method", "kind"]].drop_duplicates())
     points = canvas.in_panels(study, pd.concat([injected, full], ignore_index=True))
     points = _by_mechanism(study, points).assign(x=100 * points["missing_rate"])
     return points, words.sentences(_phase_note(study), describe_budgets(study, cells))
@@ -148,6 +154,11 @@ def missing_rates(study: Study) -> Chart:
     points, budgets = rate_points(study, injected_cells(study))
     figure, _ = draw_lines(study, points, RATE)
     return Chart(figure, f"Test score by {study.scorer} at each missing rate. {budgets} {notes(study, points)}", points)
+
+
+def with_missingness_at(study: Study, phase: str) -> Study:
+    """On the data sets with missingness at `train`, or at `test`, if the sweep has any and the study names none."""
+    return narrowed(study, study.chosen[study.chosen["missing_at"] == phase])
 
 
 def injected_cells(study: Study) -> pd.DataFrame:
@@ -172,7 +183,7 @@ def retention_points(study: Study) -> pd.DataFrame:
         else:
             rows.append(columns(statistics.ratio(top, bottom).clipped(0, np.inf).scaled(100)))
     points = points.join(pd.DataFrame(rows)).assign(kind=_kinds(study, points), x=100 * points["missing_rate"])
-    return points.assign(complete=points["n"] == len(study.sweep.seeds))
+    return points.assign(complete=completeness(study, points))
 
 
 @remembered
@@ -232,6 +243,12 @@ def _by_mechanism(study: Study, points: pd.DataFrame) -> pd.DataFrame:
 def _lacking(study: Study) -> str:
     methods = retention_points(study).query("n == 0")["method"].unique()
     return f"Some cells or their baselines are missing for {names(study, methods)}." if len(methods) else ""
+
+
+def _uneven(study: Study, pairs: pd.DataFrame) -> str:
+    n_panels = pairs.groupby("method", sort=False)["panel"].nunique()
+    methods = n_panels.index[n_panels < pairs["panel"].nunique()]
+    return f"The panels pool different methods: only some hold {names(study, methods)}." if len(methods) else ""
 
 
 def _samples(pairs: pd.DataFrame, keys: list[str]) -> dict[tuple, np.ndarray]:

@@ -106,6 +106,9 @@ def _limits(study: Study, shown: Study, examined: list[str]) -> list[str]:
             f"The figures show {len(shown.shown_methods):,} of {study.cells['method'].nunique():,} methods and "
             f"{len(shown.shown_datasets):,} of {n_datasets:,} data sets; the tables have all."
         )
-    if len(examined) < n_datasets:
+    if 0 < len(examined) < n_datasets:
         limits.append(f"'In practice' covers the first {len(examined)} data sets.")
-    return [words.sentences(*limits, "Choose others with `--dataset` or `--method`.")] if limits else []
+    limits = [words.sentences(*limits, "Choose others with `--dataset` or `--method`.")] if limits else []
+    return limits + ["The folder has no `steps`, so nothing shows what is bought or expected on new cases."] * (
+        not study.sweep.has_steps
+    )

@@ -1,6 +1,7 @@
 """From cells to the points of a figure or the entries of a table: one for each policy."""
 
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -27,7 +28,7 @@ def estimate_of(point: Mapping[str, Any], name: str = "") -> Estimate:
 
 
 def policy_points(study: Study, cells: pd.DataFrame) -> pd.DataFrame:
-    """Each policy's score and cost over its seeds. It is `complete` if it has every seed of the sweep."""
+    """Each policy's score and cost over its seeds. It is `complete` if it lacks none."""
     points = cells.drop_duplicates("policy")[_KEPT].reset_index(drop=True)
     metrics, members = points["dataset"].map(study.metric_of), cells.groupby("policy").indices
     scores, costs = cells["score"].to_numpy(), cells["mean_cost"].to_numpy()
@@ -37,7 +38,11 @@ def policy_points(study: Study, cells: pd.DataFrame) -> pd.DataFrame:
         for policy, metric in zip(points["policy"], metrics, strict=True)
     ]
     points = points.assign(metric=metrics).join(pd.DataFrame(rows))
-    return points.assign(complete=points["n"] == len(study.sweep.seeds), state="finished")
+    return points.assign(complete=completeness(study, points), state="finished")
+
+
+def completeness(study: Study, points: pd.DataFrame) -> list[bool]:
+    return list(map(study.sweep.is_complete, points["policy"], points["n"]))
 
 
 def with_gaps(
@@ -67,7 +72,9 @@ def notes(study: Study, points: pd.DataFrame, intervals: str = "") -> str:
 def unseen(study: Study) -> str:
     """Names the chosen data sets and methods that have no score at all, and so get no panel, line or column."""
     unfinished, unscored = [], []
-    for kind, shown in (("dataset", study.shown_datasets), ("method", study.shown_methods)):
+    planned = [pair for pair in product(study.shown_datasets, study.shown_methods) if study.sweep.plans(*pair)]
+    for side, kind in enumerate(("dataset", "method")):
+        shown = dict.fromkeys(pair[side] for pair in planned)
         finished, scored = (set(cells[kind].unique()) for cells in (study.chosen, study.cells))
         unfinished += [label for label in shown if label not in finished]
         unscored += [label for label in shown if label in finished - scored]

@@ -188,6 +188,12 @@ def at_budget(cells: pd.DataFrame, budget: float) -> pd.DataFrame:
     return chosen
 
 
+def narrowed(study: Study, cells: pd.DataFrame) -> Study:
+    """`study` on the data sets of `cells` alone, unless it names its data sets or there are no such cells."""
+    datasets = list(cells["dataset"].unique())
+    return study if study.datasets or datasets in ([], study.shown_datasets) else study.but(datasets=datasets)
+
+
 def remembered(function: Function) -> Function:
     """For a function of a study and hashable arguments, whose answer several figures need."""
 

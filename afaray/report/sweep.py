@@ -34,8 +34,11 @@ class Sweep:
         self.seeds = sorted(both["seed"].unique())
         self.n_cells = max(results.manifest.get("n_cells", 0), len(both))
         self.n_remaining = self.n_cells - len(both)
-        self.datasets = _in_order(results.spec_text, "datasets", self.facts)
-        labels = _in_order(results.spec_text, "methods", both["label"], keep_unseen=True)
+        self._n_seeds = both["policy"].value_counts()
+        spec = _parsed(results.spec_text)
+        self._parts: list[dict[str, Any]] = spec.get("parts") or []
+        self.datasets = _in_order(spec, "datasets", self.facts)
+        labels = _in_order(spec, "methods", both["label"], keep_unseen=True)
         of_label = both.groupby("label")["method"].unique()
         self.methods: dict[str, str] = {
             method: label for label in labels for method in sorted(of_label.get(label, [label]), key=len)
@@ -47,11 +50,11 @@ class Sweep:
         """The policies without a finished cell, with their `state`: failed or missing.
 
         The tables do not name the cells that remain. While some do, a method is missing at each hard budget that
-        another has.
+        another has, unless the spec has parts.
         """
         failed = self.failed[~self.failed["policy"].isin(self.cells["policy"])].drop_duplicates("policy")
         failed = failed.assign(state="failed")
-        if not self.n_remaining:
+        if not self.n_remaining or self._parts:
             return failed
         known, place = pd.concat([self.cells, failed]), ["dataset", *CONDITION, "budget"]
         known = known[known["hard"]]
@@ -60,6 +63,23 @@ class Sweep:
         grid = grid.merge(known[[*place, "method"]].drop_duplicates(), how="left", indicator="found")
         missing = grid[grid.pop("found") == "left_only"].assign(state="missing", policy=-1, seed=-1)
         return pd.concat([failed, missing], ignore_index=True)
+
+    def plans(self, dataset: str, method: str) -> bool:
+        """Whether the spec runs this method on this data set at all."""
+
+        def picks(part: dict[str, Any], kind: str, label: str) -> bool:
+            return not part.get(kind) or label in part[kind] or words.split_label(label)[0] in part[kind]
+
+        parts, label = self._parts or [{}], self.methods[method]
+        return any(picks(part, "datasets", dataset) and picks(part, "methods", label) for part in parts)
+
+    def is_complete(self, policy: int, n_seeds: int) -> bool:
+        """Whether these are all the policy's seeds. While cells remain, it may yet get any seed of the sweep."""
+        return bool(n_seeds == (len(self.seeds) if self.n_remaining else self._n_seeds.get(policy)))
+
+    @cached_property
+    def has_steps(self) -> bool:
+        return any(self.results.scan_steps(["step"], self.cells["cell_id"][:1]))
 
     def whole_price(self, dataset: str) -> float:
         return float(self.facts[dataset]["prices"].sum())
@@ -82,11 +102,19 @@ def _described(cells: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _in_order(spec_text: str, kind: str, seen: Iterable[str], keep_unseen: bool = False) -> list[str]:
+def _parsed(spec_text: str) -> dict[str, Any]:
+    try:
+        spec = YAML(typ="safe").load(spec_text)
+    except YAMLError:
+        return {}
+    return spec if isinstance(spec, dict) else {}
+
+
+def _in_order(spec: dict[str, Any], kind: str, seen: Iterable[str], keep_unseen: bool = False) -> list[str]:
     """Labels in the order of the spec, and those that it lacks by their letters and numbers."""
     try:
-        listed = [str(entry["label"]) for entry in YAML(typ="safe").load(spec_text)[kind]]
-    except (YAMLError, KeyError, TypeError):
+        listed = [str(entry["label"]) for entry in spec[kind]]
+    except (KeyError, TypeError):
         listed = []
     labels = set(seen)
     others = sorted(labels - set(listed), key=lambda label: re.sub(r"\d+", lambda digits: digits[0].zfill(12), label))

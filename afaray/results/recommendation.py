@@ -41,7 +41,6 @@ class Recommendation:
     reference: Candidate
     """What the margin is measured from."""
     reference_buys_everything: bool
-    n_compared: int
     n_left_out: int
     """Policies that lack one of `seeds`, or the score."""
 
@@ -139,7 +138,6 @@ def choose(
         candidate(chosen),
         candidate(reference),
         bool(reference["everything"]),
-        len(means),
         n_policies - len(means),
     )
 

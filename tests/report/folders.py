@@ -38,7 +38,9 @@ class Made:
     facts: dict = field(default_factory=dict)
     """Columns of `datasets` to replace; a function gets the data set's label."""
     change: object = None
-    """Gets each cell's row, which it may alter, and returns 'failed', 'missing' or nothing."""
+    """Gets each cell's row, which it may alter, and returns 'failed', 'missing', 'unplanned' or nothing."""
+    parts: tuple = ()
+    """For the spec's text alone; `change` has to drop the other cells."""
 
     def score(self, method, cost, rate=0.0):
         """Later methods learn faster and suffer more from missingness. With everything bought, all have 0.9."""
@@ -56,6 +58,7 @@ class Made:
         planned = list(product(range(self.seeds), self.datasets, self.methods, settings))
         # A seed moves all methods together, by more than the noise, as a split does.
         luck = {key: random.normal(0, 5 * self.noise) for key in product(range(self.seeds), self.datasets)}
+        n_cells = 0
         for number, (seed, dataset, method, setting) in enumerate(planned):
             cell = self._cell(f"{number:016x}", seed, dataset, method, *setting)
             for column in ("accuracy", "val_accuracy", "own_accuracy", "val_own_accuracy"):
@@ -64,6 +67,7 @@ class Made:
                 cell[column.replace("accuracy", "f1_weighted")] = cell[column]
                 cell[column.replace("accuracy", "log_loss")] = 2 * (1 - cell[column])
             fate = self.change(cell) if self.change else None
+            n_cells += fate != "unplanned"
             if fate == "failed":
                 failures.append(cell | {"stage": "training", "error": f"ValueError: {method} broke"})
             elif fate is None:
@@ -81,8 +85,8 @@ class Made:
         shelf.write("failures", 1, from_rows("failures", failures))
         shelf.write("datasets", 1, from_rows("datasets", [self._dataset(label) for label in self.datasets]))
         spec = {kind: [{"label": label} for label in getattr(self, kind)] for kind in ("datasets", "methods")}
-        (folder / RESOLVED_SPEC).write_text(json.dumps(spec, indent=1))
-        write_manifest(folder, {"n_cells": len(planned), "versions": {"torch": "2.13.0"}})
+        (folder / RESOLVED_SPEC).write_text(json.dumps(spec | ({"parts": self.parts} if self.parts else {}), indent=1))
+        write_manifest(folder, {"n_cells": n_cells, "versions": {"torch": "2.13.0"}})
         return folder
 
     @property
