@@ -26,11 +26,12 @@ def isolated(seed: int, purpose: str, index: int = 0) -> Iterator[None]:
     """
     threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
     torch_state, numpy_state, python_state = torch.get_rng_state(), np.random.get_state(), random.getstate()
+    gpu_state = torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None
     number = stream_seed(seed, purpose, index + 1)
     torch.set_num_threads(1)
     torch.set_default_dtype(torch.float32)
     torch.default_generator.manual_seed(number)
-    if torch.cuda.is_initialized():
+    if gpu_state is not None:
         torch.cuda.manual_seed(number)
     np.random.seed(number % 2**32)
     random.seed(number)
@@ -41,5 +42,7 @@ def isolated(seed: int, purpose: str, index: int = 0) -> Iterator[None]:
         torch.set_num_threads(threads)
         torch.set_default_dtype(dtype)
         torch.set_rng_state(torch_state)
+        if gpu_state is not None:
+            torch.cuda.set_rng_state(gpu_state)
         np.random.set_state(numpy_state)
         random.setstate(python_state)
