@@ -21,7 +21,7 @@ from afaray.report.points import (
     unseen,
     with_gaps,
 )
-from afaray.report.study import Study, Unsupported, remembered
+from afaray.report.study import Study, Unsupported, over_seeds, remembered
 from afaray.report.table import Table
 from afaray.results import pooling, statistics
 from afaray.results.labels import CONDITION, SPEND
@@ -116,11 +116,11 @@ def area_points(study: Study) -> pd.DataFrame:
     for dataset, areas in areas_of(study).items():
         reference = study.highlight if study.highlight in areas.test else areas.leader
         for method in study.shown_methods:
-            if method not in areas.test and not (study.sweep.partial and study.sweep.plans(dataset, method)):
+            if method not in areas.test and (study.sweep.parts or not study.sweep.partial):
                 continue
             own = gap = MISSING
             if method in areas.test:
-                own = statistics.mean(areas.test[method]).clipped(0, 1 if areas.sign > 0 else math.inf)
+                own = over_seeds(areas.test[method], study.metric_of(dataset))
                 gap = statistics.difference(areas.test[method], areas.test[reference])
             row = {"dataset": dataset, "over": areas.over, "method": method, "reference": reference, "complete": True}
             rows.append(row | columns(own, "area") | columns(gap))

@@ -1,13 +1,14 @@
 """Which figures and tables a report tries, and in which order."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from afaray.report import budgets, cases, comparisons, f_act, findings, ledger, missingness, purchases, settings
 from afaray.report.advice import advice_for
 from afaray.report.chart import Chart
-from afaray.report.study import Study
+from afaray.report.study import Study, Unsupported
 from afaray.report.table import Table
 
 # Beyond these, figures become unreadable and slow. The tables still cover everything.
@@ -63,7 +64,7 @@ def contents(study: Study, shown: Study) -> Iterator[Item]:
     yield item("Area under the cost curve", "areas", partial(comparisons.area_table, study), folded=True)
     yield item("Every policy", "scores", partial(comparisons.score_table, study), folded=True)
 
-    yield from _missingness(shown)
+    yield from _missingness(shown if shown is study else _drawn_with_missingness(study, shown))
     if (study.chosen["method_name"] == "fact").any():
         yield from _f_act(study.but(classifier="own"))
 
@@ -96,6 +97,15 @@ def _f_act(study: Study) -> Iterator[Item]:
     yield item("Features missing at random", "missing-at-random", figure(f_act.missing_at_random))
     yield item("Features left out by choice", "missing-by-choice", figure(f_act.missing_by_choice))
     yield item("Interventions", "interventions", figure(f_act.interventions))
+
+
+def _drawn_with_missingness(study: Study, shown: Study) -> Study:
+    """Few methods may have run with missingness, and those need not be among the first."""
+    methods = set(study.cells.loc[study.cells["missing_rate"] > 0, "method"])
+    if 0 < len(methods) <= MOST_METHODS:
+        with suppress(Unsupported):
+            return shown.but(methods=[method for method in study.shown_methods if method in methods])
+    return shown
 
 
 def _missingness(study: Study) -> Iterator[Item]:

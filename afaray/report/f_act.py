@@ -63,9 +63,11 @@ def full_data_table(study: Study) -> Table:
         means = np.array([found.get((method, label), MISSING).value for method in methods])
         means *= sign(study.metric_of(label))
         bold |= {(int(row), column) for row in np.flatnonzero(means == np.nanmax(means))}
+    held_back = cells.loc[~cells["everything"] & (cells["alpha"] != 0), "method"].unique()
     caption = table_caption(
         study,
         f"{_scores_in_words(study)} on test rows; the best mean is bold. {_WHICH}",
+        f"That last holds for {names(study, held_back)}." * (len(held_back) > 0),
         study.interval_note(len(block) for block in blocks.values()),
         "Ranks are within each seed, 1 the best, over",
         "all data sets;" if len(over) == len(study.shown_datasets) else f"{names(study, over, 30)};",

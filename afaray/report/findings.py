@@ -12,7 +12,7 @@ from afaray.report.comparisons import MISSING, area_points, standing_points
 from afaray.report.ledger import BEYOND_CHANCE, pattern_in_words
 from afaray.report.missingness import NoBaseline, retention_points
 from afaray.report.points import candidates, columns, estimate_of, names, table_caption, unseen
-from afaray.report.study import Study, Unsupported, remembered
+from afaray.report.study import Study, Unsupported, over_seeds, remembered
 from afaray.report.table import Table
 from afaray.results import statistics
 from afaray.results.policies import score_column, sign
@@ -200,7 +200,7 @@ def _on_test_rows(study: Study, dataset: str) -> tuple[Estimate, Estimate, float
     # A seed whose test rows hold one class alone has no AUROC.
     scored = own[column].notna().to_numpy() & reference[column].notna().to_numpy()
     scores, others = own[column][scored], reference[column][scored]
-    score = statistics.mean(scores).clipped(0, 1 if sign(advice.metric) > 0 else float("inf"))
+    score = over_seeds(scores, advice.metric)
     gap = MISSING if advice.policy.cell_ids == advice.reference.cell_ids else statistics.difference(scores, others)
     return score, gap, float(own["mean_cost"].mean())
 

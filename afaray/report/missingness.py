@@ -38,7 +38,7 @@ def retention(study: Study, mechanism: str | None = None) -> Chart:
         points = points[points["mechanism"] == mechanism]
     points = _by_mechanism(study, points).assign(axis=_RETAINED)
     figure, _ = draw_lines(study, points, RATE, level=100, bars=True, scale="values")
-    caption = f"{_retained_in_words(study)} {notes(study, points)}"
+    caption = f"{_retained_in_words(study, points.dropna(subset='mean'))} {notes(study, points)}"
     return Chart(figure, caption, points)
 
 
@@ -77,7 +77,7 @@ def retention_by_group(study: Study) -> Chart:
     figure, _ = draw_lines(study, points, RATE, level=100, bars=True, grid=grid, scale="values")
     rule = "the thesis's rule, which ignores the seeds" if study.intervals == "thesis" else "the data sets stay fixed"
     caption = words.sentences(
-        _retained_in_words(study),
+        _retained_in_words(study, pairs),
         f"All points of a panel are means over the same data sets ({'; '.join(dict.fromkeys(covered))}).",
         notes(study, points, _pooled_note(points, rule)),
         _lacking(study),
@@ -272,12 +272,12 @@ def _has_losses(study: Study) -> bool:
     return any(sign(study.metric_of(dataset)) < 0 for dataset in _pairs(study)["dataset"].unique())
 
 
-def _retained_in_words(study: Study) -> str:
+def _retained_in_words(study: Study, cells: pd.DataFrame) -> str:
     return words.sentences(
         f"The test score by {study.scorer} as a share of the same policy's with full data, paired by seed.",
         _phase_note(study),
         "A loss is inverted, so that below 100 % is always worse." * _has_losses(study),
-        describe_budgets(study, _pairs(study)),
+        describe_budgets(study, cells) if len(cells) else "",
     )
 
 

@@ -166,7 +166,7 @@ class Study:
         """The mean of a score or of `mean_cost` over seeds, by the chosen rule."""
         if self.intervals == "thesis":
             return replace(thesis_rules.one_deviation(values), unit="seeds, one standard deviation")
-        return statistics.mean(values).clipped(0, 1 if sign(metric) > 0 and metric != "mean_cost" else np.inf)
+        return over_seeds(values, metric)
 
     def interval_note(self, counts: Iterable[int]) -> str:
         several = [n for n in counts if n > 1]
@@ -176,6 +176,11 @@ class Study:
             rule = "the thesis's rule, not a 95 % interval"
             return f"Means ± one standard deviation over {words.span(several)} seeds: {rule}."
         return f"Means with 95 % intervals from resampling {words.span(several)} seeds."
+
+
+def over_seeds(values: ArrayLike, metric: str) -> Estimate:
+    """The mean of a score or of `mean_cost`, with a 95 % interval that stays within its possible values."""
+    return statistics.mean(values).clipped(0, 1 if sign(metric) > 0 and metric != "mean_cost" else np.inf)
 
 
 def at_budget(cells: pd.DataFrame, budget: float) -> pd.DataFrame:

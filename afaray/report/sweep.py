@@ -36,7 +36,7 @@ class Sweep:
         self.n_remaining = self.n_cells - len(both)
         self._n_seeds = both["policy"].value_counts()
         spec = _parsed(results.spec_text)
-        self._parts: list[dict[str, Any]] = spec.get("parts") or []
+        self.parts: list[dict[str, Any]] = spec.get("parts") or []
         self.datasets = _in_order(spec, "datasets", self.facts)
         labels = _in_order(spec, "methods", both["label"], keep_unseen=True)
         of_label = both.groupby("label")["method"].unique()
@@ -54,7 +54,7 @@ class Sweep:
         """
         failed = self.failed[~self.failed["policy"].isin(self.cells["policy"])].drop_duplicates("policy")
         failed = failed.assign(state="failed")
-        if not self.n_remaining or self._parts:
+        if not self.n_remaining or self.parts:
             return failed
         known, place = pd.concat([self.cells, failed]), ["dataset", *CONDITION, "budget"]
         known = known[known["hard"]]
@@ -70,7 +70,7 @@ class Sweep:
         def picks(part: dict[str, Any], kind: str, label: str) -> bool:
             return not part.get(kind) or label in part[kind] or words.split_label(label)[0] in part[kind]
 
-        parts, label = self._parts or [{}], self.methods[method]
+        parts, label = self.parts or [{}], self.methods[method]
         return any(picks(part, "datasets", dataset) and picks(part, "methods", label) for part in parts)
 
     def is_complete(self, policy: int, n_seeds: int) -> bool:
