@@ -29,13 +29,14 @@ def collapse(scores: Scores) -> str:
     methods, rows = ["aaco_single", "aaco_mask_aware", "ol_mask", "dime"], []
     for dataset in CUBE_NM:
         spend = budgets([dataset], LARGE)
-        first, accuracy = (scores.hard(spend, methods, column) for column in ("context_first", "accuracy"))
+        accuracy, *shares = (scores.hard(spend, methods, c) for c in ("accuracy", "context_first", "context_ever"))
+        shares.append(scores.hard(spend, methods, "context_ever", rate=WORST_RATE))
         by_column, by_action = (scores.change(spend, methods, WORST_RATE, unit=unit) for unit in ("column", "action"))
         for method in methods:
             changes = by_column[method], by_action[method], by_action[method] - by_column[method]
-            place = [f"`{dataset}`", f"`{method}`", _by_seed(first[method]), _score(accuracy[method])]
-            rows.append([*place, *map(_difference, changes)])
-    header = ["Data set", "Method", "Context first at rate 0", "Accuracy at rate 0"]
+            bought = (_by_seed(share[method]) for share in shares)
+            rows.append([f"`{dataset}`", f"`{method}`", *bought, _score(accuracy[method]), *map(_difference, changes)])
+    header = ["Data set", "Method", "Context first at rate 0", "At all", "At all, at 70 %", "Accuracy at rate 0"]
     return markdown([*header, "Change, masks per column", "Change, per action", "Action less column"], rows)
 
 
