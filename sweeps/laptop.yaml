@@ -43,7 +43,7 @@ methods:
   - {name: random_forest, label: random_forest_ice, params: {imputer: ice}}
   - {name: xgboost, label: xgboost_ice, params: {imputer: ice}}
   - {name: mlp, label: mlp_ice, params: {imputer: ice}}
-seeds: 3
+seeds: 5
 parts:
   # Thesis 5.1: every method at one hard budget.
   - datasets: [cube, cube_nuc, cube_nm, cube_nm_noiseless, actg175, ckd, heart_disease]
