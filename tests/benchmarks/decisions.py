@@ -17,7 +17,7 @@ from tests.benchmarks.floors import seconds_per_pass
 from tests.problems import built_in, material, table
 
 AACO, TEN = Aaco(neighbours=5, subsets=100), Budget(10)
-_INPUTS_PER_PASS = 2048
+_INPUTS_PER_PASS, _ROUNDS = 2048, 250
 
 
 def pace(what, goal, fitted, rows, budget, inputs_per_decision):
@@ -51,6 +51,19 @@ def on_cube_nm():
     return pace("eddi on CUBE-NM", 180, fitted, dataset.split(0).test, budget, 128 * 48)
 
 
+def bare_passes(shards):
+    """Rounds a second by the clock, of all shards together."""
+
+    def work(rounds):
+        return [seconds_per_pass((100, WIDTH, WIDTH, 2), _INPUTS_PER_PASS) for _ in range(rounds)]
+
+    team = shards.team([lambda: work] * shards.count)
+    team([(1,)] * shards.count)
+    started = time.perf_counter()
+    team([(_ROUNDS,)] * shards.count)
+    return shards.count * _ROUNDS / (time.perf_counter() - started)
+
+
 def sharded(fitted, rows):
     def played(shards):
         started = time.perf_counter()
@@ -60,9 +73,12 @@ def sharded(fitted, rows):
         two = Shards(2)
         fitted.play(rows.first(512), Budget(2), two)  # a sweep starts its actors once, and keeps them
         (alone, one_takes), (shared, two_take) = played(Shards()), played(two)
+        # Two virtual cores may be the threads of one.
+        ceiling = bare_passes(two) / bare_passes(Shards())
     if not alone.equal(shared):
         raise SystemExit("Two shards bought other features than one.")
-    return "the same: speed of two shards over one, by the clock", "1.7", f"{one_takes / two_take:.2f}"
+    measured = f"{one_takes / two_take:.2f} (bare passes: {ceiling:.2f})"
+    return "the same: speed of two shards over one, by the clock", "1.7", measured
 
 
 def decisions():

@@ -1,8 +1,9 @@
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afaray.shards import Shards
+from afaray.shards import Shards, neighbours
 from afaray.shards.neighbours import NeighbourSearch
 
 
@@ -39,3 +40,18 @@ def test_the_mask_aware_distance_by_hand():
     # From (0, 0): nothing shared, 4 / 1, (4 + 1) / 2 and (0 + 9) / 2.
     found = NeighbourSearch(points, present, Shards()).nearest(torch.zeros(1, 3), torch.tensor([[1, 1, 0]]).bool(), 4)
     assert found.tolist() == [[2, 1, 3, 0]]
+
+
+@pytest.mark.parametrize("kind", ["ties", "continuous", "far from 0"])
+def test_screening_a_long_table_skips_work_and_changes_no_answer(monkeypatch, kind):
+    generator = torch.Generator().manual_seed(0)
+    both = torch.randn(21_040, 12, generator=generator)
+    both = {"ties": both.round(), "continuous": both, "far from 0": both + 300}[kind]
+    points, queries, seen = both[40:], both[:40], torch.rand(40, 12, generator=generator) < 0.3
+    weighed, exact = [], neighbours._nearer_keys
+    monkeypatch.setattr(neighbours, "_nearer_keys", lambda *given: weighed.append(len(given[0])) or exact(*given))
+    screened = NeighbourSearch(points, None, Shards()).nearest(queries, seen, 3)
+    assert kind != "continuous" or sum(weighed) < 40 * 20 / 2
+    distances = ((points.double() - queries.double()[:, None]).square() * seen[:, None]).sum(2)
+    units = (distances / seen.sum(1, keepdim=True).clamp(min=1) * 2**20).round()
+    assert torch.equal(screened, units.argsort(dim=1, stable=True)[:, :3])
