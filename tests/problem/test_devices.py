@@ -100,7 +100,8 @@ def test_a_gpu_repeats_itself_on_photographs_and_finds_the_telling_patch(name):
 
 @needs_gpu
 @pytest.mark.slow
-@pytest.mark.parametrize("name", METHODS)
+# Without labels, cae's choice on CUBE is a matter of luck: its accuracy runs from 0.35 to 0.69 with the CPU's seed.
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "cae"])
 def test_a_gpu_scores_as_the_cpu_does(name, record_property):
     data = {"name": "cube", "params": {"test_rows": 1000}}
     plan = make_plan({"datasets": [data], "methods": [name], "budgets": [5], "seeds": 1})
