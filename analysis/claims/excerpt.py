@@ -15,6 +15,8 @@ from afaray.results.reading import Results
 from afaray.results.schema import SCHEMAS
 from analysis.claims.scores import CONTEXT_FILE, context_shares
 
+_SMALLEST = {"compression": "zstd", "compression_level": 19, "use_dictionary": False}
+
 
 def write_excerpt(results: Results, folder: Path) -> None:
     """Replace `folder`. What may name a path stays out: failures, the spec's comments, and the manifest's folders."""
@@ -31,7 +33,7 @@ def write_excerpt(results: Results, folder: Path) -> None:
         schema = pa.schema([SCHEMAS[name].field(column) for column in rows], SCHEMAS[name].metadata)
         (folder / name).mkdir(parents=True)
         table = pa.Table.from_pandas(rows, schema, preserve_index=False).replace_schema_metadata(schema.metadata)
-        pq.write_table(table, folder / name / "00000001.parquet", compression="zstd", compression_level=19)
+        pq.write_table(table, folder / name / "00000001.parquet", **_SMALLEST)
     shares.to_csv(folder / CONTEXT_FILE, index_label="cell_id", lineterminator="\n")
     (folder / RESOLVED_SPEC).write_text("".join(line for line in spec if not line.startswith("#")))
     write_manifest(folder, {key: results.manifest[key] for key in ("n_cells", "versions")})

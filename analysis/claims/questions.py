@@ -79,7 +79,8 @@ def static_against_adaptive(scores: Scores) -> Iterator[Claim]:
 
 def _by_seed(shares: pd.Series) -> str:
     """Most policies buy the context in all rows or in none, which a mean over seeds would hide."""
-    return ", ".join(f"{share:.0f}" for share in shares.dropna()) or "not run"
+    each = [f"{share:.0f}" for share in shares.dropna()]
+    return each[0] if len(set(each)) == 1 else ", ".join(each) or "not run"
 
 
 def _score(values: pd.Series) -> str:
