@@ -419,6 +419,8 @@ seeds:
 - 0
 - 1
 - 2
+- 3
+- 4
 parts:
 - datasets:
   - cube
