@@ -50,10 +50,13 @@ def _named(names: Sequence[str] | None, items: list[Labelled], key: str, kind: s
     if names is None:
         return items
     known = {item.label: {item.label, item.label.partition("[")[0]} for item in items}
+    spellings, wanted = set().union(*known.values()), set()
     for index, name in enumerate(names):
-        if not any(name in spellings for spellings in known.values()):
+        # An entry may spell a built-in name in capitals, and its label is then in lower case.
+        wanted.add(name if name in spellings else name.lower())
+        if not wanted <= spellings:
             raise InputError(f"{unknown(kind, name, known)} A part picks labels of the spec's '{key}'.", (key, index))
-    return [item for item in items if known[item.label].intersection(names)]
+    return [item for item in items if known[item.label] & wanted]
 
 
 def _missingness(entry: MissingnessEntry | None, datasets: list[PlannedData], seed: int) -> list[Missingness]:

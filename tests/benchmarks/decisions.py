@@ -26,6 +26,7 @@ def pace(what, goal, fitted, rows, budget, inputs_per_decision):
     rate = int(fitted.play(rows, budget).lengths.sum()) / (time.process_time() - started)
     widths = fitted.context(budget).classifier.encoder.n_inputs, WIDTH, WIDTH, fitted.problem.n_classes
     floor = _INPUTS_PER_PASS / (inputs_per_decision * seconds_per_pass(widths, _INPUTS_PER_PASS))
+    floor *= budget.limit / (budget.limit - 1)  # all rows share their first decision
     return f"{what}: decisions per CPU-second", f"{goal:,}", f"{rate:,.0f} (floor {floor:,.0f})"
 
 

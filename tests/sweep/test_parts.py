@@ -35,6 +35,11 @@ def test_parts_give_the_cells_of_separate_specs_once_each():
     assert definitions(SPEC | {"parts": parts}) == apart[0] | apart[1] | apart[2]
 
 
+def test_a_part_may_spell_a_name_as_its_entry_does():
+    spec = {"datasets": ["CUBE"], "methods": ["DIME"], "seeds": 1}
+    assert definitions(spec | {"parts": [{"datasets": ["CUBE"], "methods": ["DIME"]}]}) == definitions(spec)
+
+
 def test_the_resolved_spec_gives_the_same_cells():
     spec = SPEC | {"parts": [{"methods": ["aaco"], "missingness": None, "seeds": 1}, {"methods": "random"}]}
     assert definitions(make_plan(spec).resolved_spec()) == definitions(spec)
