@@ -96,18 +96,18 @@ class Fitted:
         policy = cache(lambda: self.policy(budget, shards))
 
         def played(rows: Rows) -> Trajectories:
-            if shards and self._splits_episodes(len(rows), shards):
+            if shards and shards.count > 1 and self._splits_episodes(len(rows), shards.count):
                 return roll_out(lambda: self.policy(budget), self.problem, rows, budget, self.seed, shards)
             return play(policy(), self.problem, rows, budget, self.seed)
 
         return played
 
-    def _splits_episodes(self, n_rows: int, shards: Shards) -> bool:
-        if shards.count == 1 or self.method.sharding != "search":
-            return shards.count > 1 and self.method.sharding == "rollouts"
+    def _splits_episodes(self, n_rows: int, n_shards: int) -> bool:
+        if self.method.sharding != "search":
+            return self.method.sharding == "rollouts"
         # A search is only a part of a decision. Where each shard can hold all that is searched, episodes split better.
         small = sum(map(len, self.pretrained.values())) <= _MOST_BYTES_ON_EACH_SHARD
-        return small and len(chunks(n_rows)) >= shards.count
+        return small and len(chunks(n_rows)) >= n_shards
 
     def play(self, rows: Rows, budget: Budget, shards: Shards | None = None) -> Trajectories:
         return self.player(budget, shards)(rows)
