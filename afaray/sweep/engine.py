@@ -5,7 +5,7 @@ import math
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -19,7 +19,7 @@ from afaray.sweep.board import Board, Broken, Failure
 from afaray.sweep.capacity import Capacity
 from afaray.sweep.cells import Cell, Stage
 from afaray.sweep.folder import describe_damage
-from afaray.sweep.nodes import living_nodes
+from afaray.sweep.nodes import living_nodes, node_has_died, node_is_silent
 from afaray.sweep.ray_session import Session
 from afaray.sweep.resources import Resources
 from afaray.sweep.supplies import Supplies
@@ -27,10 +27,10 @@ from afaray.sweep.trial import EVALUATION, Job, Report, tail
 from afaray.sweep.versions import shared_versions
 from afaray.sweep.watcher import Watcher
 
-_DIED = "The worker process died: it exited, crashed or ran out of memory."
-_NODE_LOST = ("node has died", "node was terminated", "node is dead", "preempted")
 # A method that ends its own process will do so again, and each try costs a new worker. A lost node is no fault of its.
 _TRIES, _TRIES_IF_NODES_ARE_LOST = 2, 10
+_DIED = "The worker process died: it exited, crashed or ran out of memory."
+_NODES_LOST = f"The cell lost a node {_TRIES_IF_NODES_ARE_LOST} times."
 _MOST_FAILED_STARTS = 10
 _PENDING_FOR_AN_AUTOSCALER = 128
 _SECONDS_BETWEEN_ROUNDS = 1.0
@@ -127,7 +127,8 @@ class Engine:
     def lose(self, trial_id: str, details: str) -> None:
         if trial_id in self._pending:
             self._n_trials[self._pending.pop(trial_id)] -= 1
-            self._failed_starts += not _blames_a_node(details)
+            # A silent node counts here: behind a firewall every start would fail so, for ever.
+            self._failed_starts += not node_has_died(details)
             if self._failed_starts >= _MOST_FAILED_STARTS + sum(self.capacity.slots.values()):
                 raise InputError(f"Ray cannot start a worker. Finished cells are kept. Ray says:\n{details.strip()}")
         elif trial_id in self._running:
@@ -184,14 +185,15 @@ class Engine:
         return running
 
     def _retry_or_fail(self, running: _Running, failure: Failure) -> None:
-        cell, node_lost = running.job.cell, _blames_a_node(failure.traceback)
+        cell, details = running.job.cell, failure.traceback
+        node_lost = not self.session.private and (node_has_died(details) or node_is_silent(details))
         attempt = (running.stage.id if running.stage else cell.id, node_lost)
         self._tries[attempt] += 1
         if self._tries[attempt] < (_TRIES_IF_NODES_ARE_LOST if node_lost else _TRIES):
             self.board.try_again(cell)
             self.watcher.cell_lost(cell, "node" if node_lost else "process")
         else:
-            self._fail(running, failure)
+            self._fail(running, replace(failure, error=_NODES_LOST) if node_lost else failure)
 
     def _fail(self, running: _Running, failure: Failure, timeout: float = math.inf) -> None:
         broken = Broken(running.stage.id, failure, timeout) if running.stage else None
@@ -201,7 +203,3 @@ class Engine:
     def _record_failure(self, cell: Cell, failure: Failure) -> None:
         self.store.add({"failures": from_rows("failures", [cell.coordinates | asdict(failure)])})
         self.watcher.cell_failed(cell, failure)
-
-
-def _blames_a_node(details: str) -> bool:
-    return any(words in details for words in _NODE_LOST)

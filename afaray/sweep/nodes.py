@@ -1,4 +1,4 @@
-"""Asks a cluster's nodes what they have installed, and its head which nodes an autoscaler may add."""
+"""What Ray says of a cluster's nodes: which live, what they have installed, and which an autoscaler may add."""
 
 import contextlib
 import math
@@ -29,6 +29,15 @@ class Growth:
 
 def living_nodes() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"]]
+
+
+def node_has_died(error: str) -> bool:
+    return any(words in error for words in ("node has died", "node was terminated", "node is dead", "preempted"))
+
+
+def node_is_silent(error: str) -> bool:
+    """Whether an actor broke off, and its node reported no death. Ray takes many more seconds to give that node up."""
+    return "actor is temporarily unavailable" in error
 
 
 def inspect_cluster() -> Growth:
