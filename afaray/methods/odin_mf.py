@@ -57,13 +57,15 @@ class OdinAgent(ActorCritic):
     def preferences(self, states: Tensor) -> Tensor:
         return self.actor(states)
 
-    def values(self, states: Tensor, labels: Tensor) -> Tensor:
+    def critic_inputs(self, states: Tensor, labels: Tensor) -> Tensor:
         unspent = 1 - states[:, self.encoder.n_inputs]
         truth = self._of_truth(states, labels)
         # What the rest of the episode earns if the prediction stays as it is.
         plain = torch.stack([truth, truth * unspent], 1)
-        known = torch.cat([states[:, self.encoder.n_scores :], functional.one_hot(labels, self._n_classes), plain], 1)
-        return self.reach * (self.critic(known)[:, 0] + plain[:, 1])
+        return torch.cat([states[:, self.encoder.n_scores :], functional.one_hot(labels, self._n_classes), plain], 1)
+
+    def values(self, critic_inputs: Tensor) -> Tensor:
+        return self.reach * (self.critic(critic_inputs)[:, 0] + critic_inputs[:, -1])
 
     def probabilities(self, evidence: Evidence) -> Tensor:
         return self.classifier.probabilities(evidence)

@@ -70,8 +70,12 @@ class ActorCritic(Agent):
         """[rows, choices]: the logits of the purchases, then the log-odds of STOP."""
 
     @abstractmethod
-    def values(self, states: Tensor, labels: Tensor) -> Tensor:
-        """[rows]: the return still to come. Only training asks for it, so it may know the class."""
+    def critic_inputs(self, states: Tensor, labels: Tensor) -> Tensor:
+        """What `values` reads. Only training asks for them, so they may hold the class."""
+
+    @abstractmethod
+    def values(self, critic_inputs: Tensor) -> Tensor:
+        """[rows]: the return still to come."""
 
     def logits(self, states: Tensor, legal: Tensor) -> Tensor:
         preferences = self.preferences(states).where(legal, ILLEGAL)

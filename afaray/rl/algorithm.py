@@ -18,7 +18,6 @@ from ray.rllib.core.learner.torch import torch_learner
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
-from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
 from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
 from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
 from torch import Tensor
@@ -29,7 +28,6 @@ from afaray.rl.plan import Plan
 from afaray.rl.rollout import Rollout
 
 LEGAL = "legal"
-LABELS = "labels"
 
 _CHECKS = 10
 BATCHES_PER_ROLLOUT = 4
@@ -64,6 +62,13 @@ class AdamWLearner(TorchLearner):
     def build(self) -> None:
         super().build()
         self.metrics = _NoMetrics()
+
+    def step(self, columns: dict[str, Tensor], clock: int) -> None:
+        """What `update` does with one batch of tensors, without the sharding and accounting around it."""
+        batch = {DEFAULT_MODULE_ID: columns}
+        losses = self.compute_losses(fwd_out=self.module.forward_train(batch), batch=batch)
+        self.apply_gradients(self.compute_gradients(losses))
+        self.after_gradient_based_update(timesteps={NUM_ENV_STEPS_SAMPLED_LIFETIME: clock})
 
     def parameter_shares(self, module: AgentModule) -> Mapping[str, tuple[list[torch.nn.Parameter], float]]:
         """For each optimiser its parameters, and its share of the learning rate."""
@@ -131,8 +136,7 @@ class LocalAlgorithm(Algorithm):
         """One gradient step of RLlib's learner, unless the plan has none left."""
         if self.updates < self.plan.steps:
             self.updates += 1
-            batch = MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(columns)}, len(columns[LABELS]))
-            self.learner_group.update(batch=batch, timesteps={NUM_ENV_STEPS_SAMPLED_LIFETIME: self.updates})
+            self.learner_group._learner.step(columns, self.updates)
 
     def n_batches(self, n_decisions: int) -> int:
         return max(1, round(n_decisions / self.plan.batch_size))

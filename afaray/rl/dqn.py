@@ -14,11 +14,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from afaray.rl.agent import QAgent
-from afaray.rl.algorithm import LABELS, LEGAL, AdamWLearner, AgentModule, LocalAlgorithm
+from afaray.rl.algorithm import LEGAL, AdamWLearner, AgentModule, LocalAlgorithm
 from afaray.rl.environment import MOST_CELLS, Environment
 from afaray.rl.plan import Plan
 from afaray.rl.replay import Replay
 
+LABELS = "labels"
 NEXT_LEGAL = "next_legal"
 CLASS_LOGITS = "class_logits"
 

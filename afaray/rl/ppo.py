@@ -1,27 +1,46 @@
 """RLlib's PPO with illegal actions masked."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import torch
 from ray.rllib.algorithms.ppo import PPO, PPOConfig
 from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
 from ray.rllib.core.columns import Columns
+from ray.rllib.core.distribution.torch.torch_distribution import TorchCategorical
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from torch import Tensor
 
 from afaray.rl.agent import ActorCritic
-from afaray.rl.algorithm import LABELS, LEGAL, AdamWLearner, AgentModule, LocalAlgorithm
+from afaray.rl.algorithm import LEGAL, AdamWLearner, AgentModule, LocalAlgorithm
 from afaray.rl.environment import Environment
 from afaray.rl.plan import Plan
 
+CRITIC_INPUTS = "critic_inputs"
+
+
+class _LazyCategorical(TorchCategorical):
+    """RLlib's loss builds the old policy's distribution in each update, and without a KL term never reads it."""
+
+    def __init__(self, logits: Tensor) -> None:
+        self.logits = logits
+
+    @cached_property
+    def _dist(self) -> torch.distributions.Distribution:
+        return self._get_torch_distribution(logits=self.logits)
+
 
 class ActorCriticModule(AgentModule, ValueFunctionAPI):
+    def setup(self) -> None:
+        super().setup()
+        self.action_dist_cls = _LazyCategorical
+
     def _forward(self, batch: dict[str, Tensor], **_: Any) -> dict[str, Tensor]:
         return {Columns.ACTION_DIST_INPUTS: self.agent.logits(batch[Columns.OBS], batch[LEGAL])}
 
     def compute_values(self, batch: dict[str, Tensor], embeddings: Any = None) -> Tensor:
-        return self.agent.values(batch[Columns.OBS], batch[LABELS])
+        return self.agent.values(batch[CRITIC_INPUTS])
 
 
 class PpoLearner(AdamWLearner, PPOTorchLearner):
@@ -48,7 +67,7 @@ class MaskedPpo(LocalAlgorithm, PPO):
 
     def training_step(self) -> None:
         columns = self._experience()
-        n_decisions = len(columns[LABELS])
+        n_decisions = len(columns[LEGAL])
         for _ in range(self.plan.reuse):
             order = torch.randperm(n_decisions, generator=self.environment.generator)
             for index in order.tensor_split(self.n_batches(n_decisions)):
@@ -65,12 +84,13 @@ class MaskedPpo(LocalAlgorithm, PPO):
         rollout = self.rollout(draw)
         logits = torch.cat(logits_by_step)
         states, labels = rollout.states[: len(rollout)], rollout.labels[: len(rollout)]
-        values = self.agent.values(states, labels)
+        critic_inputs = self.agent.critic_inputs(states, labels)
+        values = self.agent.values(critic_inputs)
         advantages = rollout.advantages(self.agent.rewards(rollout), values, self.config.gamma, self.config.lambda_)
         return {
             Columns.OBS: states,
             LEGAL: rollout.legal[: len(rollout)],
-            LABELS: labels,
+            CRITIC_INPUTS: critic_inputs,
             Columns.ACTIONS: rollout.choices,
             Columns.ACTION_DIST_INPUTS: logits,
             Columns.ACTION_LOGP: logits.log_softmax(1).gather(1, rollout.choices[:, None])[:, 0],

@@ -13,6 +13,7 @@ from afaray.methods.odin_mb import OdinMb
 from afaray.methods.odin_mf import OdinMf
 from afaray.methods.ol import Ol
 from afaray.methods.ol_mask import OlMask
+from afaray.methods.state import pack
 from afaray.problem import Budget, stream
 from afaray.problem.predictions import evidence
 from afaray.rl.environment import Environment
@@ -71,6 +72,31 @@ def test_training_repeats_exactly_and_leaves_no_trace(tmp_path):
     done = subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     assert sorted(tmp_path.rglob("*")) == sorted(places.values())
+
+
+@each_algorithm
+def test_the_short_way_through_the_learner_gives_the_weights_of_rllibs_own(cls, monkeypatch):
+    from ray.rllib.core import DEFAULT_MODULE_ID
+    from ray.rllib.policy.sample_batch import MultiAgentBatch, SampleBatch
+    from ray.rllib.utils.metrics import NUM_ENV_STEPS_SAMPLED_LIFETIME
+
+    from afaray.rl import algorithm, ppo
+
+    clocks = []
+
+    def whole_update(learner, columns, clock):
+        clocks.append(clock)
+        batch = MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(columns)}, len(columns[algorithm.LEGAL]))
+        learner.update(batch=batch, timesteps={NUM_ENV_STEPS_SAMPLED_LIFETIME: clock})
+
+    method, rows, budget = cls(steps=30, batch_size=32), material(noisy_copies()), Budget(3.0, 0.05)
+    fitted = fit_quickly(method, rows, budget)
+    _, short = train_stage(method, rows, budget, fitted.pretrained, Shards())
+    monkeypatch.setattr(algorithm.AdamWLearner, "step", whole_update)
+    monkeypatch.setattr(ppo, "_LazyCategorical", ppo.TorchCategorical)
+    state, whole = train_stage(method, rows, budget, fitted.pretrained, Shards())
+    assert clocks == list(range(1, 31))
+    assert pack(state) == fitted.trained and whole.curves == short.curves
 
 
 @each_algorithm
