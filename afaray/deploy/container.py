@@ -1,6 +1,5 @@
 """The bytes of a policy file: safetensors, with a JSON header that carries a format version and a checksum."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -8,20 +7,18 @@ from typing import Any
 from afaray.errors import InputError
 from afaray.methods.contexts import State
 from afaray.methods.state import PickledState, pack, read_facts, unpack
+from afaray.results.checksum import UNSEALED, is_intact, sealed
 from afaray.results.location import whole_file
 
 FORMAT_VERSION = 1
-_FORMAT, _HEADER, _CHECKSUM = "afaray_policy_format", "afaray_policy", "sha256"
-_UNSEALED = "?" * 64
+_FORMAT, _HEADER = "afaray_policy_format", "afaray_policy"
 _DAMAGED = "{} is damaged or incomplete. Copy or export it again."
 _FOREIGN = "{} is not a policy file. Give the file that `afaray export` wrote."
 
 
 def seal(header: dict[str, Any], state: State) -> bytes:
-    facts = {_FORMAT: str(FORMAT_VERSION), _HEADER: json.dumps(header, allow_nan=False), _CHECKSUM: _UNSEALED}
-    blob = pack(state, facts)
-    entry = f'"{_CHECKSUM}":"{{}}"'
-    return blob.replace(entry.format(_UNSEALED).encode(), entry.format(_checksum(blob)).encode(), 1)
+    facts = {_FORMAT: str(FORMAT_VERSION), _HEADER: json.dumps(header, allow_nan=False)}
+    return sealed(pack(state, facts | UNSEALED))
 
 
 def unseal(blob: bytes, name: str) -> tuple[dict[str, Any], State]:
@@ -33,7 +30,7 @@ def unseal(blob: bytes, name: str) -> tuple[dict[str, Any], State]:
         raise InputError((_DAMAGED if _HEADER.encode() in blob else _FOREIGN).format(name)) from None
     if written_in > FORMAT_VERSION:
         raise InputError(f"{name} has format {written_in}; this afaray reads up to {FORMAT_VERSION}. Upgrade afaray.")
-    if facts.get(_CHECKSUM) != _checksum(blob):
+    if not is_intact(blob, needs_seal=True):
         raise InputError(_DAMAGED.format(name))
     try:
         return json.loads(facts[_HEADER]), unpack(blob, allow_pickle=False)
@@ -67,13 +64,3 @@ def write_file(path: Path, blob: bytes) -> None:
     except InputError as error:
         reason = getattr(error.__context__, "strerror", None) or "access was refused"
         raise InputError(f"{path} cannot be written: {reason}. Make room, or choose another place.") from None
-
-
-def _checksum(blob: bytes) -> str:
-    """Of the header as parsed, whose order of keys is arbitrary, and of the arrays' bytes."""
-    end = 8 + int.from_bytes(blob[:8], "little")
-    header = json.loads(blob[8:end])
-    header["__metadata__"].pop(_CHECKSUM, None)
-    digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
-    digest.update(memoryview(blob)[end:])
-    return digest.hexdigest()

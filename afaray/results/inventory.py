@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from afaray.results.checksum import is_intact
 from afaray.results.files import EMPTY_BATCH, DamagedFile, Shelf
 from afaray.results.location import Location, for_each, reaching, sizes_in
 from afaray.results.manifest import SUPERSEDED, TRAINED
@@ -135,11 +136,11 @@ def stage_row(folder: Location, stage_id: str) -> dict[str, Any] | None:
 
 
 def read_stage(folder: Location, stage_id: str) -> bytes | None:
-    """None if the file is missing or cut short."""
+    """None if the file is missing or damaged. Stages stored without a checksum can only be checked for length."""
     path = stage_path(folder, stage_id)
     with reaching(path), suppress(FileNotFoundError):
         blob = path.read_bytes()
-        return blob if row_in(io.BytesIO(blob)) else None
+        return blob if row_in(io.BytesIO(blob)) and is_intact(blob, needs_seal=False) else None
     return None
 
 

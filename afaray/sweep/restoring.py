@@ -50,7 +50,8 @@ def restore(folder: Location, cell_id: str) -> Restored:
     blobs = {}
     for stage in (cell.judge, *candidate.last_stages()):
         if (blob := read_stage(folder, stage.id)) is None:
-            raise InputError(f"{stage_path(folder, stage.id)} is missing or damaged. Run the sweep again.")
+            path = stage_path(folder, stage.id)
+            raise InputError(f"{path} is missing or damaged. Remove it if it is there, and run the sweep again.")
         blobs[stage.id] = blob
     budget = Budget(None, row["alpha"]) if cell.target_cost else cell.budget
     fitted = fitted_of(candidate, data.dataset.problem, cell.view.seed, blobs, budget.alpha)

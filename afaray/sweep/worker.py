@@ -19,6 +19,7 @@ from afaray.problem import Problem, Rows, Trajectories
 from afaray.problem.devices import moved, on_device
 from afaray.problem.predictions import step_grid
 from afaray.problem.streams import isolated
+from afaray.results.checksum import UNSEALED, sealed
 from afaray.results.files import from_rows
 from afaray.results.inventory import STAGE_ROW
 from afaray.shards import Shards
@@ -86,7 +87,7 @@ class Worker:
             "ranking": None if notes.ranking is None else [str(action) for action in notes.ranking],
             "core": None if notes.core is None else [str(action) for action in notes.core],
         }
-        return pack(state, {STAGE_ROW: json.dumps(row)})
+        return sealed(pack(state, {STAGE_ROW: json.dumps(row)} | UNSEALED))
 
     def evaluate(self, cell: Cell, blobs: Blobs, shards: Shards) -> CellTables:
         started = time.perf_counter()

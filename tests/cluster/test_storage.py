@@ -80,6 +80,23 @@ def test_damaged_and_deleted_files_are_named_and_only_their_work_is_redone(
     assert_complete(out, unbroken)
 
 
+def test_a_stage_with_a_changed_weight_is_never_used(spec, unbroken, tmp_path, capsys):
+    out = shutil.copytree(unbroken, tmp_path / "out")
+    stage = afaray.load(out).stages.set_index("name").stage_id["classifier"]
+    file = out / "trained" / f"{stage}.safetensors"
+    whole = file.read_bytes()
+    for place in (whole.index(b"seconds"), len(whole) // 2, len(whole) - 1):
+        file.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        assert read_stage(out, stage) is None
+
+    for batch in sorted(out.glob("cells/*.parquet"))[1:]:
+        batch.unlink()
+    afaray.run(spec, out=out, cpus=1)
+    assert f"Warning: {file} is missing or damaged" in capsys.readouterr().err
+    assert read_stage(out, stage)
+    assert_complete(out, unbroken)
+
+
 def test_a_sweep_on_s3_is_resumed_from_another_host_and_read_there(sandbox, spec, control, unbroken, tmp_path):
     require("weed")
     (users := tmp_path / "users.json").write_text(S3_USERS)
