@@ -19,6 +19,7 @@ from afaray.methods.parts.distinct import distinct_rows
 from afaray.methods.parts.subsets import Candidates, first_copies
 from afaray.problem import STOP, Budget, Episodes
 from afaray.shards import Shards
+from tests.local_pool import LocalPool
 from tests.problems import material, table
 
 
@@ -167,16 +168,6 @@ def test_each_set_points_to_its_first_copy(seed, n_actions, n_sets):
     assert first_copies(sets).tolist() == [[row.index(each) for each in row] for row in sets.tolist()]
 
 
-class InThisProcess:
-    def __init__(self):
-        self.workers = []
-
-    def team(self, builders, prepare):
-        workers = [build() for build in builders]
-        self.workers += workers
-        return lambda arguments: [worker(*own) for worker, own in zip(workers, arguments, strict=True)]
-
-
 @pytest.mark.parametrize(
     ("n_rows", "most_bytes", "split"), [(300, 1 << 26, "_Player"), (100, 1 << 26, "_Searcher"), (300, 0, "_Searcher")]
 )
@@ -184,7 +175,7 @@ def test_shards_split_episodes_or_else_the_search_and_change_no_action(
     complete, monkeypatch, n_rows, most_bytes, split
 ):
     monkeypatch.setattr(fitting, "_MOST_BYTES_ON_EACH_SHARD", most_bytes)
-    fitted, rows, pool = complete[0], complete[1].train.first(n_rows), InThisProcess()
+    fitted, rows, pool = complete[0], complete[1].train.first(n_rows), LocalPool()
     assert torch.equal(fitted.play(rows, Budget(3), Shards(2, pool)).actions, fitted.play(rows, Budget(3)).actions)
     assert [type(worker).__name__ for worker in pool.workers] == [split] * 2
 

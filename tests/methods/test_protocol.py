@@ -18,6 +18,7 @@ from afaray.sweep.planning import make_plan
 from afaray.sweep.staging import default_alphas
 from afaray.sweep.views import masked_split
 from tests.deploy.round_trip import check_round_trip
+from tests.local_pool import LocalPool
 from tests.problems import final_accuracy, material, table
 from tests.sweeps import computed
 
@@ -118,14 +119,8 @@ def test_a_policy_that_draws_from_the_global_generators_plays_alike_on_any_shard
         small().split(0).train.take(torch.arange(600) % 100),
     )
 
-    class Backwards:
-        def team(self, builders, prepare):
-            return lambda arguments: [
-                build()(*own) for build, own in zip(builders[::-1], arguments[::-1], strict=True)
-            ][::-1]
-
     assert torch.equal(
-        fitted.play(rows, Budget(3)).actions, fitted.play(rows, Budget(3), Shards(3, Backwards())).actions
+        fitted.play(rows, Budget(3)).actions, fitted.play(rows, Budget(3), Shards(3, LocalPool())).actions
     )
 
 

@@ -5,13 +5,7 @@ from hypothesis import strategies as st
 
 from afaray.shards import Shards, neighbours
 from afaray.shards.neighbours import NeighbourSearch
-
-
-class InProcess:
-    """Stands in for the actors, so that any number of shards is quick to try. Sweep tests use the real ones."""
-
-    def team(self, builders, prepare):
-        return Shards().team(builders)
+from tests.local_pool import LocalPool
 
 
 def plain_nearest(points, present, query, seen, k):
@@ -29,7 +23,7 @@ def test_any_number_of_shards_finds_what_a_plain_search_finds(seed, n_shards, sh
     points, queries = (torch.randint(-3, 4, (n, 4), generator=generator).float() for n in (n_points, 2))
     present = torch.rand(points.shape, generator=generator) < share_present
     seen = torch.rand(queries.shape, generator=generator) < 0.6
-    search = NeighbourSearch(points, None if present.all() else present, Shards(n_shards, InProcess()))
+    search = NeighbourSearch(points, None if present.all() else present, Shards(n_shards, LocalPool()))
     expected = [plain_nearest(points, present, *query, 7) for query in zip(queries, seen, strict=True)]
     assert search.nearest(queries, seen, 7).tolist() == expected
 
