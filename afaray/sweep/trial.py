@@ -110,6 +110,8 @@ class CellTrial(tune.Trainable):
                     report = self._compute(job, stage)
             # Returned as data: an exception would cost the actor and its imports.
             except (Exception, SystemExit) as error:
+                if hasattr(error, "ray_terminate_msg"):
+                    raise  # SIGTERM is no fault of the method's: the worker goes, and the cell is tried again
                 message = f"{type(error).__name__}: {error}"
                 failure = Failure(stage.name if stage else EVALUATION, message, traceback.format_exc(), tail(output))
                 report = Report(failure=failure, shard_lost=isinstance(error, ShardLost))

@@ -17,12 +17,13 @@ import afaray
 def broken():
     return os.path.exists("broken")
 
-def kill_once(name):
+def kill_once(name, how=signal.SIGKILL):
     try:
         os.remove(name)
     except FileNotFoundError:
         return
-    os.kill(os.getpid(), signal.SIGKILL)
+    os.kill(os.getpid(), how)
+    time.sleep(60)
 
 class Plain(afaray.Method):
     def act(self, observation):
@@ -78,6 +79,10 @@ class Killed(Plain):
         kill_once("kill-a-worker")
         return {}
 
+    def policy(self, context):
+        kill_once("terminate-a-worker", signal.SIGTERM)
+        return self
+
 class Sharded(Plain):
     sharding = "rollouts"
 
@@ -91,7 +96,7 @@ datasets: [{name: noisy_xor, params: {train_rows: 20, test_rows: 300}}]
 methods:
   - mine.py:Raises
   - mine.py:Exits
-  - {name: "mine.py:Hangs", timeout: 10}
+  - {name: "mine.py:Hangs", timeout: 15}
   - mine.py:BuysTwice
   - mine.py:GivesNaN
   - mine.py:Hoards
@@ -104,7 +109,7 @@ shards: 2
 CAUSES = {
     "Raises": "ValueError: no good",
     "Exits": "process died",
-    "Hangs": "timeout of 10 s",
+    "Hangs": "timeout of 15 s",
     "BuysTwice": "'BuysTwice' broke the protocol",
     "GivesNaN": "its classifier returned NaN",
     "Hoards": "allocate memory",
@@ -118,7 +123,7 @@ def spec(tmp_path, monkeypatch):
     (tmp_path / "elsewhere").mkdir()
     (tmp_path / "elsewhere" / "mine.py").write_text(PLUG_INS)
     (tmp_path / "elsewhere" / "trial.yaml").write_text(SPEC)
-    for name in ("broken", "kill-a-worker", "kill-a-shard"):
+    for name in ("broken", "kill-a-worker", "terminate-a-worker", "kill-a-shard"):
         (tmp_path / name).touch()
     return "elsewhere/trial.yaml"
 
@@ -133,7 +138,7 @@ def test_faults_of_methods_and_processes_stop_no_other_cell_and_leave_no_trace(s
     assert re.search(r"2 +Killed +0\.\d{3} .* 2\.00 +1", first.stdout) and "raylet" not in first.stdout + first.stderr
     for survivor in ("Killed", "Sharded"):
         assert f"{survivor} on noisy_xor lost a process and is tried again" in first.stderr
-    assert len(list(tmp_path.glob("played-by-*"))) >= 2
+    assert not list(tmp_path.glob("*-a-worker")) and len(list(tmp_path.glob("played-by-*"))) >= 2
     survivors, failures = afaray.load(out).cells.set_index("method"), afaray.load(out).failures.set_index("method")
     assert set(failures.index) == set(CAUSES) and set(survivors.index) == {"Killed", "Sharded"}
     for method, cause in CAUSES.items():
