@@ -21,6 +21,12 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.nodeid.startswith(long))
 
 
+@pytest.fixture(autouse=True)
+def same_first_weights():
+    """Torch seeds itself anew in each process."""
+    torch.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("AFARAY_DATA")

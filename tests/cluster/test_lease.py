@@ -15,6 +15,7 @@ def quick_leases(monkeypatch):
 
 
 def test_a_living_holder_on_another_host_keeps_the_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "EXPIRY_SECONDS", 60.0)  # the wait ends at the first renewal, however slow the disk
     with locked(tmp_path, print) as held:
         monkeypatch.setattr(lease, "_system", lambda: "another host")
         with pytest.raises(InputError, match="in use by another run"), locked(tmp_path, print):
