@@ -64,7 +64,7 @@ class AdamWLearner(TorchLearner):
         self.metrics = _NoMetrics()
 
     def step(self, columns: dict[str, Tensor], clock: int) -> None:
-        """What `update` does with one batch of tensors, without the sharding and accounting around it."""
+        """What `update` does with one batch of tensors, less its sharding, accounting and gradient clipping."""
         batch = {DEFAULT_MODULE_ID: columns}
         losses = self.compute_losses(fwd_out=self.module.forward_train(batch), batch=batch)
         self.apply_gradients(self.compute_gradients(losses))
