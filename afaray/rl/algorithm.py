@@ -54,9 +54,6 @@ class _NoMetrics(MetricsLogger):
     def log_dict(self, *_: Any, **__: Any) -> None:
         pass
 
-    def reduce(self, *_: Any, **__: Any) -> dict[str, Any]:
-        return {}
-
 
 class AdamWLearner(TorchLearner):
     def build(self) -> None:
