@@ -30,7 +30,7 @@ def unseal(blob: bytes, name: str) -> tuple[dict[str, Any], State]:
         raise InputError((_DAMAGED if _HEADER.encode() in blob else _FOREIGN).format(name)) from None
     if written_in > FORMAT_VERSION:
         raise InputError(f"{name} has format {written_in}; this afaray reads up to {FORMAT_VERSION}. Upgrade afaray.")
-    if not is_intact(blob, needs_seal=True):
+    if not is_intact(blob):
         raise InputError(_DAMAGED.format(name))
     try:
         return json.loads(facts[_HEADER]), unpack(blob, allow_pickle=False)

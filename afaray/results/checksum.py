@@ -14,9 +14,9 @@ def sealed(blob: bytes) -> bytes:
     return blob.replace(entry.format(UNSEALED[_KEY]).encode(), entry.format(_checksums(blob)[1]).encode(), 1)
 
 
-def is_intact(blob: bytes, needs_seal: bool) -> bool:
+def is_intact(blob: bytes) -> bool:
     stated, found = _checksums(blob)
-    return stated == found or (stated is None and not needs_seal)
+    return bool(stated == found)
 
 
 def _checksums(blob: bytes) -> tuple[Any, str]:

@@ -136,11 +136,11 @@ def stage_row(folder: Location, stage_id: str) -> dict[str, Any] | None:
 
 
 def read_stage(folder: Location, stage_id: str) -> bytes | None:
-    """None if the file is missing or damaged. Stages stored without a checksum can only be checked for length."""
+    """None if the file is missing or damaged."""
     path = stage_path(folder, stage_id)
     with reaching(path), suppress(FileNotFoundError):
         blob = path.read_bytes()
-        return blob if row_in(io.BytesIO(blob)) and is_intact(blob, needs_seal=False) else None
+        return blob if row_in(io.BytesIO(blob)) and is_intact(blob) else None
     return None
 
 

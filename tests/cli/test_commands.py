@@ -11,7 +11,7 @@ from afaray.problem.missingness import MECHANISMS
 from afaray.sweep.running import QUICKSTART
 from tests.sweeps import ROOT
 
-SAMPLE = ROOT / "tests" / "samples" / "results-format-1"
+SAMPLE = ROOT / "tests" / "samples" / "results-format-2"
 
 
 def loaded_after(code):

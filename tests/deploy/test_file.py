@@ -85,7 +85,7 @@ def test_a_flipped_bit_or_a_cut_anywhere_is_noticed(tmp_path):
 
 
 def test_other_files_are_told_apart(tmp_path):
-    stage = next((SAMPLES / "results-format-1" / "trained").iterdir()).read_bytes()
+    stage = next((SAMPLES / "results-format-2" / "trained").iterdir()).read_bytes()
     weights = safetensors.torch.save({"weight": torch.zeros(3)})
     for blob in (b"", b"age,sex\n61,male\n", pickle.dumps({"a": 1}), stage, weights, b"\2" + bytes(7) + b"[]"):
         with pytest.raises(afaray.InputError, match="is not a policy file"):

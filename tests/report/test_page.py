@@ -106,14 +106,14 @@ def test_a_shared_stage_counts_once_in_the_compute(odd):
     assert seconds.tolist() == [6] * 5
 
 
-def test_the_command_opens_a_folder_of_format_1_without_torch_or_ray(tmp_path):
+def test_the_command_opens_a_released_folder_without_torch_or_ray(tmp_path):
     code = "import sys, afaray.cli as cli, afaray.report as report; report.Chart.render = lambda *_: b'x'; "
     code += "cli.app(standalone_mode=False); print({'torch', 'ray'} & set(sys.modules))"
-    command = [sys.executable, "-c", code, "report", "tests/samples/results-format-1", "--out", tmp_path]
+    command = [sys.executable, "-c", code, "report", "tests/samples/results-format-2", "--out", tmp_path]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stderr, done.stdout) == (0, "", f"{tmp_path / 'index.html'}\nset()\n")
     text = Page((tmp_path / "index.html").read_text()).text
-    assert "use permutation at target cost 2" in text and "One seed" in text and "Partial" not in text
+    assert "On table, use" in text and "One seed" in text and "Partial" not in text
 
 
 def test_a_new_report_takes_the_options_and_removes_only_its_own_stale_files(tmp_path, only):

@@ -94,7 +94,7 @@ def test_patches_are_placed_row_by_row(tmp_path):
 
 
 def test_on_a_real_folder_the_steps_add_up_to_the_cells_scores():
-    study = report.Study(afaray.load(ROOT / "tests" / "samples" / "results-format-1"))
+    study = report.Study(afaray.load(ROOT / "tests" / "samples" / "results-format-2"))
     cell = study.results.cells.set_index("cell_id").loc[report.recommendations(study).data.cell_id[0]]
     found = report.new_cases(study).data.set_index("metric")["mean"]
     assert {"accuracy", "auroc", "mean_cost"} <= set(found.index)

@@ -1,0 +1,73 @@
+"""What releases stored opens and acts the same in every later one. The samples are never made again."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+import afaray
+from tests.deploy.clinic import call
+from tests.sweeps import ROOT
+
+SAMPLES = ROOT / "tests" / "samples"
+RESULTS, POLICIES = SAMPLES / "results-format-2", SAMPLES / "policy-format-1" / "methods"
+METHODS = sorted(file.stem for file in POLICIES.glob("*.safetensors"))
+
+pytestmark = pytest.mark.filterwarnings("error:.*has changed since", "ignore:.*(unlike the training|sweep's test rows)")
+
+
+def assert_acts_as_released(policy, method):
+    for found, name in ((policy.play, "steps.csv"), (policy.predict, "predictions.csv")):
+        expected = pd.read_csv(POLICIES / name).query("method == @method").drop(columns="method")
+        found = found(POLICIES / "cases.csv")[expected.columns]
+        pd.testing.assert_frame_equal(found, expected.reset_index(drop=True), check_dtype=False, atol=1e-4)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(RESULTS, tmp_path / "results")
+
+
+def test_the_samples_hold_every_method_of_the_release():
+    assert len(METHODS) == 25 and set(METHODS) <= set(afaray.load(RESULTS).cells.method)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_released_policy_acts_as_it_did_also_when_saved_again(method, tmp_path):
+    policy = afaray.load_policy(POLICIES / f"{method}.safetensors")
+    assert_acts_as_released(policy, method)
+    policy.save(tmp_path / "again")
+    assert_acts_as_released(afaray.load_policy(tmp_path / "again"), method)
+
+
+def test_a_released_policy_keeps_its_horizon():
+    policy = afaray.load_policy(POLICIES.parent / "horizon.safetensors")
+    assert set(policy.predict(RESULTS / "patients.csv").total_cost) == {2}
+
+
+def test_a_released_folder_opens_whole():
+    results = afaray.load(RESULTS)
+    cells, data = results.cells.set_index(["dataset", "method"]), results.datasets.set_index("dataset")
+    assert (len(cells), len(results.failures), results.steps().cell_id.nunique()) == (32, 0, 32)
+    assert set(results.stages.stage_id) == set(cells.stage_ids.explode())
+    assert cells.f1_macro["table", "aaco_nn"].item() == pytest.approx(0.757, abs=5e-4)
+    assert cells.own_error_cost["patients", "lasso"].item() == pytest.approx(5 / 12)
+    assert list(data.units["patients"][:4]) == [0, 0, 1, 1] and data.positive["table"] == "well"
+    assert list(data.subgroups["patients"][0]["levels"]) == ["north", "south"]
+
+
+@pytest.mark.parametrize("cell", afaray.load(RESULTS).cells.to_dict("records"), ids=lambda cell: cell["method"])
+def test_each_cell_of_a_released_folder_exports_with_its_split_reading_and_decisions(cell, folder, tmp_path):
+    own = pd.notna(cell["own_accuracy"])
+    files = ["--to", tmp_path / "policy", "--test-rows", tmp_path / "rows.csv"]
+    done = call("export", folder, "--cell", cell["cell_id"], "--classifier", "own" if own else "judge", *files)
+    assert done.status == 0, done.err
+    steps = afaray.load(folder).steps(cell_id=cell["cell_id"])
+    rows, ends = pd.read_csv(tmp_path / "rows.csv", index_col=0), steps.drop_duplicates("row", keep="last")
+    assert list(rows.index) == list(ends.row)
+    if cell["family"] != "other":
+        policy = afaray.load_policy(tmp_path / "policy")
+        assert list(policy.play(rows).action.dropna()) == list(steps.action.dropna())
+        assert list(policy.predict(rows).prediction) == list(ends.own_prediction if own else ends.prediction)
+        if cell["method"] in METHODS and cell["budget"] == 38:
+            assert_acts_as_released(policy, cell["method"])
