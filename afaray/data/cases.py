@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from afaray.data.options import Dialect, Habits
 from afaray.data.profile import listed
 from afaray.data.reading.columns import OTHER, Column, ColumnReader
+from afaray.data.reading.dialect import Dialect, Habits
 from afaray.data.reading.files import open_sheet
 from afaray.data.reading.frames import arrow_sheet, has_names, to_arrow
 from afaray.data.reading.numbers import read_numbers, unambiguous

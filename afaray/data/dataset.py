@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from afaray.data.options import Habits, Mark, Options
+from afaray.data.options import Options
 from afaray.data.pattern import Pattern, find_pattern
 from afaray.data.problem_builder import build_problem, respelt
 from afaray.data.profile import Profile
+from afaray.data.reading.dialect import Habits, Mark
 from afaray.data.source import Part, Source, Table
 from afaray.data.subgroups import find_subgroups
 from afaray.problem import Rows, Split, stream
@@ -113,7 +114,7 @@ class Dataset:
             "names": [problem.columns, problem.categories, problem.actions, problem.classes],
             "action_of_column": problem.unmasker.action_of_column.tolist(),
             "prices": prices.full.tolist(),
-            "horizon": problem.horizon,
+            "horizon": [problem.horizon, problem.cap],
             "positive": problem.positive,
             "error_costs": None if problem.error_costs is None else problem.error_costs.tolist(),
             "metric": problem.metric,

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from afaray.data.options import Habits, TableKeys
+from afaray.data.options import TableKeys
 from afaray.data.profile import ROWS_TO_JUDGE_BY, ColumnProfile, Profile, find_doubt, listed
 from afaray.data.reading.columns import OTHER, Column, ColumnReader
+from afaray.data.reading.dialect import Habits
 from afaray.data.reading.limits import MOST_CATEGORIES
 from afaray.data.reading.sheet import Sheet
 from afaray.data.source import Header, Table
@@ -33,7 +34,7 @@ class Features:
         self._features: dict[str, Column] = {}
         self._sample = np.random.default_rng(0).permutation(len(labels))[:ROWS_TO_JUDGE_BY]
 
-    def read_all(self, categorical: set[str], forgiving: bool, leave_ids: bool) -> None:
+    def read_all(self, categorical: set[str], forgiving: bool) -> None:
         for name in self._waiting:
             try:
                 column = self._reader.read(name, name in categorical)
@@ -43,7 +44,7 @@ class Features:
                 self._profiles[name] = ColumnProfile(name, "unreadable", None, str(error), "unreadable")
                 continue
             n_levels, n_filled = len(column.categories or ()), np.count_nonzero(~np.isnan(column.values))
-            if leave_ids and name not in categorical and n_levels > max(MOST_CATEGORIES, n_filled / 2):
+            if name not in categorical and n_levels > max(MOST_CATEGORIES, n_filled / 2):
                 self._profiles[name] = ColumnProfile(name, "left out", None, f"{n_levels:,} different texts", "text")
                 continue
             doubt = find_doubt(name, column.kind, column.values, self._labels, self._sample)
@@ -84,6 +85,6 @@ class Features:
             verbatim=[self._sheet.names.own(name) for name in keys.verbatim],
             dates=[name for name, column in features.items() if column.kind == "dates"],
             units={name: column.unit for name, column in features.items() if column.unit},
-        )
+        ).model_copy(update={"edition": keys.edition})
         table = Table(header, np.ascontiguousarray(self._values[:, : len(features)]), self._labels)
         return table, Profile(tuple(self._profiles.values()), tuple(self._notes), habits)

@@ -2,17 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field
 
+from afaray.data.keys import Keys, Name, Names
+from afaray.data.reading.dialect import Dialect
 from afaray.data.reading.text import Spellings
-from afaray.errors import InputError, unknown
-
-
-def _as_text(value: Any) -> Any:
-    # YAML reads the column 2019 or the class true as a number or a boolean.
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value) if isinstance(value, int | float) else value
+from afaray.errors import InputError
 
 
 def _as_price(value: Any) -> Any:
@@ -25,53 +20,13 @@ def _as_price(value: Any) -> Any:
     return value
 
 
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-OneOrMore = BeforeValidator(_as_list)
-Name = Annotated[str, BeforeValidator(_as_text)]
-Names = Annotated[list[Name], OneOrMore]
 Price = Annotated[float, BeforeValidator(_as_price)]
-Mark = Literal[".", ","] | None
 ErrorCost = Annotated[float, Field(ge=0)]
-
-
-class Keys(BaseModel):
-    """A mapping in the spec: unknown keys and values of the wrong type are errors."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                raise InputError(unknown("key", key, sorted(cls.model_fields)), (key,))
-        return given
 
 
 class BinaryErrorCosts(Keys):
     false_negative: ErrorCost
     false_positive: ErrorCost
-
-
-class Dialect(Keys):
-    """The keys that settle what a table's file leaves open."""
-
-    decimal: Mark = None
-    day_first: bool | None = None
-    sheet: Name | None = None
-    empty_values: Names = []
-    verbatim: Names = []
-
-
-class Habits(Dialect):
-    """How a table was read, so that later ones are read alike."""
-
-    target: str | None = None
-    dates: list[str] = []
-    units: dict[str, str] = {}
 
 
 class TableKeys(Dialect):
@@ -84,6 +39,7 @@ class TableKeys(Dialect):
 class Options(Keys):
     drop: Names = []
     known: Names = []
+    trust: Names = []
     known_at_random: int = Field(0, ge=0)
     groups: dict[Name, Names] = {}
     group_cost: Literal["sum", "mean"] = "sum"

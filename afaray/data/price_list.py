@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from afaray.data.options import Dialect, Mark, Options, expand_groups
+from afaray.data.options import Options, expand_groups
 from afaray.data.reading.categories import EMPTY_AMONG_NUMBERS
 from afaray.data.reading.columns import ColumnReader
 from afaray.data.reading.delimited import records
+from afaray.data.reading.dialect import Dialect, Mark
 from afaray.data.reading.files import is_parquet, is_workbook, read_unpacked, text_of
 from afaray.data.reading.frames import read_parquet
 from afaray.data.reading.numbers import read_numbers

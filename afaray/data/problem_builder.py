@@ -72,6 +72,7 @@ def build_problem(source: Source, options: Options, metric: str) -> Problem:
         unmasker=Unmasker(list(actions.values()), len(columns)),
         prices=prices,
         horizon=options.horizon or default_horizon(prices),
+        cap=options.horizon,
         class_entropy=source.class_entropy(),
         positive=positive,
         error_costs=_error_costs(len(header.classes), positive, options),

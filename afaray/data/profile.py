@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from afaray.data.options import Habits
+from afaray.data.reading.dialect import Habits
 
 Doubt = Literal["id", "text", "unit", "code", "date", "constant", "leak", "sentinel", "unreadable"]
 

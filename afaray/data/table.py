@@ -1,6 +1,5 @@
 """A user's table, from a file or from memory, as a data set's recipe."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -35,17 +34,14 @@ def read_table(
     sheet = open_sheet(source, hints, keys.sheet) if isinstance(source, Path) else arrow_sheet(source)
     assert keys.target is not None
     try:
-        own = {place: sheet.names.require("column", name, place) for place, name in named}
+        own = _Named(sheet, named)
     except InputError as error:
         raise InputError(f"{sheet.header_place}: {error}", error.place) from None
-    target, split_by, split_column = (own.get((key,)) for key in ("target", "split_by", "split_column"))
+    target, split_by, split_column = map(own.one, ("target", "split_by", "split_column"))
     assert target is not None
-    for place, name in own.items():
+    for place, name in own.at.items():
         if name == target and place[0] in ("drop", "known", "groups", "split_by", "split_column"):
             raise InputError(f"{name!r} is the target. Take it out of {place[0]!r}.", place)
-
-    def under(*wanted: str) -> set[str]:
-        return {name for place, name in own.items() if place[0] in wanted}
 
     kept = roles.labelled(sheet, ColumnReader(sheet, keys), target)
     notes = [*sheet.notes, *_row_notes(sheet, kept)]
@@ -61,17 +57,13 @@ def read_table(
     if len(classes.names) > _MOST_USUAL_CLASSES and all(name.isdigit() for name in classes.names):
         notes.append(f"each of the {len(classes.names)} numbers in {target!r} is a class, and their order is ignored.")
 
-    others = dict.fromkeys(under("drop"), "dropped")
-    # A unit such as a site can be a feature too, if the entry says so.
-    others |= dict.fromkeys(under("split_by") - under("known", "groups"), "the unit of the split")
-    others |= dict.fromkeys(under("split_column"), "the side of the split") | {target: "the class"}
-    features = Features(sheet, reader, classes.codes, others, notes)
-    features.read_all(under("categorical"), forgiving, leave_ids=True)
+    features = Features(sheet, reader, classes.codes, own.unsold(), notes)
+    features.read_all(own.under("categorical"), forgiving)
     features.describe_classes(target, classes.names)
     table, profile = features.finish(keys, classes.names)
     aside = {
-        name: features.pooled(name, reader.read(name, name in under("categorical", "split_by", "target")))
-        for name in under("report_by") - set(table.header.columns)
+        name: features.pooled(name, reader.read(name, name in own.under("categorical", "split_by", "target")))
+        for name in own.under("report_by") - set(table.header.columns)
     }
     return _recipe(
         replace(table, units=units, parts=sides, positions=None if kept.all() else np.flatnonzero(kept)),
@@ -83,13 +75,40 @@ def read_table(
     )
 
 
-def frame_recipe(frame: Any, classes: tuple[str, ...], labels: np.ndarray, categorical: Collection[str] = ()) -> Recipe:
-    """From features alone, of which no row and no column is left out. `labels` are positions in `classes`."""
-    sheet, keys = arrow_sheet(to_arrow(frame)), TableKeys()
-    declared = {sheet.names.require("column", name, ("categorical", index)) for index, name in enumerate(categorical)}
-    features = Features(sheet, ColumnReader(sheet, keys), labels, {}, [])
-    features.read_all(declared, forgiving=False, leave_ids=False)
-    return _recipe(*features.finish(keys, classes))
+def frame_recipe(frame: Any, classes: tuple[str, ...], labels: np.ndarray, keys: TableKeys, options: Options) -> Recipe:
+    """From features alone, of which no row is left out. `labels` are positions in `classes`."""
+    sheet = arrow_sheet(to_arrow(frame))
+    named, reader = _Named(sheet, _named_columns(keys, options)), ColumnReader(sheet, keys)
+    split_by = named.one("split_by")
+    features = Features(sheet, reader, labels, named.unsold(), [])
+    features.read_all(named.under("categorical"), forgiving=False)
+    table, profile = features.finish(keys, classes)
+    units = None if split_by is None else roles.read_units(sheet, reader, split_by)
+    return _recipe(replace(table, units=units), profile)
+
+
+class _Named:
+    """The columns that an entry names, as the sheet spells them."""
+
+    def __init__(self, sheet: Sheet, named: list[tuple[Place, str]]) -> None:
+        self.at = {place: sheet.names.require("column", name, place) for place, name in named}
+
+    def one(self, key: str) -> str | None:
+        return self.at.get((key,))
+
+    def under(self, *keys: str) -> set[str]:
+        return {name for place, name in self.at.items() if place[0] in keys}
+
+    def unsold(self) -> dict[str, str]:
+        """The columns that are no features, each with its role."""
+        # A unit such as a site can be a feature too, if the entry says so.
+        units = self.under("split_by") - self.under("known", "groups")
+        return (
+            dict.fromkeys(self.under("drop"), "dropped")
+            | dict.fromkeys(units, "the unit of the split")
+            | dict.fromkeys(self.under("split_column"), "the side of the split")
+            | dict.fromkeys(self.under("target"), "the class")
+        )
 
 
 def _recipe(table: Table, profile: Profile) -> Recipe:
@@ -104,9 +123,9 @@ def _named_columns(keys: TableKeys, options: Options) -> list[tuple[Place, str]]
     for group, members in options.groups.items():
         named += [(("groups", group, index), name) for index, name in enumerate(members)]
     lists = {"categorical": keys.categorical, "verbatim": keys.verbatim, "report_by": options.report_by}
-    for key, names in (lists | {"drop": options.drop, "known": options.known}).items():
+    for key, names in (lists | {"drop": options.drop, "known": options.known, "trust": options.trust}).items():
         for index, name in enumerate(names):
-            columns = expand_groups([name], options.groups) if key in ("drop", "known", "categorical") else [name]
+            columns = expand_groups([name], options.groups) if key not in ("verbatim", "report_by") else [name]
             named += [((key, index, member), column) for member, column in enumerate(columns)]
     return named
 

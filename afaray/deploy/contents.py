@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from afaray.data.dataset import Dataset
-from afaray.data.options import Habits, Keys
+from afaray.data.keys import Keys
+from afaray.data.reading.dialect import Habits
 from afaray.deploy.experience import Experience, experience_of
 from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.sweep_rows import SweepRows

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from afaray.data.dataset import Dataset
-from afaray.data.options import Options
+from afaray.data.options import Options, TableKeys
 from afaray.data.reading.text import Spellings, tidy
 from afaray.data.table import frame_recipe
 from afaray.data.validation import validated
@@ -165,8 +165,8 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         if self.positive is not None:
             keys["positive"] = next((str(name) for name in classes if name == self.positive), str(self.positive))
         try:
-            recipe = frame_recipe(frame, tuple(map(str, classes)), labels, _as_names(self.categorical))
-            return Dataset(recipe, validated(Options, keys))
+            options, table_keys = validated(Options, keys), TableKeys(categorical=_as_names(self.categorical))
+            return Dataset(frame_recipe(frame, tuple(map(str, classes)), labels, table_keys, options), options)
         except InputError as error:
             raise InputError(_with_place(error, keys)) from None
 

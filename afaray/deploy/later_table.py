@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 
 from afaray.data.cases import read_cases
-from afaray.data.options import Dialect
 from afaray.data.profile import listed
 from afaray.data.reading import roles
 from afaray.data.reading.columns import ColumnReader
+from afaray.data.reading.dialect import Dialect
 from afaray.data.reading.files import open_sheet
 from afaray.data.reading.frames import arrow_sheet, to_arrow
 from afaray.data.source import Header

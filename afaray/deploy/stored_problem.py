@@ -37,7 +37,7 @@ def problem_from(header: dict[str, Any], arrays: State) -> Problem:
     weights = parts.pop("backbone")
     if image := parts["image"]:
         parts["image"] = Image(tuple(image["shape"]), image["patch"], weights and Backbone(image["backbone"], weights))
-    return Problem(**parts)
+    return Problem(**{"cap": parts["horizon"]} | parts)
 
 
 def _with_tuples(value: Any) -> Any:

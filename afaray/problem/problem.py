@@ -1,9 +1,11 @@
 """All that a method may know about a data set before it sees a row."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from afaray.problem.budget import Budget, within
@@ -24,7 +26,7 @@ class Problem:
     unmasker: Unmasker
     prices: Prices
     horizon: float
-    """The cost at which soft-budget episodes end, and up to which one training serves every budget."""
+    """The cost up to which one training serves every budget."""
     class_entropy: float
     """In nats: the most that any purchases can lower the loss."""
     positive: int | None = None
@@ -37,6 +39,8 @@ class Problem:
     """The headline score, by which settings are chosen. With error costs it is `error_cost`."""
     image: Image | None = None
     """How the columns and actions lie in a picture, if they do."""
+    cap: float | None = None
+    """The cost at which episodes without a hard budget end, if the user wrote a `horizon`."""
 
     @property
     def needs_backbone(self) -> bool:
@@ -58,18 +62,22 @@ class Problem:
 
     def limit(self, budget: Budget) -> float:
         """The most that one row may spend."""
-        return self.horizon if budget.limit is None else budget.limit
+        return (self.cap or self.prices.total) if budget.limit is None else budget.limit
 
     def up_to_horizon(self, budget: Budget) -> Budget:
         """The hard budget of a training that serves every alpha and every limit up to the horizon."""
         limit = min(self.limit(budget), self.prices.total)
         return Budget(self.horizon if within(limit, self.horizon) else limit)
 
-    def predict(self, probabilities: Tensor) -> Tensor:
-        """The likeliest class, or with error costs the cheapest; ties go to the lowest index."""
-        if self.error_costs is None:
-            return probabilities.argmax(-1)
-        return (probabilities.double() @ self.error_costs).argmin(-1)
+    def predict(self, probabilities: Tensor, class_weights: Sequence[float] | None = None) -> Tensor:
+        """The class of highest probability times its weight, or with error costs the cheapest.
+
+        Ties go to the lowest index.
+        """
+        if self.error_costs is not None:
+            return (probabilities.double() @ self.error_costs).argmin(-1)
+        weighted = probabilities if class_weights is None else probabilities * torch.tensor(class_weights)
+        return weighted.argmax(-1)
 
 
 def _with_own_tensors(original: Any) -> Any:

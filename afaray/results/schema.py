@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from afaray.metrics import SCORES
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _TEXT, _NUMBER, _COUNT = pa.string(), pa.float64(), pa.int64()
 
@@ -43,6 +43,11 @@ _COLUMNS = {
         "completion": pa.bool_(),
         "n_candidates": _COUNT,
         "tuning_scores": pa.list_(pa.struct({"params": _TEXT, "score": _NUMBER})),
+        # What each class's probability is multiplied by before the highest is predicted, by the judge and by its own.
+        "class_weights": pa.list_(_NUMBER),
+        "own_class_weights": pa.list_(_NUMBER),
+        # The test episodes that a written horizon ended.
+        "n_capped": _COUNT,
     },
     "steps": {
         "cell_id": _TEXT,
@@ -80,6 +85,9 @@ _COLUMNS = {
         # For each row of the source, the number of its `split_by` unit and its level of each `report_by` column.
         "units": pa.list_(_COUNT),
         "subgroups": pa.list_(pa.struct({"column": _TEXT, "levels": pa.list_(_TEXT), "codes": pa.list_(_COUNT)})),
+        "cautions": pa.list_(_TEXT),
+        # A hash of the rows as they were read, and of the problem.
+        "digest": _TEXT,
     },
     "stages": {
         "stage_id": _TEXT,

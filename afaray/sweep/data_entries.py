@@ -31,6 +31,11 @@ class PlannedData:
     frame: pa.Table | None = None
     """Rows that came from Python. `entry.data` names the file in which a results folder keeps them."""
 
+    @property
+    def files(self) -> list[str]:
+        """The user's table and price list."""
+        return [path for path in (self.entry.path, self.entry.costs) if isinstance(path, str)]
+
     def keep_frame(self, folder: Location) -> None:
         """So that `afaray debug` and `afaray export` find the rows again."""
         if self.frame is not None:

@@ -23,5 +23,7 @@ def dataset_row(data: PlannedData) -> dict[str, Any]:
         "error_costs": None if problem.error_costs is None else problem.error_costs.tolist(),
         "image_shape": image and image.shape,
         "patch": image and image.patch,
+        "cautions": data.dataset.warnings(),
+        "digest": data.key,
         **data.dataset.facts(),
     }

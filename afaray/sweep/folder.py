@@ -1,15 +1,17 @@
 """Sets a plan against a results folder."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 
 from afaray.results.files import DamagedFile, Shelf
+from afaray.results.inputs import fingerprint
 from afaray.results.inventory import Inventory, Moves, plan_moves, stage_path, stage_row, stage_sizes, take_inventory
 from afaray.results.location import Location, for_each, locate, whole_file
 from afaray.results.manifest import MANIFEST, RESOLVED_SPEC, check_usable, write_manifest
@@ -99,6 +101,7 @@ def prepare(
     if isinstance(folder, Path):
         spec_folders.append(os.path.relpath(plan.folder.resolve(), folder.resolve()))
     facts = {"n_cells": len(plan.cells), "spec_folders": spec_folders, "versions": installed_versions()}
+    facts["inputs"] = list(_inputs(plan))
     if not (folder / MANIFEST).exists():
         write_manifest(folder, facts)
     store = Store(folder, standing.inventory, check_lock)
@@ -120,3 +123,13 @@ def prepare(
     write_manifest(folder, facts)
     store.settle()
     return store
+
+
+def _inputs(plan: Plan) -> Iterator[dict[str, Any]]:
+    for method in plan.methods:
+        plug_in = method.choices[0].plug_in
+        files = [Path(source.path) for source in plug_in.sources.values()] if plug_in else []
+        yield from (fingerprint(file, plan.folder, "method", method.label) for file in files if file.is_file())
+    for data in plan.datasets:
+        files = [plan.folder / Path(path).expanduser() for path in data.files]
+        yield from (fingerprint(file, plan.folder, "dataset", data.label) for file in files if file.is_file())

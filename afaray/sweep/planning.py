@@ -153,7 +153,7 @@ class _Planner:
                 spends.append(_Spend(Budget(None, alpha), Budget(None, alpha)))
         for amount, at in listed("target_costs"):
             target = resolve_amount(amount, problem.prices.total)
-            if not within(target, most := min(problem.horizon, problem.prices.total)):
+            if not within(target, most := min(problem.limit(Budget()), problem.prices.total)):
                 raise self._document.error(
                     f"a soft-budget episode on {data.label} ends at a cost of {most:g}, "
                     f"so it cannot spend {target:g}. Lower the target, or raise the data set's 'horizon'.",

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import Field, field_validator
 
-from afaray.data.options import Keys
+from afaray.data.keys import Keys
 from afaray.errors import InputError
 
 _BYTES_PER_GB = 1e9

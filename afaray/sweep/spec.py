@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from afaray.data.builtin import BUILT_IN
-from afaray.data.options import Keys, Name, OneOrMore, Options, TableKeys
+from afaray.data.keys import Keys, Name, OneOrMore
+from afaray.data.options import Options, TableKeys
 from afaray.data.validation import checked_amount, is_number
 from afaray.errors import InputError, unknown
 from afaray.methods.registry import built_in_methods

@@ -4,7 +4,8 @@ import pytest
 
 from afaray.data.cases import parse_value, read_cases
 from afaray.data.dataset import Dataset
-from afaray.data.options import Habits
+from afaray.data.options import Options, TableKeys
+from afaray.data.reading.dialect import Habits
 from afaray.data.table import frame_recipe
 from afaray.errors import InputError
 from tests.data.clinic import clinic, from_frame, written
@@ -99,7 +100,7 @@ def test_a_doubtful_typed_value_is_refused(column, value, message):
 
 def test_features_alone_keep_every_row_and_column():
     frame = pd.DataFrame({"x": np.nan, "code": [f"c{row}" for row in range(300)], "grade": 1})
-    recipe = frame_recipe(frame, ("a", "b"), np.arange(300) % 2, ["grade"])
+    recipe = frame_recipe(frame, ("a", "b"), np.arange(300) % 2, TableKeys(categorical=["grade"]), Options())
     problem = Dataset(recipe).problem
     assert recipe.source.values.shape == (300, 3) and problem.categories[2] == ("1",)
     cases = read_cases(frame, recipe.source.header, None, recipe.profile.habits)

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from afaray.data.options import Dialect, Mark
 from afaray.data.profile import listed
 from afaray.data.reading import dates
 from afaray.data.reading.categories import DASHES, EMPTY, EMPTY_AMONG_NUMBERS, EMPTY_OR_ZERO, Levels, Texts, find_levels
+from afaray.data.reading.dialect import Dialect, Mark
 from afaray.data.reading.numbers import Numbers, read_numbers
 from afaray.data.reading.sheet import Sheet, is_text
 from afaray.data.reading.text import are_truths, level_key
