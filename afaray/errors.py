@@ -1,10 +1,12 @@
 """The errors that users see."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 Place = tuple[str | int, ...]
 _MOST_CHOICES_SHOWN = 30
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class InputError(ValueError):
@@ -32,3 +34,8 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> str:
         return f"{message} There are none to choose from."
     more = ", ..." if len(valid) > _MOST_CHOICES_SHOWN else "."
     return f"{message} Choose from: {', '.join(valid[:_MOST_CHOICES_SHOWN])}{more}"
+
+
+def printable(text: str) -> str:
+    """With control codes spelt out, so that a name from a file cannot command a terminal. Line breaks stay."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)

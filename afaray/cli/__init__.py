@@ -9,7 +9,7 @@ import typer
 
 from afaray.cli import ask, data, debug, evaluate, export, init, listing, plan, report, run, status
 from afaray.cli.common import BAD_INPUT, INTERRUPTED
-from afaray.errors import InputError
+from afaray.errors import InputError, printable
 
 app = typer.Typer(
     help="Compare active feature acquisition policies.",
@@ -37,7 +37,7 @@ def main() -> None:
     try:
         app(prog_name="afaray")
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(printable(f"Error: {error}"), file=sys.stderr)
         sys.exit(BAD_INPUT)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

@@ -6,6 +6,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from afaray.errors import printable
+
 _WIDTH_OFF_TERMINAL = 120
 
 
@@ -16,12 +18,12 @@ def print_table(title: str, header: Sequence[str], sections: Iterable[Iterable[S
         console.width = _WIDTH_OFF_TERMINAL
     table = Table(box=box.HORIZONTALS, show_edge=False, pad_edge=False)
     for name in header:
-        table.add_column(name, overflow="fold")
+        table.add_column(printable(name), overflow="fold")
     for rows in sections:
         for row in rows:
-            table.add_row(*row)
+            table.add_row(*map(printable, row))
         table.add_section()
     with console.capture() as drawn:
-        console.print(f"\n{title}", style="bold")
+        console.print(f"\n{printable(title)}", style="bold")
         console.print(table)
     print("\n".join(line.rstrip() for line in drawn.get().splitlines()))

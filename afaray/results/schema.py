@@ -48,6 +48,7 @@ _COLUMNS = {
         "own_class_weights": pa.list_(_NUMBER),
         # The test episodes that a written horizon ended.
         "n_capped": _COUNT,
+        "carries_rows": pa.bool_(),
     },
     "steps": {
         "cell_id": _TEXT,

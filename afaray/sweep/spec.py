@@ -133,7 +133,7 @@ class DatasetEntry(Entry, Options, TableKeys):
             raise InputError("a table needs 'target': the name of the column to predict.")
         # 'decimal' also serves a built-in data set's price list.
         for key in ["params"] if self.name is None else [key for key in TableKeys.model_fields if key != "decimal"]:
-            if getattr(self, key):
+            if key in self.model_fields_set and getattr(self, key):
                 raise InputError(f"this key goes with {'a path' if self.name else 'a name'}. Remove it.", (key,))
         return self
 

@@ -126,6 +126,7 @@ class Worker:
             "train_seconds": sum(_seconds(blobs[stage.id]) for stage in cell.method_stages()),
             "stage_ids": [stage.id for stage in cell.stages()],
             "completion": cell.completion,
+            "carries_rows": fitted.method.carries_rows,
             "n_candidates": len(cell.candidates),
             "tuning_scores": tuning_scores,
         }
