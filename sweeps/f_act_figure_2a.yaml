@@ -1,5 +1,6 @@
 # Figure 2a of the F-Act paper: features are missing at random in the test rows, and all that is left is bought.
-datasets: [coil20, isolet, usps, finance, madelon, mice_protein]
+# leak_free is off so that the figures compare with the paper's, whose set-ups leak: see docs/data.md.
+datasets: [coil20, isolet, usps, finance, madelon, {name: mice_protein, params: {leak_free: false}}]
 methods:
   - fact
   - {name: lasso, vary: {imputer: [mean, ice, missforest]}}

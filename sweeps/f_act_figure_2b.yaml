@@ -1,5 +1,6 @@
 # Figure 2b of the F-Act paper: each method collects features by its own ranking, and the rest are missing.
-datasets: [coil20, isolet, usps, finance, madelon, mice_protein]
+# leak_free is off so that the figures compare with the paper's, whose set-ups leak: see docs/data.md.
+datasets: [coil20, isolet, usps, finance, madelon, {name: mice_protein, params: {leak_free: false}}]
 methods:
   - fact
   - {name: lasso, vary: {imputer: [mean, ice, missforest]}}

@@ -1,5 +1,6 @@
 # Figure 3 of the F-Act paper: F-Act's curve beyond its core, against the baselines on whole rows.
-datasets: [coil20, isolet, usps, finance, madelon, mice_protein]
+# leak_free is off so that the figures compare with the paper's, whose set-ups leak: see docs/data.md.
+datasets: [coil20, isolet, usps, finance, madelon, {name: mice_protein, params: {leak_free: false}}]
 methods: [fact, lasso, random_forest, xgboost, sefs, cae, mlp]
 budgets: [all]
 seeds: 3

@@ -1,7 +1,7 @@
 # Table 1 of the F-Act paper: read own_f1_weighted. Add pbmc once `afaray data pbmc` has fetched it.
-datasets: [coil20, isolet, usps, finance, madelon, mice_protein]
+# leak_free is off so that the figures compare with the paper's, whose set-ups leak: see docs/data.md.
+datasets: [coil20, isolet, usps, finance, madelon, {name: mice_protein, params: {leak_free: false}}]
 methods:
-  # Without the budget, the horizon would end a soft-budget episode after 32 purchases.
   - {name: fact, budgets: [{budget: all, alpha: 0}]}
   - lasso
   - random_forest

@@ -1,13 +1,14 @@
 # What two cores finish of both papers' experiments. docs/results.md reads its results.
+# leak_free is off so that the figures compare with the paper's, whose set-ups leak: see docs/data.md.
 datasets:
   - {name: cube, budgets: [5]}
   - {name: cube_nuc, budgets: [4]}
   - {name: cube_nm, budgets: [7]}
   - {name: cube_nm_noiseless, budgets: [7]}
-  - {name: actg175, budgets: [5]}
-  - {name: ckd, budgets: [4]}
-  - {name: heart_disease, budgets: ["25%"]}
-  - mice_protein
+  - {name: actg175, params: {leak_free: false}, budgets: [5]}
+  - {name: ckd, params: {leak_free: false}, budgets: [4]}
+  - {name: heart_disease, empty: impute, budgets: ["25%"]}
+  - {name: mice_protein, params: {leak_free: false}}
   - madelon
   - isolet
 methods:

@@ -11,8 +11,9 @@ from afaray.data.cube import Cube, CubeNm, CubeNmNoiseless, CubeNuc
 from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
 from afaray.data.loaders import f_act, mnist, pbmc, priced, thesis
-from afaray.data.loaders.common import Leaky, defaults
+from afaray.data.loaders.common import Leaky
 from afaray.data.noisy_xor import NoisyXor
+from afaray.data.options import Options
 from afaray.data.source import Header, Table
 from afaray.data.stored import Stored
 from afaray.errors import InputError, unknown
@@ -28,21 +29,21 @@ class BuiltIn:
 
 
 def _cube(source: Cube) -> Recipe:
-    return Recipe(source, defaults(), (3, 5, 10), group="synthetic")
+    return Recipe(source, Options(), (3, 5, 10), group="synthetic")
 
 
 def _cube_nuc(source: CubeNuc) -> Recipe:
-    return Recipe(source, defaults(costs=source.costs()), (2, 4, 7), group="synthetic")
+    return Recipe(source, Options(costs=source.costs()), (2, 4, 7), group="synthetic")
 
 
 def _cube_nm(source: CubeNm) -> Recipe:
     costs = dict.fromkeys(source.context_columns, 1 / source.contexts)
-    options = defaults(groups={"context": source.context_columns}, costs=costs, default_cost=1)
+    options = Options(groups={"context": source.context_columns}, costs=costs, default_cost=1)
     return Recipe(source, options, (3, 5, 7, 10, 14), group="cube_nm")
 
 
 def _noisy_xor(source: NoisyXor) -> Recipe:
-    options = defaults(costs={"x1": 1, "x2": 1, "x3": 2})
+    options = Options(costs={"x1": 1, "x2": 1, "x3": 2})
     rule = source.chances_of_missing if source.rule else None
     return Recipe(source, options, (2,), group="synthetic", training_rule=rule)
 
@@ -56,11 +57,11 @@ def _scikit_learn(name: str) -> Table:
 
 
 def _breast_cancer(_: Params) -> Recipe:
-    return Recipe(_scikit_learn("breast_cancer"), defaults(positive="malignant"), (2, 4, 7))
+    return Recipe(_scikit_learn("breast_cancer"), Options(positive="malignant"), (2, 4, 7))
 
 
 def _digits(_: Params) -> Recipe:
-    return Recipe(_scikit_learn("digits"), defaults(), (5, 10, 15))
+    return Recipe(_scikit_learn("digits"), Options(), (5, 10, 15))
 
 
 BUILT_IN = {
@@ -71,16 +72,14 @@ BUILT_IN = {
     "noisy_xor": BuiltIn("The class is x1 XOR x2; x3 is a dear and very noisy copy of it", NoisyXor, _noisy_xor),
     "mnist": BuiltIn("60,000 handwritten digits, 784 pixels", mnist.Patches, mnist.mnist, mnist.MNIST),
     "fashion_mnist": BuiltIn("60,000 garments, 784 pixels", mnist.Patches, mnist.fashion_mnist, mnist.FASHION_MNIST),
-    "diabetes": BuiltIn("Diabetes in NHANES: 92,062 people, 45 columns", Params, thesis.diabetes, thesis.DIABETES),
+    "diabetes": BuiltIn("Diabetes in NHANES: 92,062 people, 45 columns", Leaky, thesis.diabetes, thesis.DIABETES),
     "physionet": BuiltIn(
-        "Death in intensive care: 12,000 stays, 41 columns", Params, thesis.physionet, thesis.PHYSIONET
+        "Death in intensive care: 12,000 stays, 41 columns", Leaky, thesis.physionet, thesis.PHYSIONET
     ),
-    "miniboone": BuiltIn("Neutrinos: 130,064 events, 50 columns", Params, thesis.miniboone, thesis.MINIBOONE),
-    "actg175": BuiltIn("An HIV trial: 2,139 patients, 23 columns; 'time' leaks", Leaky, thesis.actg175, thesis.ACTG175),
-    "ckd": BuiltIn("Chronic kidney disease: 400 patients, 24 columns", Params, thesis.ckd, thesis.CKD),
-    "bank_marketing": BuiltIn(
-        "45,211 sales calls, 16 columns; 'duration' leaks", Leaky, thesis.bank_marketing, thesis.BANK_MARKETING
-    ),
+    "miniboone": BuiltIn("Neutrinos: 130,064 events, 50 columns", Leaky, thesis.miniboone, thesis.MINIBOONE),
+    "actg175": BuiltIn("An HIV trial: 2,139 patients, 22 columns", Leaky, thesis.actg175, thesis.ACTG175),
+    "ckd": BuiltIn("Chronic kidney disease: 400 patients, 24 columns", Leaky, thesis.ckd, thesis.CKD),
+    "bank_marketing": BuiltIn("45,211 sales calls, 15 columns", Leaky, thesis.bank_marketing, thesis.BANK_MARKETING),
     "imagenette": BuiltIn(
         "13,394 photographs of 10 classes, in 196 patches",
         imagenette.ImagenetteParams,
@@ -95,9 +94,7 @@ BUILT_IN = {
         "3,788 stocks, 62 columns; a stand-in for the paper's table", Params, f_act.finance, f_act.FINANCE
     ),
     "madelon": BuiltIn("2,600 rows; 20 of 500 columns carry signal, jointly", Params, f_act.madelon, f_act.MADELON),
-    "mice_protein": BuiltIn(
-        "72 mice measured 15 times, 77 proteins; the split by row leaks", Leaky, f_act.mice_protein, f_act.MICE_PROTEIN
-    ),
+    "mice_protein": BuiltIn("72 mice measured 15 times, 77 proteins", Leaky, f_act.mice_protein, f_act.MICE_PROTEIN),
     "heart_disease": BuiltIn(
         "303 patients, 13 tests at real prices", Params, priced.heart_disease, priced.HEART_DISEASE
     ),

@@ -1,7 +1,7 @@
 """A source of rows joined to its problem."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from afaray.data.copies import with_copies_together
+from afaray.data.gaps import fill_gaps
+from afaray.data.leaks import find_leaks, without
 from afaray.data.options import Options
 from afaray.data.pattern import Pattern, find_pattern
 from afaray.data.problem_builder import build_problem, respelt
@@ -17,11 +20,12 @@ from afaray.data.profile import Profile
 from afaray.data.reading.dialect import Habits, Mark
 from afaray.data.source import Part, Source, Table
 from afaray.data.subgroups import find_subgroups
-from afaray.problem import Rows, Split, stream
+from afaray.errors import InputError
+from afaray.problem import Rows, Split, stream, stream_seed
 from afaray.problem.initializers import give_at_random
 
 # Raise when a generator, a reader or the split changes what a seed gives.
-VERSION = 1
+VERSION = 2
 _CELLS_PER_CHUNK = 2_000_000
 _LOPSIDED = 0.9
 
@@ -39,6 +43,8 @@ class Recipe:
     """From values to each cell's chance of being blocked in training, for a data set with missingness of its own."""
     profile: Profile = field(default_factory=Profile)
     """How a user's table was read."""
+    guarded: bool = True
+    """False where a paper's set-up or a stored sweep's is repeated as it was, leaks and all."""
 
 
 class Dataset:
@@ -55,8 +61,17 @@ class Dataset:
             options = options.model_copy(update={"costs": prices_for(path, header, merged, decimal)})
         # A price replaces the default one however it spells the name.
         self.options = respelt(respelt(options, header).over(recipe.options), header)
-        self.problem = build_problem(recipe.source, self.options, recipe.metric)
         self._subgroups = find_subgroups(recipe.source, recipe.profile, self.options.report_by)
+        self._n_copies, source = 0, recipe.source
+        if recipe.guarded and isinstance(source, Table) and recipe.profile.columns:
+            leaks = find_leaks(source, recipe.profile, self.options)
+            leaks.refuse()
+            source = without(source, leaks.ids)
+        self.problem = build_problem(source, self.options, recipe.metric)
+        self.recipe = replace(recipe, source=source)
+        if recipe.guarded and isinstance(source, Table):
+            source, self._n_copies = with_copies_together(source, self._kept(source.values).numpy())
+            self.recipe = replace(recipe, source=source)
 
     @property
     def habits(self) -> Habits:
@@ -68,7 +83,7 @@ class Dataset:
         source = self.recipe.source
         if not isinstance(source, Table):
             return Pattern(np.ones(self.problem.n_actions))
-        return find_pattern(source, self._filled(self._kept(source.values)).numpy())
+        return find_pattern(source, self._has_value(self._kept(source.values)).numpy())
 
     def facts(self) -> dict[str, Any]:
         """Its columns of the `datasets` table."""
@@ -96,14 +111,36 @@ class Dataset:
         }
 
     def warnings(self) -> list[str]:
-        profile, shares = self.recipe.profile, self.problem.class_shares
-        warnings = [*profile.warnings(), *self.pattern.warnings(self.options.empty)]
-        if profile.columns and shares is not None and shares.max() >= _LOPSIDED and self.problem.error_costs is None:
+        profile, problem, shares = self.recipe.profile, self.problem, self.problem.class_shares
+        warnings = [*profile.warnings(problem.columns, self.options.trust), *self.pattern.warnings(self.options.empty)]
+        if self._n_copies:
             warnings.append(
-                f"{shares.max():.0%} of the rows are {self.problem.classes[int(shares.argmax())]!r}, which will be the "
-                "likeliest class of nearly every row whatever is bought. Set 'error_costs' to say what a miss costs."
+                f"{self._n_copies:,} rows repeat an earlier row. Each stays on that row's side of every split."
+            )
+        if profile.columns and shares is not None and shares.max() >= _LOPSIDED and problem.error_costs is None:
+            warnings.append(
+                f"{shares.max():.0%} of the rows are {problem.classes[int(shares.argmax())]!r}. Decisions are made for "
+                "the best macro F1, which knows nothing of what a miss costs. Set 'error_costs' to say."
             )
         return warnings
+
+    def check_split(self, seed: int) -> None:
+        """Scores on test rows that lack a class would say nothing of it, and flatter the rest."""
+        table = self.recipe.source
+        if not isinstance(table, Table) or (table.units is None and table.parts is None):
+            return
+        train, _, test = table.split(seed)
+        for side, rows in (("test", test), ("training", train)):
+            counts = np.bincount(table.labels[rows], minlength=self.problem.n_classes)
+            if not counts.all():
+                fix = "Merge it with another class, or add rows." if table.parts is None else "Put some there."
+                raise InputError(
+                    f"the {side} rows of seed {seed} hold no {self.problem.classes[counts.argmin()]!r}. Rows of one "
+                    f"unit, and copies of one row, all go to one side. {fix}"
+                    if table.units is not None
+                    else f"the {side} rows hold no {self.problem.classes[counts.argmin()]!r}. {fix}",
+                    ("split_by" if table.parts is None else "split_column",),
+                )
 
     def identity(self) -> Any:
         """JSON of all that the problem and its splits depend on: contents, never a path or the order of a list."""
@@ -128,8 +165,26 @@ class Dataset:
         return identity
 
     def split(self, seed: int) -> Split:
-        parts = self.recipe.source.draw(seed)
-        return self.initialised(Split(*map(self.rows, parts)), seed)
+        return self.initialised(self.filled(self.unfilled(seed), seed), seed)
+
+    def unfilled(self, seed: int) -> Split:
+        """The seed's rows as the source has them."""
+        return Split(*map(self.rows, self.recipe.source.draw(seed)))
+
+    def filled(self, split: Split, seed: int) -> Split:
+        """Under `empty: fill`, `split` with a drawn value in each empty cell."""
+        parts = (split.train, split.validation, split.test)
+        if self.options.empty != "fill" or not any(_has_gaps(rows.values) for rows in parts):
+            return split
+        values = [rows.values.clone() for rows in parts]
+        fill_gaps(
+            [cells.numpy() for cells in values],
+            [split.train.labels.numpy(), split.validation.labels.numpy(), None],
+            np.array([bool(levels) for levels in self.problem.categories]),
+            np.random.default_rng(stream_seed(seed, "gaps")),
+        )
+        each = zip(parts, values, strict=True)
+        return Split(*(replace(rows, values=cells, available=self._has_value(cells)) for rows, cells in each))
 
     def initialised(self, split: Split, seed: int) -> Split:
         """`split` with its free actions drawn from those that are available now."""
@@ -156,7 +211,7 @@ class Dataset:
         place_of = {column: place for place, column in enumerate(self.recipe.source.header.columns)}
         return torch.from_numpy(cells)[:, [place_of[column] for column in self.problem.columns]]
 
-    def _filled(self, values: Tensor) -> Tensor:
+    def _has_value(self, values: Tensor) -> Tensor:
         """[rows, actions]: whether any of the action's cells has a value."""
         filled = torch.empty(len(values), self.problem.n_actions, dtype=torch.bool)
         n_rows = max(1, _CELLS_PER_CHUNK // values.shape[1])
@@ -166,10 +221,15 @@ class Dataset:
 
     def rows(self, part: Part) -> Rows:
         values = self._kept(part.values)
-        if self.options.empty == "block":
-            available = self._filled(values)
+        if self.options.empty != "impute" and _has_gaps(values):
+            available = self._has_value(values)
         else:
             available = torch.ones(len(values), self.problem.n_actions, dtype=torch.bool)
         # NumPy's zeros take no memory until they are written.
         given = torch.from_numpy(np.zeros(tuple(available.shape), bool))
         return Rows(values, torch.tensor(part.labels), available, given, torch.tensor(part.positions))
+
+
+def _has_gaps(values: Tensor) -> bool:
+    """The maximum is NaN if any value is, and needs no array of the table's size."""
+    return values.is_floating_point() and values.numel() > 0 and bool(values.max().isnan())

@@ -11,7 +11,7 @@ import numpy as np
 from afaray.data.backbones import DEFAULT_BACKBONE, is_own_file, load_backbone
 from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
-from afaray.data.loaders.common import defaults
+from afaray.data.options import Options
 from afaray.data.photographs import Photographs
 from afaray.data.source import Header
 from afaray.data.stored import File, Shape, Stored
@@ -86,4 +86,4 @@ def imagenette(params: ImagenetteParams) -> Recipe:
     image = Image(SHAPE, PATCH, load_backbone(params.backbone))
     source = replace(source, header=replace(source.header, image=image))
     source.pixels(np.arange(1))  # without the extra, fail here and not in a worker
-    return Recipe(source, defaults(groups=image.groups(source.header.columns), group_cost="mean"), (5, 10, 15))
+    return Recipe(source, Options(groups=image.groups(source.header.columns), group_cost="mean"), (5, 10, 15))

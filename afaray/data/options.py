@@ -46,7 +46,7 @@ class Options(Keys):
     costs: dict[Name, Price] | str = {}
     default_cost: Price | None = None
     discounts: dict[Name, dict[Name, Price]] = {}
-    empty: Literal["block", "impute"] = "block"
+    empty: Literal["fill", "block", "impute"] = "fill"
     horizon: float | None = Field(None, gt=0)
     positive: Name | None = None
     error_costs: BinaryErrorCosts | list[list[ErrorCost]] | None = None

@@ -9,6 +9,7 @@ from afaray.data.source import Table
 _MOST_ROWS = 50_000
 _MOST_ACTIONS = 500
 _RIDGE = 1.0
+_MANY_GAPS = 0.02
 # Just above a half, so that a large table does not warn of a trifle.
 _BEYOND_CHANCE = 0.51
 
@@ -23,17 +24,24 @@ class Pattern:
     """The lower end of its 95 % interval."""
 
     def warnings(self, empty: str) -> list[str]:
-        if self.low is None or self.low <= _BEYOND_CHANCE:
-            return []
-        effect = (
-            "A policy sees that pattern for free in its legal actions, and the judge in what was bought"
-            if empty == "block"
-            else "A purchase shows whether its cell is empty"
-        )
-        return [
-            f"which cells are empty predicts the class by itself (AUROC {self.auroc:.2f}, at least {self.low:.2f}). "
-            f"{effect}, so scores may be too high for cases in which any test can be ordered."
-        ]
+        warnings, gaps = [], 1 - self.availability.mean()
+        if empty == "fill" and gaps >= _MANY_GAPS:
+            warnings.append(
+                f"{gaps:.0%} of the tests have no result, and get a drawn one. In test rows the draws say nothing new of "
+                "the class, so the scores understate what these tests are worth where all can be ordered."
+            )
+        if empty != "fill" and self.low is not None and self.low > _BEYOND_CHANCE:
+            effect = (
+                "A policy sees that pattern for free in its legal actions, and the judge in what was bought"
+                if empty == "block"
+                else "A purchase shows whether its cell is empty"
+            )
+            warnings.append(
+                f"which cells are empty predicts the class by itself (AUROC {self.auroc:.2f}, at least {self.low:.2f}). "
+                f"{effect}, so scores may be too high for cases in which any test can be ordered. "
+                "With 'empty: fill' the pattern is hidden."
+            )
+        return warnings
 
 
 def find_pattern(table: Table, filled: np.ndarray) -> Pattern:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from afaray.data.options import BinaryErrorCosts, Options, expand_groups
+from afaray.data.positive import guess_positive
 from afaray.data.reading.text import Spellings, match_levels
 from afaray.data.source import Header, Source
 from afaray.errors import InputError, Place, unknown
@@ -30,6 +31,7 @@ def respelt(options: Options, header: Header) -> Options:
     changed = {
         "drop": list(map(either, options.drop)),
         "known": list(map(either, options.known)),
+        "trust": list(map(either, options.trust)),
         "report_by": list(dict.fromkeys(map(column, options.report_by))),
         "groups": {group: list(map(column, members)) for group, members in options.groups.items()},
         "costs": by_name(options.prices, "costs"),
@@ -63,7 +65,8 @@ def build_problem(source: Source, options: Options, metric: str) -> Problem:
     # Prices may cover columns and groups that this entry does not sell.
     unsold = [name for name in (*header.columns, *header.left_out, *options.groups, *settled) if name not in actions]
     prices = _discounted(dict(zip(actions, _prices(columns, actions, unsold, options), strict=True)), unsold, options)
-    positive = _positive(header.classes, options)
+    shares = _class_shares(source)
+    positive = _positive(header.classes, shares, options)
     return Problem(
         columns=columns,
         categories=tuple(header.categories[place] for place in kept),
@@ -76,7 +79,7 @@ def build_problem(source: Source, options: Options, metric: str) -> Problem:
         class_entropy=source.class_entropy(),
         positive=positive,
         error_costs=_error_costs(len(header.classes), positive, options),
-        class_shares=_class_shares(source),
+        class_shares=shares,
         metric=metric if options.error_costs is None else "error_cost",
         image=_image(header, list(actions.values()), options),
     )
@@ -178,9 +181,9 @@ def _discounted(full: dict[str, float], unsold: list[str], options: Options) -> 
     return Prices(prices[0], prices[1], torch.tensor(groups))
 
 
-def _positive(classes: tuple[str, ...], options: Options) -> int | None:
+def _positive(classes: tuple[str, ...], shares: torch.Tensor | None, options: Options) -> int | None:
     if options.positive is None:
-        return 1 if len(classes) == 2 else None
+        return guess_positive(classes, [1, 1] if shares is None else shares.tolist()) if len(classes) == 2 else None
     (positive,) = match_levels([options.positive], classes)
     if positive < 0:
         raise InputError(unknown("class", options.positive, classes), ("positive",))

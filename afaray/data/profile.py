@@ -1,6 +1,8 @@
 """How a user's table was read, and which of its columns look wrong."""
 
+import itertools
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,23 +10,28 @@ import numpy as np
 
 from afaray.data.reading.dialect import Habits
 
-Doubt = Literal["id", "text", "unit", "code", "date", "constant", "leak", "sentinel", "unreadable"]
+Doubt = Literal["id", "text", "unit", "code", "date", "constant", "copy", "leak", "unreadable"]
 
 ROWS_TO_JUDGE_BY = 20_000
 _FEWEST_ROWS_TO_JUDGE_BY = 20
 _LEAK = 0.1
 _FEWEST_UNITS, _MOST_ROWS_PER_UNIT = 10, 200
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|mrn)$)|[a-z]I[Dd]$")
-_SENTINELS = (-9999, -999, -99, 999, 9999, 99999)
+_FEWEST_TEXTS = 10
+_FEWEST_ROWS_TO_REFUSE, _ROWS_PER_LEVEL, _CODES_PER_CLASS = 30, 10, 3
+# A copy of the label may have this share of slips, and this share of those that guessing the commonest class makes.
+_SLIPS, _SLIPS_OF_GUESSING = 0.01, 0.05
+_MOST_CLASSES_IN_PAIRS = 5
+_LEFT_OUT = ("id", "text", "unit")
 _ADVICE: dict[Doubt, str] = {
-    "id": "looks like an id. List it under 'drop'.",
+    "id": "looks like an id, and is left out. If it is a measurement, list it under 'trust'.",
     "text": "looks like an id or free text, and is left out. List it under 'drop', or name it as 'split_by'.",
-    "unit": "looks like an id that several rows share. Name it as 'split_by', so that they stay on one side.",
+    "unit": "looks like an id that several rows share, and is left out.",
     "code": "looks like a code, but is read as an amount. List it under 'categorical'.",
     "date": "looks like a date, from which a model learns when a row was made. List it under 'drop'.",
     "constant": "has no two different values. List it under 'drop'.",
-    "leak": "all but gives the label away. If it is only known after the outcome, list it under 'drop'.",
-    "sentinel": "holds a value such as -999, far from its others. If that means unknown, list it under 'empty_values'.",
+    "copy": "is the class under other names. It is sold only because it is listed under 'trust'.",
+    "leak": "tells classes apart almost without error. If it is only known after the outcome, list it under 'drop'.",
 }
 
 
@@ -46,11 +53,17 @@ class Profile:
     aside: dict[str, tuple[np.ndarray, tuple[str, ...] | None]] = field(default_factory=dict)
     """The values and categories of columns that are read for `report_by` alone."""
 
-    def warnings(self) -> list[str]:
+    def warnings(self, sold: Collection[str], trusted: Collection[str]) -> list[str]:
         """One for each kind of doubt, however many columns share it."""
         warnings = list(self.notes)
+        doubted = [
+            column
+            for column in self.columns
+            if (column.name in sold) != (column.doubt in _LEFT_OUT)
+            and (column.name not in trusted or column.doubt in ("copy", "leak"))
+        ]
         for doubt, advice in _ADVICE.items():
-            if names := [repr(column.name) for column in self.columns if column.doubt == doubt]:
+            if names := [repr(column.name) for column in doubted if column.doubt == doubt]:
                 warnings.append(f"{'column' if len(names) == 1 else 'each of the columns'} {listed(names)} {advice}")
         return warnings
 
@@ -75,15 +88,14 @@ def find_doubt(name: str, kind: str, values: np.ndarray, labels: np.ndarray, sam
             return "id" if n_ids == len(values) else "unit"
         if kind == "numbers":
             return "code"
-    if whole and enough and len(distinct) == len(seen):
-        counts_up = (np.diff(seen) > 0).all() or np.ptp(distinct) < 1.1 * len(values)
-        if kind == "categories" or counts_up:
-            return "id"
-    if len(sample) >= _FEWEST_ROWS_TO_JUDGE_BY and _tells_label(values[sample], labels[sample]):
-        return "leak"
-    if len(distinct) > 2 and any(_is_sentinel(end, distinct) for end in distinct[[0, -1]]):
-        return "sentinel"
-    return None
+    if kind == "categories" and len(distinct) >= max(_FEWEST_TEXTS, len(seen) / 2):
+        return "text"
+    never_repeats = whole and enough and len(distinct) == len(seen)
+    if never_repeats and ((np.diff(seen) > 0).all() or np.ptp(distinct) < 1.1 * len(values)):
+        return "id"
+    if _relabels(values[sample], labels[sample], kind == "categories"):
+        return "copy"
+    return "leak" if _separates(values[sample], labels[sample]) else None
 
 
 def _are_packed_dates(distinct: np.ndarray) -> bool:
@@ -92,13 +104,33 @@ def _are_packed_dates(distinct: np.ndarray) -> bool:
     return bool(((year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
 
 
-def _tells_label(values: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether neighbours in the order of the values, with empty as one of them, nearly always share their class."""
-    in_order = labels[values.argsort(kind="stable")]
-    by_chance = 1 - ((np.bincount(labels) / len(labels)) ** 2).sum()
-    return bool((in_order[1:] != in_order[:-1]).mean() < _LEAK * by_chance)
+def _relabels(values: np.ndarray, labels: np.ndarray, is_category: bool) -> bool:
+    """Whether each of a few levels stands for one class. Numbers that one threshold cuts by class are a measurement."""
+    filled = ~np.isnan(values)
+    levels, codes = np.unique(values[filled], return_inverse=True)
+    n_rows, n_classes = len(codes), len(np.unique(labels))
+    most_levels = max(n_classes, n_rows / _ROWS_PER_LEVEL) if is_category else _CODES_PER_CLASS * n_classes
+    if n_rows < _FEWEST_ROWS_TO_REFUSE or len(levels) > most_levels:
+        return False
+    counts = np.zeros((len(levels), labels.max() + 1))
+    np.add.at(counts, (codes, labels[filled]), 1)
+    slips, of_guessing = n_rows - counts.max(1).sum(), n_rows - counts.sum(0).max()
+    if of_guessing < _FEWEST_ROWS_TO_JUDGE_BY / 4 or slips > min(_SLIPS * n_rows, _SLIPS_OF_GUESSING * of_guessing):
+        return False
+    meanings = counts[counts.sum(1) > _SLIPS * n_rows].argmax(1)
+    return is_category or len(meanings) <= n_classes or np.count_nonzero(np.diff(meanings)) >= n_classes
 
 
-def _is_sentinel(value: float, distinct: np.ndarray) -> bool:
-    others = distinct[distinct != value]
-    return value in _SENTINELS and bool(np.abs(others - value).min() > np.ptp(others) / 2)
+def _separates(values: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether neighbours in the order of the values, with empty as one of them, nearly always share their class.
+
+    Of a few classes, any two are enough.
+    """
+    in_order, counts = labels[values.argsort(kind="stable")], np.bincount(labels)
+    large = np.flatnonzero(counts >= _FEWEST_ROWS_TO_JUDGE_BY)
+    pairs = itertools.combinations(large, 2) if 2 < len(counts) <= _MOST_CLASSES_IN_PAIRS else ()
+    for some in (in_order, *(in_order[(in_order == one) | (in_order == other)] for one, other in pairs)):
+        by_chance = 1 - ((np.bincount(some) / len(some)) ** 2).sum()
+        if len(some) >= _FEWEST_ROWS_TO_JUDGE_BY and (some[1:] != some[:-1]).mean() < _LEAK * by_chance:
+            return True
+    return False

@@ -80,7 +80,7 @@ class Table:
 
     def sizes(self) -> tuple[int, int]:
         if self.units is not None or self.parts is not None:
-            train, _, test = self._split(0)
+            train, _, test = self.split(0)
             return len(train), len(test)
         held_out = round(HELD_OUT_SHARE * len(self.labels))
         return len(self.labels) - 2 * held_out, held_out
@@ -88,16 +88,17 @@ class Table:
     def draw(self, seed: int) -> list[Part]:
         return [
             Part(self.values[index], self.labels[index], index if self.positions is None else self.positions[index])
-            for index in self._split(seed)
+            for index in self.split(seed)
         ]
 
     def held_out(self, seed: int) -> np.ndarray:
         """[rows] bool: the validation and test rows."""
         held = np.ones(len(self.labels), bool)
-        held[self._split(seed)[0]] = False
+        held[self.split(seed)[0]] = False
         return held
 
-    def _split(self, seed: int) -> list[np.ndarray]:
+    def split(self, seed: int) -> list[np.ndarray]:
+        """The places of the training, validation and test rows."""
         if self.units is None and self.parts is None:
             return stratified_split(self.labels, seed)
         return constrained_split(self.labels, self.units, self.parts, seed)

@@ -61,7 +61,8 @@ def _awkward_problem() -> tuple[Material, Rows]:
     values[:, 7] = np.nan  # an action that no row has
     categories = tuple(("low", "middle", "high") if column == 4 else None for column in range(8))
     header = Header(tuple(f"x{column}" for column in range(8)), categories, ("a", "b", "c"))
-    options = Options(known=["x6"], groups={"pair": ["x2", "x3"]}, costs={"x0": 2.5, "x5": 0.5}, default_cost=1)
+    costs = {"x0": 2.5, "x5": 0.5}
+    options = Options(known=["x6"], groups={"pair": ["x2", "x3"]}, costs=costs, default_cost=1, empty="block")
     dataset = Dataset(Recipe(Table(header, values.astype(np.float32), labels)), options)
     split = dataset.split(0)
     return Material(dataset.problem, split.train, split.validation, 0), split.test

@@ -35,6 +35,9 @@ def grids(spec: Spec, document: Document, datasets: list[PlannedData], methods: 
             own_data = _named(part.datasets, datasets, "datasets", "data set")
             own_methods = _named(part.methods, methods, "methods", "method")
         seeds = sorted(set(part.seeds or spec.seeds))
+        for data, seed in itertools.product(own_data, seeds):
+            with document.at(*data.place):
+                data.dataset.check_split(seed)
         entry, owner = (part.missingness, place) if "missingness" in part.model_fields_set else (spec.missingness, ())
         with document.at(*owner, "missingness"):
             found.append(Grid(part, place, own_data, own_methods, seeds, _missingness(entry, own_data, seeds[0])))

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
-from afaray.data.options import Options
 from afaray.data.source import Header, Table
 from afaray.data.stored import GZIP_MAGIC
 
@@ -20,13 +20,13 @@ GITHUB = "https://raw.githubusercontent.com"
 
 
 class Leaky(Params):
-    leak_free: bool = False
-    """Close the leak of the label in the paper's set-up."""
+    leak_free: bool = True
+    """With false, the paper's set-up is repeated with its leaks, and an empty cell is bought as it is."""
 
-
-def defaults(**keys: Any) -> Options:
-    """As in the papers, an empty cell can be bought."""
-    return Options(empty="impute", **keys)
+    def applied(self, recipe: Recipe) -> Recipe:
+        if self.leak_free:
+            return recipe
+        return replace(recipe, options=recipe.options.model_copy(update={"empty": "impute"}), guarded=False)
 
 
 def content(path: Path) -> bytes:
@@ -60,14 +60,6 @@ def matrix_table(values: np.ndarray, labels: np.ndarray, prefix: str = "x") -> T
     classes, codes = _levels(pd.Series(labels.astype(np.int64)))
     columns = [f"{prefix}{place}" for place in range(values.shape[1])]
     return Table(Header.numeric(columns, list(classes)), _cells(values), codes)
-
-
-def without(table: Table, column: str) -> Table:
-    """`table` less a column. A default `drop` would not do, since the user's own would replace it."""
-    header = table.header
-    kept = [place for place, name in enumerate(header.columns) if name != column]
-    columns, categories = zip(*((header.columns[place], header.categories[place]) for place in kept), strict=True)
-    return replace(table, header=Header(columns, categories, header.classes), values=table.values[:, kept])
 
 
 def _cells(values: np.ndarray) -> np.ndarray:

@@ -8,8 +8,10 @@ import pandas as pd
 
 from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
-from afaray.data.loaders.common import GITHUB, UCI, Leaky, as_table, defaults, matrix_table, read_frame
+from afaray.data.loaders.common import GITHUB, UCI, Leaky, as_table, matrix_table, read_frame
 from afaray.data.loaders.pbmc import PBMC
+from afaray.data.options import Options
+from afaray.data.profile import Profile
 from afaray.data.source import Table
 from afaray.data.stored import File, Shape, Stored
 
@@ -77,16 +79,21 @@ FINANCE = Stored(
 )
 
 
-def _recipe(table: Table, budgets: tuple[int, ...], positive: str | None = None, group: str = "real") -> Recipe:
-    return Recipe(table, defaults(positive=positive), budgets, metric="f1_weighted", group=group)
+def _recipe(
+    table: Table, budgets: tuple[int, ...], positive: str | None = None, group: str = "real", caution: str = ""
+) -> Recipe:
+    profile = Profile(notes=(caution,) if caution else ())
+    return Recipe(table, Options(positive=positive), budgets, metric="f1_weighted", group=group, profile=profile)
 
 
 def coil20(_: Params) -> Recipe:
-    return _recipe(COIL20.load(), _WIDE_BUDGETS)
+    caution = "its scores are for new views of the same twenty objects, between views that were trained on."
+    return _recipe(COIL20.load(), _WIDE_BUDGETS, caution=caution)
 
 
 def isolet(_: Params) -> Recipe:
-    return _recipe(ISOLET.load(), _WIDE_BUDGETS)
+    caution = "its file does not name the speakers, so its scores are for speakers who were trained on."
+    return _recipe(ISOLET.load(), _WIDE_BUDGETS, caution=caution)
 
 
 def madelon(_: Params) -> Recipe:
@@ -103,8 +110,9 @@ def pbmc(_: Params) -> Recipe:
 
 def mice_protein(params: Leaky) -> Recipe:
     by_mouse = MICE_PROTEIN.load()
-    return _recipe(by_mouse if params.leak_free else replace(by_mouse, units=None), _NARROW_BUDGETS)
+    return params.applied(_recipe(by_mouse if params.leak_free else replace(by_mouse, units=None), _NARROW_BUDGETS))
 
 
 def finance(_: Params) -> Recipe:
-    return _recipe(FINANCE.load(), _NARROW_BUDGETS, positive="1")
+    caution = "its outliers were treated and its gaps filled over the whole table, test rows included."
+    return _recipe(FINANCE.load(), _NARROW_BUDGETS, positive="1", caution=caution)

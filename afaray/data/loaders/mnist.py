@@ -8,7 +8,8 @@ import numpy as np
 
 from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
-from afaray.data.loaders.common import GITHUB, content, defaults, matrix_table
+from afaray.data.loaders.common import GITHUB, content, matrix_table
+from afaray.data.options import Options
 from afaray.data.source import Table
 from afaray.data.stored import File, Shape, Stored
 from afaray.problem.image import Image
@@ -55,8 +56,8 @@ def _recipe(table: Table, patch: int) -> Recipe:
     image = Image(_SHAPE, patch)
     table = replace(table, header=replace(table.header, image=image))
     if patch == 1:
-        return Recipe(table, defaults(), (10, 20, 30))
-    options = defaults(groups=image.groups(table.header.columns), group_cost="mean")
+        return Recipe(table, Options(), (10, 20, 30))
+    options = Options(groups=image.groups(table.header.columns), group_cost="mean")
     return Recipe(table, options, (1, 2, 3) if patch == 14 else (3, 5, 10))
 
 

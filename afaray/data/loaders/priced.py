@@ -8,7 +8,7 @@ import pandas as pd
 
 from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
-from afaray.data.loaders.common import UCI, as_table, content, defaults, read_frame
+from afaray.data.loaders.common import UCI, as_table, content, read_frame
 from afaray.data.options import Options
 from afaray.data.source import Header, Table
 from afaray.data.stored import File, Shape, Stored
@@ -43,7 +43,7 @@ def _read_prices(expense: Path, group: Path, positive: str | None = None) -> Opt
     discounts: dict[str, dict[str, float]] = {}
     for test, name in _entries(group).items():
         discounts.setdefault(name, {})[test] = discounted[test]
-    return defaults(costs=full, discounts=discounts, positive=positive)
+    return Options(costs=full, discounts=discounts, positive=positive)
 
 
 def _read_heart_disease(data: Path, expense: Path, group: Path) -> PricedTable:

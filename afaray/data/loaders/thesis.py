@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 
 from afaray.data.dataset import Recipe
-from afaray.data.generator import Params
-from afaray.data.loaders.common import GITHUB, UCI, Leaky, as_table, content, defaults, read_frame, without
+from afaray.data.leaks import without
+from afaray.data.loaders.common import GITHUB, UCI, Leaky, as_table, content, read_frame
+from afaray.data.options import Options
+from afaray.data.profile import Profile
 from afaray.data.source import Table
 from afaray.data.stored import File, Shape, Stored
 
 _DYNAMIC_SELECTION = f"{GITHUB}/iancovert/dynamic-selection/main/datasets"
+_UNKNOWN = -999
 _CKD_CATEGORIES = ["rbc", "pc", "pcc", "ba", "htn", "dm", "cad", "appet", "pe", "ane"]
 _BANK_CATEGORIES = ["job", "marital", "education", "default", "housing", "loan", "contact", "month", "poutcome"]
 
@@ -29,11 +32,11 @@ class ThesisTable(Table):
         return ThesisTable(table.header, table.values, table.labels)
 
     def sizes(self) -> tuple[int, int]:
-        train, _, test = self._split(0)
+        train, _, test = self.split(0)
         return len(train), len(test)
 
-    def _split(self, seed: int) -> list[np.ndarray]:
-        parts = super()._split(seed)
+    def split(self, seed: int) -> list[np.ndarray]:
+        parts = super().split(seed)
         if self.units is not None or self.parts is not None:
             return parts
         n_train, n_validation = len(self.labels) * 3 // 5, len(self.labels) // 5
@@ -118,28 +121,38 @@ MINIBOONE = Stored(
 )
 
 
-def physionet(_: Params) -> Recipe:
-    return Recipe(ThesisTable.of(PHYSIONET.load()), defaults(positive="1"), (5, 10, 15), metric="f1_macro")
+def physionet(params: Leaky) -> Recipe:
+    table = ThesisTable.of(PHYSIONET.load())
+    if params.leak_free:
+        # MechVent is 1 or blank, and a blank means no.
+        np.nan_to_num(table.values[:, table.header.columns.index("MechVent")], copy=False)
+    return params.applied(Recipe(table, Options(positive="1"), (5, 10, 15), metric="f1_macro"))
 
 
 def actg175(params: Leaky) -> Recipe:
-    table = ThesisTable.of(ACTG175.load())
-    return Recipe(without(table, "time") if params.leak_free else table, defaults(positive="1"), (3, 5, 10))
+    table = without(ThesisTable.of(ACTG175.load()), ["time"] * params.leak_free)
+    return params.applied(Recipe(table, Options(positive="1"), (3, 5, 10)))
 
 
-def ckd(_: Params) -> Recipe:
-    return Recipe(ThesisTable.of(CKD.load()), defaults(positive="ckd"), (2, 4, 7))
+def ckd(params: Leaky) -> Recipe:
+    return params.applied(Recipe(ThesisTable.of(CKD.load()), Options(positive="ckd"), (2, 4, 7)))
 
 
 def bank_marketing(params: Leaky) -> Recipe:
-    table = ThesisTable.of(BANK_MARKETING.load())
-    source = without(table, "duration") if params.leak_free else table
-    return Recipe(source, defaults(positive="yes"), (2, 4, 7), metric="f1_macro")
+    table = without(ThesisTable.of(BANK_MARKETING.load()), ["duration"] * params.leak_free)
+    profile = Profile(notes=("its rows are in date order and the share of 'yes' drifts, which a random split hides.",))
+    return params.applied(Recipe(table, Options(positive="yes"), (2, 4, 7), metric="f1_macro", profile=profile))
 
 
-def diabetes(_: Params) -> Recipe:
-    return Recipe(ThesisTable.of(DIABETES.load()), defaults(), (5, 10, 15))
+def diabetes(params: Leaky) -> Recipe:
+    profile = Profile(
+        notes=("it comes imputed over all rows, and its class 1 seems to hold those who were never tested.",)
+    )
+    return params.applied(Recipe(ThesisTable.of(DIABETES.load()), Options(), (5, 10, 15), profile=profile))
 
 
-def miniboone(_: Params) -> Recipe:
-    return Recipe(ThesisTable.of(MINIBOONE.load()), defaults(positive="1"), (5, 10, 15))
+def miniboone(params: Leaky) -> Recipe:
+    table = ThesisTable.of(MINIBOONE.load())
+    if params.leak_free:
+        table.values[table.values == _UNKNOWN] = np.nan
+    return params.applied(Recipe(table, Options(positive="1"), (5, 10, 15)))

@@ -1,0 +1,136 @@
+"""`empty: fill`: draws a value for each empty cell, so that which tests were ordered tells a model nothing.
+
+Draws come from a Gaussian copula of the training rows, and are always values that a training row has. Rows that a model
+learns from are drawn given their class: otherwise a test that was ordered for the sick alone would make the well look
+sick. Rows that are scored are drawn without it, so their draws say nothing that their other cells do not.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, ndtr, ndtri
+
+_MOST_DONORS = 20_000
+_COLUMNS_PER_BLOCK = 128
+_ROWS_PER_PASS = 16_384
+_SWEEPS = 10
+_LEAST_EIGENVALUE = 0.05
+# A difference between the classes that is no rarer than this by chance is taken to be none.
+_SIGNIFICANCE = 0.05
+
+
+def fill_gaps(
+    parts: list[np.ndarray],
+    labels: list[np.ndarray | None],
+    categorical: np.ndarray,
+    random: np.random.Generator,
+) -> None:
+    """Fill each of `parts` [rows, columns] in place. The first is the training rows; one without `labels` is scored.
+
+    A column that no training row has stays empty.
+    """
+    assert labels[0] is not None
+    for start in range(0, parts[0].shape[1], _COLUMNS_PER_BLOCK):
+        block = slice(start, start + _COLUMNS_PER_BLOCK)
+        if any(np.isnan(part[:, block]).any() for part in parts):
+            train = parts[0][:_MOST_DONORS, block].copy()
+            margins = [
+                _Margin.of(column, labels[0], is_category)
+                for column, is_category in zip(parts[0][:, block].T, categorical[block], strict=True)
+            ]
+            given_class = _Copula(margins, train, labels[0][:_MOST_DONORS])
+            blind = _Copula(margins, train, None)
+            for part, classes in zip(parts, labels, strict=True):
+                (blind if classes is None else given_class).fill(part[:, block], classes, random)
+
+
+@dataclass(frozen=True, eq=False)
+class _Margin:
+    """One column's distribution in each class."""
+
+    levels: np.ndarray
+    """Its different training values, sorted."""
+    below: np.ndarray
+    """[classes + 1, levels + 1]: the share under each level. The last line is of all classes together."""
+
+    @staticmethod
+    def of(column: np.ndarray, labels: np.ndarray, is_category: bool) -> "_Margin":
+        donors, prior = np.flatnonzero(~np.isnan(column))[:_MOST_DONORS], np.bincount(labels) / len(labels)
+        levels, codes = np.unique(column[donors], return_inverse=True)
+        counts = np.zeros((len(prior), len(levels)))
+        np.add.at(counts, (labels[donors], codes), 1)
+        sizes, pooled = counts.sum(1, keepdims=True), counts.sum(0) / max(1, len(donors))
+        trust = max(0.0, 1 - np.sqrt(_p_value(counts, is_category) / _SIGNIFICANCE))
+        shares = trust * (counts + pooled / 2) / (sizes + 0.5) + (1 - trust) * pooled
+        return _Margin(levels, np.pad(np.vstack([shares, prior @ shares]).cumsum(1), ((0, 0), (1, 0))))
+
+    def scores(self, values: np.ndarray, lines: np.ndarray) -> np.ndarray:
+        """Normal scores of the mid-ranks; 0 where empty."""
+        ends = [self.below[lines, self.levels.searchsorted(values, side)] for side in ("left", "right")]
+        margin = 0.5 / (len(self.levels) + 100)
+        return np.where(np.isnan(values), 0, ndtri(np.clip((ends[0] + ends[1]) / 2, margin, 1 - margin)))
+
+    def values(self, scores: np.ndarray, lines: np.ndarray) -> np.ndarray:
+        # Each line's shares are moved up by its number, so that one search serves all classes.
+        steps = (self.below[:, 1:] + np.arange(len(self.below))[:, None]).ravel()
+        places = steps.searchsorted(ndtr(scores) + lines) - lines * len(self.levels)
+        return self.levels[places.clip(0, len(self.levels) - 1)]
+
+
+def _p_value(counts: np.ndarray, is_category: bool) -> float:
+    """That the classes share one distribution, from `counts` [classes, levels].
+
+    Pearson's test for categories; for numbers, Kruskal and Wallis's test of the place and of the spread.
+    """
+    counts = counts[counts.any(1)]
+    if min(counts.shape) < 2:
+        return 1.0
+    sizes, totals = counts.sum(1), counts.sum(0)
+    if is_category:
+        expected = np.outer(sizes, totals) / sizes.sum()
+        return float(chdtrc((len(sizes) - 1) * (len(totals) - 1), ((counts - expected) ** 2 / expected).sum()))
+    ranks, p_values = (totals.cumsum() - totals / 2) / totals.sum() - 0.5, []
+    for score in (ranks, np.abs(ranks))[: len(totals) - 1]:
+        score = score - np.average(score, weights=totals)
+        variance = max(np.average(score**2, weights=totals), 1e-12)
+        p_values.append(chdtrc(len(sizes) - 1, ((counts @ score) ** 2 / sizes).sum() / variance))
+    return float(len(p_values) * min(p_values))
+
+
+class _Copula:
+    def __init__(self, margins: list[_Margin], train: np.ndarray, labels: np.ndarray | None) -> None:
+        self._margins = margins
+        scores, seen = self._scores(train, self._lines(len(train), labels)), (~np.isnan(train)).astype(float)
+        squares = (scores**2).T @ seen
+        correlations = scores.T @ scores / np.maximum(np.sqrt(squares * squares.T), 1e-12)
+        # Each pair is measured on the rows that have both, and shrunk by as much as chance would give.
+        correlations *= 1 - 1 / np.maximum(seen.T @ seen * correlations**2, 1)
+        np.fill_diagonal(correlations, 1)
+        eigenvalues, vectors = np.linalg.eigh(correlations)
+        covariance = (vectors * eigenvalues.clip(_LEAST_EIGENVALUE)) @ vectors.T
+        self._precision = np.linalg.inv(covariance) * np.sqrt(np.outer(*[covariance.diagonal()] * 2))
+
+    def fill(self, values: np.ndarray, labels: np.ndarray | None, random: np.random.Generator) -> None:
+        drawable = np.array([len(margin.levels) > 0 for margin in self._margins])
+        wanting, all_lines = np.flatnonzero((np.isnan(values) & drawable).any(1)), self._lines(len(values), labels)
+        for start in range(0, len(wanting), _ROWS_PER_PASS):
+            rows = wanting[start : start + _ROWS_PER_PASS]
+            scores, lines = self._scores(values[rows], all_lines[rows]), all_lines[rows]
+            empty = (np.isnan(values[rows]) & drawable).T
+            gaps = {column: np.flatnonzero(empty[column]) for column in np.flatnonzero(empty.any(1))}
+            # Gibbs sampling needs no matrix of its own for each pattern of gaps.
+            for _ in range(_SWEEPS):
+                for column, at in gaps.items():
+                    own = self._precision[column, column]
+                    noise = random.normal(size=len(at)) / np.sqrt(own)
+                    scores[at, column] += noise - scores[at] @ self._precision[column] / own
+            for column, at in gaps.items():
+                values[rows[at], column] = self._margins[column].values(scores[at, column], lines[at])
+
+    def _lines(self, n_rows: int, labels: np.ndarray | None) -> np.ndarray:
+        return np.full(n_rows, len(self._margins[0].below) - 1) if labels is None else labels
+
+    def _scores(self, values: np.ndarray, lines: np.ndarray) -> np.ndarray:
+        return np.stack(
+            [margin.scores(column, lines) for margin, column in zip(self._margins, values.T, strict=True)], 1
+        )
