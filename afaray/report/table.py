@@ -10,6 +10,7 @@ import pandas as pd
 
 from afaray.report.words import one_line
 from afaray.results.location import Location, locate, whole_file
+from afaray.spreadsheet import as_text
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -25,7 +26,6 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "…": r"\ldots{}",
 }
 _MARKDOWN = re.compile(r"[\\`*_|$~#]|(?<=\])\(")
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?\d|missing$|failed$|under 1 %|over 99 %|-$|$")
 
 
@@ -90,13 +90,7 @@ def write(folder: str | PathLike[str] | Location, name: str, content: bytes) -> 
 
 
 def csv_text(data: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-
-    def inert(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
-
-    texts = {column: data[column].map(inert) for column in data if not pd.api.types.is_numeric_dtype(data[column])}
-    return data.assign(**texts).rename(columns=inert).to_csv(index=False, lineterminator="\n")
+    return as_text(data).to_csv(index=False, lineterminator="\n")
 
 
 def _markdown(text: str) -> str:
