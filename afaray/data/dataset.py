@@ -114,9 +114,8 @@ class Dataset:
         profile, problem, shares = self.recipe.profile, self.problem, self.problem.class_shares
         warnings = [*profile.warnings(problem.columns, self.options.trust), *self.pattern.warnings(self.options.empty)]
         if self._n_copies:
-            warnings.append(
-                f"{self._n_copies:,} rows repeat an earlier row. Each stays on that row's side of every split."
-            )
+            rows = "1 row repeats" if self._n_copies == 1 else f"{self._n_copies:,} rows repeat"
+            warnings.append(f"{rows} an earlier row. A row and its copies stay on one side of every split.")
         if profile.columns and shares is not None and shares.max() >= _LOPSIDED and problem.error_costs is None:
             warnings.append(
                 f"{shares.max():.0%} of the rows are {problem.classes[int(shares.argmax())]!r}. Decisions are made for "

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from afaray.data.options import Options, expand_groups
-from afaray.data.profile import Profile, listed
+from afaray.data.profile import Profile, columns_named
 from afaray.data.source import Table
 from afaray.errors import InputError
 
@@ -24,15 +24,14 @@ class Leaks:
     def refuse(self) -> None:
         if self.units:
             raise InputError(
-                f"column {self.units[0]!r} looks like a unit, such as a patient, that has several rows. Split by row, a "
-                "model would be scored on units that it has seen. Name it as 'split_by'. If it is no unit, list it "
+                f"column {self.units[0]!r} looks like a unit, such as a patient, that has several rows. Split by row, "
+                "a model would be scored on units that it has seen. Name it as 'split_by'. If it is no unit, list it "
                 "under 'drop', or under 'trust' to keep it."
             )
         if self.copies:
             raise InputError(
-                f"{'column' if len(self.copies) == 1 else 'each of the columns'} {listed(list(map(repr, self.copies)))} "
-                "is the class under other names, so a policy would buy the answer. List it under 'drop', or under "
-                "'trust' if it is a real test whose result is known before the class is."
+                f"{columns_named(self.copies)} is the class under other names, so a policy would buy the answer. List "
+                "it under 'drop', or under 'trust' if it is a real test whose result is known before the class is."
             )
 
 

@@ -27,8 +27,8 @@ class Pattern:
         warnings, gaps = [], 1 - self.availability.mean()
         if empty == "fill" and gaps >= _MANY_GAPS:
             warnings.append(
-                f"{gaps:.0%} of the tests have no result, and get a drawn one. In test rows the draws say nothing new of "
-                "the class, so the scores understate what these tests are worth where all can be ordered."
+                f"{gaps:.0%} of the tests have no result, and get a drawn one. In test rows the draws say nothing new "
+                "of the class, so the scores understate what these tests are worth where all can be ordered."
             )
         if empty != "fill" and self.low is not None and self.low > _BEYOND_CHANCE:
             effect = (
@@ -37,8 +37,8 @@ class Pattern:
                 else "A purchase shows whether its cell is empty"
             )
             warnings.append(
-                f"which cells are empty predicts the class by itself (AUROC {self.auroc:.2f}, at least {self.low:.2f}). "
-                f"{effect}, so scores may be too high for cases in which any test can be ordered. "
+                f"which cells are empty predicts the class by itself (AUROC {self.auroc:.2f}, at least "
+                f"{self.low:.2f}). {effect}, so scores may be too high for cases in which any test can be ordered. "
                 "With 'empty: fill' the pattern is hidden."
             )
         return warnings

@@ -63,13 +63,18 @@ class Profile:
             and (column.name not in trusted or column.doubt in ("copy", "leak"))
         ]
         for doubt, advice in _ADVICE.items():
-            if names := [repr(column.name) for column in doubted if column.doubt == doubt]:
-                warnings.append(f"{'column' if len(names) == 1 else 'each of the columns'} {listed(names)} {advice}")
+            if names := [column.name for column in doubted if column.doubt == doubt]:
+                warnings.append(f"{columns_named(names)} {advice}")
         return warnings
 
 
 def listed(texts: list[str], most: int = 8) -> str:
     return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+
+
+def columns_named(names: list[str]) -> str:
+    """As the subject of a verb in the singular."""
+    return f"{'column' if len(names) == 1 else 'each of the columns'} {listed(list(map(repr, names)))}"
 
 
 def find_doubt(name: str, kind: str, values: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> Doubt | None:

@@ -35,7 +35,7 @@ def test_shapes(name, shape, rows):
 
 
 def test_physionet_has_the_thesis_sizes_and_its_empty_cells_can_be_bought(real_data):
-    dataset = built_in("physionet")
+    dataset = built_in("physionet", leak_free=False)
     split = dataset.split(0)
     assert sizes(split) == [7200, 2400, 2400] and dataset.problem.n_actions == 41
     assert sum(int(rows.labels.sum()) for rows in (split.train, split.validation, split.test)) == 1707

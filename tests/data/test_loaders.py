@@ -45,7 +45,7 @@ def place(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", THESIS_TABLE_A1)
 def test_the_thesis_sizes_budgets_and_metrics(real_data, caplog, name):
-    dataset = built_in(name)
+    dataset = built_in(name, **{"leak_free": False} if "mnist" not in name else {})
     problem, recipe = dataset.problem, dataset.recipe
     sizes = [len(part.labels) for part in recipe.source.draw(0)]
     assert (sizes, problem.n_actions, problem.n_classes, recipe.budgets, recipe.metric) == THESIS_TABLE_A1[name]
@@ -96,10 +96,11 @@ def test_ckds_stray_characters_make_no_levels_and_its_csv_equals_its_arff(real_d
 
 @pytest.mark.parametrize(("name", "leak"), [("actg175", "time"), ("bank_marketing", "duration")])
 def test_leak_free_takes_out_the_leak_also_beside_the_users_drop(real_data, name, leak):
-    papers, closed = built_in(name), built_in(name, {"drop": ["age"]}, leak_free=True)
+    papers, closed = built_in(name, leak_free=False), built_in(name, {"drop": ["age"]})
     assert set(papers.problem.columns) - set(closed.problem.columns) == {leak, "age"}
     kept = [papers.problem.columns.index(column) for column in closed.problem.columns]
-    assert torch.equal(papers.split(0).test.values[:, kept], closed.split(0).test.values)
+    test = closed.split(0).test
+    assert np.array_equal(papers.recipe.source.values[test.positions][:, kept], test.values)
     assert closed.problem.categories == tuple(papers.problem.categories[column] for column in kept)
 
 
@@ -109,7 +110,7 @@ def test_leak_free_keeps_each_mouse_on_one_side(real_data):
         assert all(len(set(part.labels)) == 8 for part in parts)
         return sum(len(set(part.positions // 15)) for part in parts)
 
-    assert mice_by_side(leak_free=True) == 72 and mice_by_side() > 200
+    assert mice_by_side() == 72 and mice_by_side(leak_free=False) > 200
 
 
 def test_mice_protein_is_the_same_from_the_workbook_and_its_export(real_data):
