@@ -11,7 +11,10 @@ from afaray.metrics import LOWER_IS_BETTER, SCORES
 from afaray.results.labels import CONDITION, SPEND
 
 CLASSIFIERS = {"judge": "", "own": "own_"}
+CLASSIFIER_NAMES = {"judge": "the judge", "own": "its own classifier"}
 _TOLERANCE = 1e-9
+# Folders of format 2 do not say which policies hold training rows. Those of these methods did.
+_CARRIED_ROWS = ("aaco", "aaco_dr", "aaco_mask_aware", "aaco_zero_fill")
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item", bound=Hashable)
@@ -30,6 +33,18 @@ def score_column(metric: str, classifier: str) -> str:
     return CLASSIFIERS[classifier] + metric
 
 
+def better_classifier(cells: pd.DataFrame, metric: str) -> str:
+    """`judge` or `own`, whichever has the better mean validation score in these cells of one policy."""
+    judge, own = (cells["val_" + score_column(metric, name)].to_numpy(float)[None] for name in CLASSIFIERS)
+    return "own" if own_is_better(judge, own, metric)[0] else "judge"
+
+
+def own_is_better(judge: np.ndarray, own: np.ndarray, metric: str) -> np.ndarray:
+    """For each policy, from scores [policies, seeds]. The judge wins a tie, and where the other lacks a seed."""
+    lead = np.where(np.isnan(judge), 0, sign(metric) * (own - judge))
+    return lead.sum(1) > _TOLERANCE
+
+
 def with_policies(cells: pd.DataFrame, datasets: pd.DataFrame) -> pd.DataFrame:
     """`cells` with a number for each `policy`, and whether its budget is `hard` and buys `everything`."""
     cells = cells.copy()
@@ -40,6 +55,9 @@ def with_policies(cells: pd.DataFrame, datasets: pd.DataFrame) -> pd.DataFrame:
     return cells.assign(
         policy=cells.groupby(["dataset", *CONDITION, *SPEND, "method"], dropna=False).ngroup(),
         hard=hard,
+        carries_rows=np.where(
+            cells["carries_rows"].notna(), cells["carries_rows"].eq(True), cells["method_name"].isin(_CARRIED_ROWS)
+        ),
         everything=hard & (cells["budget"] >= whole_price.astype(float) * (1 - _TOLERANCE)),
     )
 

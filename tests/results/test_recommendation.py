@@ -2,6 +2,7 @@ import pytest
 
 import afaray
 from afaray.report import recommendations
+from afaray.results.policies import better_classifier
 from afaray.results.recommendation import recommend
 from tests.report.folders import Made
 
@@ -61,3 +62,33 @@ def test_the_report_recommends_what_export_saves(tmp_path):
     assert recommendations(study).data.cell_id.tolist() == exported
     with pytest.raises(afaray.InputError, match="Name one of: a, b"):
         recommend(study.results)
+
+
+def test_each_policy_counts_with_its_better_classifier(tmp_path):
+    def change(cell):
+        if (cell["method"], cell["budget"]) == ("random", 2):
+            cell["val_own_accuracy"] = 0.95
+
+    results = afaray.load(Made(**EXACT, change=change).write(tmp_path))
+    advice = recommend(results)
+    assert (advice.policy.method, advice.policy.spend, advice.classifier) == ("random", "2", "own")
+    assert "0.950 by its own classifier" in advice.reason and "0.900 by the judge" in advice.reason
+    assert recommend(results, classifier="judge").policy.method == "dime"
+    cells = results.cells.query("budget == 2").groupby("method")
+    assert {method: better_classifier(own, "accuracy") for method, own in cells} == {"dime": "judge", "random": "own"}
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_policy_that_holds_training_rows_is_passed_over_unless_it_is_wanted(tmp_path, recorded):
+    holder = "mine" if recorded else "aaco"
+
+    def change(cell):
+        cell["carries_rows"] = cell["method"] == holder if recorded else None
+
+    results = afaray.load(Made(("random", holder), **EXACT, change=change).write(tmp_path))
+    plain, wanted = recommend(results), recommend(results, with_training_rows=True)
+    assert (plain.policy.method, plain.policy.spend, plain.passed_over) == ("random", "8", wanted.policy)
+    assert {choice.policy.method for choice in plain.by_seed} == {"random"}
+    assert (wanted.policy.method, wanted.policy.spend, wanted.passed_over) == (holder, "6", None)
+    alone = recommend(results, among=list(results.cells.query("method == @holder").cell_id))
+    assert alone.policy == wanted.policy and alone.policy.carries_rows and alone.passed_over is None
