@@ -16,7 +16,8 @@ def print_columns(label: str, dataset: "Dataset") -> None:
     """Prints nothing for a built-in data set without empty cells."""
     problem, pattern, profile = dataset.problem, dataset.pattern, dataset.recipe.profile
     if profile.columns:
-        print_table(f"Columns of {label}", COLUMN_HEADINGS, [column_rows(profile)])
+        encoding = f" (encoding: {profile.habits.encoding_used})" if profile.habits.encoding_used else ""
+        print_table(f"Columns of {label}{encoding}", COLUMN_HEADINGS, [column_rows(profile)])
     if profile.columns or pattern.availability.min() < 1:
         actions = zip(problem.actions, problem.prices.full.tolist(), pattern.availability, strict=True)
         rows = [[action, f"{price:g}", percent(share)] for action, price, share in actions]

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from afaray.data.profile import listed
+from afaray.data.reading import roles
 from afaray.data.reading.columns import OTHER, Column, ColumnReader
 from afaray.data.reading.dialect import Dialect, Habits
 from afaray.data.reading.files import open_sheet
@@ -32,11 +33,15 @@ class Cases:
     labels: np.ndarray | None
     positions: np.ndarray
     notes: list[str]
+    marks: np.ndarray
+    """[rows] of str: what is doubtful in each row, or ""."""
+    units: np.ndarray | None = None
+    """[rows] int64: which unit, such as a patient, each row belongs to."""
 
 
-def read_cases(table: Any, header: Header, target: str | None, habits: Habits) -> Cases:
+def read_cases(table: Any, header: Header, target: str | None, habits: Habits, split_by: str | None = None) -> Cases:
     """`table` is a path, a DataFrame, or a matrix of just these columns. Only rows without a label are left out."""
-    sheet = _open(table, header, target)
+    sheet = _open(table, header, target, habits)
     names = [sheet.names.own(name) for name in header.columns]
     if lacking := [repr(name) for name in names if name not in sheet.columns]:
         raise InputError(f"{sheet.name} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}.", ("columns",))
@@ -60,7 +65,9 @@ def read_cases(table: Any, header: Header, target: str | None, habits: Habits) -
         values[:, place], filled[:, place] = texts.spread(codes, np.nan), texts.codes >= 0
         if new := texts.distinct[np.isnan(codes)].tolist():
             notes.append(f"column {own!r} has new categories, which count as unknown: {listed(list(map(repr, new)))}.")
-    return Cases(values, filled, labels, np.flatnonzero(kept), notes)
+    has_units = split_by is not None and split_by in sheet.names
+    units = roles.read_units(sheet, reader, sheet.names.own(split_by)) if split_by and has_units else None
+    return Cases(values, filled, labels, np.flatnonzero(kept), notes, np.full(len(values), "", object), units)
 
 
 def parse_value(value: Any, column: str, categories: tuple[str, ...] | None, habits: Habits) -> float:
@@ -94,12 +101,13 @@ def parse_value(value: Any, column: str, categories: tuple[str, ...] | None, hab
     return float(code)
 
 
-def _open(table: Any, header: Header, target: str | None) -> Sheet:
+def _open(table: Any, header: Header, target: str | None, habits: Habits) -> Sheet:
     if isinstance(table, str | PathLike):
         try:
-            return open_sheet(Path(table).expanduser(), [*header.columns, *([target] if target else [])])
+            hints = [*header.columns, *([target] if target else [])]
+            return open_sheet(Path(table).expanduser(), hints, _dialect(habits), habits)
         except InputError as error:  # there is no spec in which to name a sheet
-            raise InputError(str(error).replace(NAME_A_SHEET, "Save one as a file of its own."), error.place) from None
+            raise InputError(str(error).replace(NAME_A_SHEET, "Name one with --sheet."), error.place) from None
     cells = to_arrow(table)
     if has_names(table):
         return arrow_sheet(cells)
@@ -108,8 +116,15 @@ def _open(table: Any, header: Header, target: str | None) -> Sheet:
     return arrow_sheet(cells.rename_columns(header.columns))
 
 
+def _dialect(habits: Habits) -> Dialect:
+    """The habits that a later table cannot overrule."""
+    return Dialect(empty_values=habits.empty_values, verbatim=habits.verbatim).model_copy(
+        update={"edition": habits.edition}
+    )
+
+
 def _reader(sheet: Sheet, habits: Habits) -> ColumnReader:
-    return ColumnReader(sheet, Dialect(empty_values=habits.empty_values, verbatim=habits.verbatim), habits)
+    return ColumnReader(sheet, _dialect(habits), habits)
 
 
 def _labels(sheet: Sheet, target: str, classes: tuple[str, ...], habits: Habits) -> tuple[np.ndarray, np.ndarray]:

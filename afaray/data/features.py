@@ -81,6 +81,9 @@ class Features:
         habits = Habits(
             decimal=self._reader.decimal,
             day_first=self._reader.day_first,
+            sheet=keys.sheet,
+            encoding=keys.encoding,
+            encoding_used=self._sheet.encoding,
             empty_values=keys.empty_values,
             verbatim=[self._sheet.names.own(name) for name in keys.verbatim],
             dates=[name for name, column in features.items() if column.kind == "dates"],

@@ -101,16 +101,14 @@ def read_prices(path: Path, names: Collection[str], may_be_free: Collection[str]
 
 def _grids(path: Path) -> list[_Grid]:
     """Each way to read the file as rows of cells."""
-    content, name = read_unpacked(path), str(path)
-    if len(content) > _MOST_BYTES:
-        raise InputError(f"{name} has more than {_MOST_BYTES:,} bytes, the limit for a price list. Give another file.")
+    content, name = read_unpacked(path, _MOST_BYTES, "price list"), str(path)
     if is_workbook(content):
-        return [grid for rows in read_pages(content, name).values() for grid in _grid(enumerate(rows, 1), "row", ".")]
+        return [grid for rows in read_pages(content, name).values() for grid in _grid(rows.items(), "row", ".")]
     if is_parquet(content):
-        columns = read_parquet(content, name).columns
+        columns = read_parquet(content, name, Dialect()).columns
         rows = zip(*(cells.to_pylist() for cells in columns.values()), strict=True)
         return _grid(enumerate([columns, *rows]), "row", ".")
-    content = text_of(content, name)
+    content = text_of(content, name, None, None).content
     if content.lstrip().startswith(b"{"):
         try:
             return _grid(enumerate(json.loads(content, object_pairs_hook=list), 1), "entry", ".")

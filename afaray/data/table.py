@@ -31,12 +31,12 @@ def read_table(
     options = options or Options()
     named = _named_columns(keys, options)
     hints = [name for _, name in named]
-    sheet = open_sheet(source, hints, keys.sheet) if isinstance(source, Path) else arrow_sheet(source)
+    sheet = open_sheet(source, hints, keys) if isinstance(source, Path) else arrow_sheet(source)
     assert keys.target is not None
     try:
         own = _Named(sheet, named)
     except InputError as error:
-        raise InputError(f"{sheet.header_place}: {error}", error.place) from None
+        raise InputError(" ".join([f"{sheet.header_place}: {error}", *sheet.encoding_notes]), error.place) from None
     target, split_by, split_column = map(own.one, ("target", "split_by", "split_column"))
     assert target is not None
     for place, name in own.at.items():
@@ -44,7 +44,7 @@ def read_table(
             raise InputError(f"{name!r} is the target. Take it out of {place[0]!r}.", place)
 
     kept = roles.labelled(sheet, ColumnReader(sheet, keys), target)
-    notes = [*sheet.notes, *_row_notes(sheet, kept)]
+    notes = [*sheet.encoding_notes, *sheet.notes, *_row_notes(sheet, kept)]
     sheet = sheet.keep(kept)
     reader = ColumnReader(sheet, keys)
     classes = reader.levels(target)

@@ -95,7 +95,7 @@ def open_document(spec: str | PathLike[str] | Mapping[str, Any]) -> Document:
 
 def _read(path: Path) -> str:
     try:
-        text = decoded(path.read_bytes())
+        text = decoded(path.read_bytes())[0]
     except FileNotFoundError:
         nearby = sorted(file.name for file in path.parent.glob("*.y*ml"))
         raise InputError(f"{path} does not exist: {unknown('spec', path.name, nearby)}") from None

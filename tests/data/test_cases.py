@@ -31,7 +31,7 @@ def test_a_later_workbook_with_two_fitting_sheets_gets_advice_that_needs_no_spec
     with pd.ExcelWriter(path := tmp_path / "later.xlsx") as book:
         for month in ("may", "june"):
             FRAME[:5].to_excel(book, sheet_name=month, index=False)
-    with pytest.raises(InputError, match=r"in may, june\. Save one as a file of its own"):
+    with pytest.raises(InputError, match=r"in may, june\. Name one with --sheet"):
         later(path)
 
 

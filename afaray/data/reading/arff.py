@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from afaray.data.reading.dialect import Dialect
 from afaray.data.reading.limits import check_size
 from afaray.data.reading.sheet import Sheet, make_sheet, text_columns
 from afaray.errors import InputError
@@ -13,11 +14,16 @@ SIGNATURE = re.compile(rb"(?:\s|%[^\r\n]*+)*+@relation\b", re.IGNORECASE)
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 _CELL = re.compile(rf"\s*((?:\d+\s+)?(?:{_QUOTED})|[^,]*)\s*(?:,|$)")
+_WORD = re.compile(rf"{_QUOTED}|[^\s,]+")
+# A percent sign that ends a cell such as 12% starts no comment.
+_UNCOMMENTED = re.compile(rf"(?:(?<!\w)(?:{_QUOTED})|(?<=\d)%(?=\s*(?:[,}}%]|$))|[^%])*+")
 
 
-def read_arff(content: bytes, name: str) -> Sheet:
+def read_arff(content: bytes, name: str, dialect: Dialect) -> Sheet:
     numbered = enumerate(map(bytes.strip, content.splitlines()), 1)
     lines = ((number, line.decode()) for number, line in numbered if line and not line.startswith(b"%"))
+    if not dialect.is_first_edition:
+        lines = ((number, _uncommented(line)) for number, line in lines)
     names, levels = [], list[list[str] | None]()
     for number, line in lines:
         if line.lower().startswith("@data"):
@@ -33,7 +39,7 @@ def read_arff(content: bytes, name: str) -> Sheet:
 
     def rows() -> Iterator[list[str]]:
         for number, line in lines:
-            cells = _filled_in(line, zeros) if line.startswith("{") else [_unquoted(cell) for cell in _split(line)]
+            cells = _filled_in(line, zeros) if line.startswith("{") else _cells(line, len(names))
             if len(cells) != len(names):
                 raise InputError(
                     f"{name}, line {number}: this row does not fit the {len(names)} attributes. "
@@ -47,6 +53,16 @@ def read_arff(content: bytes, name: str) -> Sheet:
         cells if declared is None else cells.dictionary_encode() for cells, declared in zip(texts, levels, strict=True)
     ]
     return make_sheet(name, "", names, columns, lambda row: f"line {line_numbers[row]}")
+
+
+def _uncommented(line: str) -> str:
+    return kept[0].rstrip() if "%" in line and (kept := _UNCOMMENTED.match(line)) else line
+
+
+def _cells(line: str, n_names: int) -> list[str]:
+    """Tabs and spaces part cells too, unless commas alone give each attribute its value."""
+    cells = _split(line)
+    return [_unquoted(cell) for cell in (cells if len(cells) == n_names else _WORD.findall(line))]
 
 
 def _split(line: str) -> list[str]:

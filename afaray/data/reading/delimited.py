@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import itertools
+import math
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.csv
 
+from afaray.data.reading.dialect import Dialect
 from afaray.data.reading.limits import check_size
 from afaray.data.reading.sheet import ROWS_TO_GUESS_BY, Sheet, find_header, make_sheet, text_columns
 from afaray.errors import InputError
@@ -27,6 +29,8 @@ class Layout:
     names: list[str]
     header_line: int
     last_header_line: int
+    most_cells: float = math.inf
+    """In a row. Empty cells beyond the names are a habit of the file only if all rows have them."""
 
     @property
     def decimal(self) -> str | None:
@@ -35,6 +39,7 @@ class Layout:
 
 def records(content: bytes, delimiter: str, name: str, after: int = 0) -> Iterator[tuple[int, int, list[str]]]:
     """The first line, last line and cells of each record below line `after`. Empty lines give none."""
+    csv.field_size_limit(max(csv.field_size_limit(), _BYTES_PER_BLOCK))
     lines = itertools.islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), after, None)
     # The reader takes a quote that is never closed for a cell that runs to the end: it then swallows this mark.
     reader = csv.reader(itertools.chain(lines, ["\x03"]), delimiter=delimiter, skipinitialspace=True)
@@ -74,11 +79,15 @@ def _try(content: bytes, delimiter: str, hints: Collection[str]) -> tuple[tuple[
     width = len("".join("x" if name.strip() else " " for name in names).rstrip())
     fit = sum(len(cells) >= width and not "".join(cells[len(names) :]).strip() for cells in below) / max(len(below), 1)
     rating = (width > 1 and fit > 0.5, width > 1 and delimiter != " ", matches, round(fit, 1), -first)
-    return rating, Layout(delimiter, names, first, last)
+    fewest = min((len(cells) for cells in below if len(cells) >= width and "".join(cells[1:]).strip()), default=0)
+    # Spaces at a line's end give empty cells, which mean nothing.
+    return rating, Layout(delimiter, names, first, last, math.inf if delimiter == " " else max(len(names), fewest))
 
 
-def read_delimited(content: bytes, name: str, hints: Collection[str]) -> Sheet:
+def read_delimited(content: bytes, name: str, hints: Collection[str], dialect: Dialect) -> Sheet:
     layout = find_layout(content, hints)
+    if dialect.is_first_edition:
+        layout = replace(layout, most_cells=math.inf)
     check_size(name, n_rows=content.count(b"\n"), n_columns=len(layout.names))
     remarks: list[int] = []
     columns = _regular_columns(content, layout)
@@ -121,7 +130,7 @@ def _rows(content: bytes, layout: Layout, name: str, remarks: list[int]) -> Iter
     n_named = max((place for place, column in enumerate(layout.names, 1) if column.strip()), default=0)
     footer = None
     for line, _, cells in records(content, layout.delimiter, name, layout.last_header_line):
-        fits = len(cells) >= n_named and not "".join(cells[width:]).strip()
+        fits = n_named <= len(cells) <= layout.most_cells and not "".join(cells[width:]).strip()
         misfit = None if fits else (line, len(cells))
         if not "".join(cells).strip():
             yield line, [""] * width

@@ -1,20 +1,21 @@
 """Opens a table's file. Its content tells the format, never its suffix."""
 
 import io
+import re
 import zipfile
 from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-import pyarrow as pa
 from xopen import xopen
 
-from afaray.data.reading import arff
+from afaray.data.reading import arff, limits
 from afaray.data.reading.delimited import read_delimited
-from afaray.data.reading.frames import arrow_sheet, read_parquet
-from afaray.data.reading.limits import check_size
-from afaray.data.reading.sheet import NAME_A_SHEET, Sheet
-from afaray.data.reading.text import Spellings, decoded
+from afaray.data.reading.dialect import Dialect
+from afaray.data.reading.frames import read_arrow, read_parquet
+from afaray.data.reading.sheet import NAME_A_SHEET, Sheet, choose
+from afaray.data.reading.text import decoded
 from afaray.data.reading.workbook import read_workbook
 from afaray.errors import InputError, unknown
 
@@ -22,33 +23,59 @@ FORMATS = "CSV, TSV, Parquet, Excel or ARFF"
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _BYTES_PER_READ = 1 << 24
+_BEYOND_ASCII = re.compile(r"[A-Za-z]{0,12}[^\0-\x7f][^\0-@]{0,12}")
+_LETTERS_TO_QUOTE_FROM, _WORDS_QUOTED = 200_000, 6
 
 
-def open_sheet(path: Path, hints: Collection[str], chosen: str | None = None) -> Sheet:
-    """`hints` are names that its header may hold; `chosen` picks a workbook's sheet or an archive's file."""
-    content, name = read_unpacked(path, chosen), str(path)
+@dataclass(frozen=True)
+class Text:
+    content: bytes
+    """In UTF-8."""
+    encoding: str
+    """What the file was in."""
+    notes: tuple[str, ...]
+
+
+def open_sheet(
+    path: Path, hints: Collection[str], dialect: Dialect | None = None, habits: Dialect | None = None
+) -> Sheet:
+    """`hints` are names that its header may hold. `habits` are those of an earlier file, and hold where they fit."""
+    name, dialect, habits = str(path), dialect or Dialect(), habits or Dialect()
+    content = read_unpacked(path, limits.MOST_BYTES, "table", dialect.sheet, habits.sheet)
     if is_parquet(content):
-        return read_parquet(content, name)
+        return read_parquet(content, name, dialect)
     if content.startswith(b"ARROW1"):
-        try:
-            return arrow_sheet(pa.ipc.open_file(content).read_all(), name)
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{name} cannot be read as an Arrow file: {error}") from None
+        return read_arrow(content, name)
     if is_workbook(content):
-        return read_workbook(content, name, hints, chosen)
-    content = text_of(content, name)
+        return read_workbook(content, name, hints, dialect.sheet, habits.sheet)
+    text = text_of(content, name, dialect.encoding, habits.encoding)
+    content = text.content
     if content[:100].lstrip().startswith((b'{"', b"[{", b"[\n", b"{\n", b"<!", b"<?xml", b"<html")):
         raise InputError(f"{name} holds JSON, XML or HTML. Save it as {FORMATS}.")
-    return arff.read_arff(content, name) if arff.SIGNATURE.match(content) else read_delimited(content, name, hints)
+    is_arff = arff.SIGNATURE.match(content)
+    sheet = arff.read_arff(content, name, dialect) if is_arff else read_delimited(content, name, hints, dialect)
+    return replace(sheet, encoding=text.encoding, encoding_notes=text.notes)
 
 
-def text_of(content: bytes, name: str) -> bytes:
-    """In UTF-8."""
-    content = decoded(content).encode()
-    start = content[:2000]
-    if sum(byte < 9 for byte in start) > len(start) / 50 + 1 or start.startswith(b"%PDF"):
+def text_of(content: bytes, name: str, encoding: str | None, earlier: str | None) -> Text:
+    text, used = decoded(content, encoding, earlier)
+    start = text[:2000]
+    if sum(letter < "\t" for letter in start) > len(start) / 50 + 1 or start.startswith("%PDF"):
         raise InputError(f"{name} is not in a format that afaray reads. Save it as {FORMATS}, in UTF-8.")
-    return content
+    if used.startswith("utf") or used in (encoding, earlier):
+        return Text(text.encode(), used, ())
+    if encoding:
+        raise InputError(
+            f"{name} is not in {encoding}, or not all of it is. Give another 'encoding', or save it as UTF-8.",
+            ("encoding",),
+        )
+    words = list(dict.fromkeys(_BEYOND_ASCII.findall(text[:_LETTERS_TO_QUOTE_FROM])))[:_WORDS_QUOTED]
+    note = (
+        f"{name} is not in UTF-8, and is read as {used}{', which gives ' * bool(words)}{', '.join(map(repr, words))}. "
+        "If its text is garbled, set 'encoding' (--encoding), for instance to cp932, gbk or cp1251. "
+        "If only some is, the file mixes encodings, which splits one word in two: save all of it as UTF-8."
+    )
+    return Text(text.encode(), used, (note,))
 
 
 def is_parquet(content: bytes) -> bool:
@@ -62,10 +89,11 @@ def is_workbook(content: bytes) -> bool:
     return content.startswith(_OLD_EXCEL)
 
 
-def read_unpacked(path: Path, chosen: str | None = None) -> bytes:
+def read_unpacked(path: Path, most: int, kind: str, chosen: str | None = None, liked: str | None = None) -> bytes:
+    """At most `most` bytes. `chosen` or `liked` picks an archive's file."""
     try:
-        check_size(str(path), n_bytes=path.stat().st_size)
-        packed = path.read_bytes()
+        limits.check_bytes(str(path), path.stat().st_size, most, kind)
+        packed = io.BytesIO(path.read_bytes())
     except FileNotFoundError:
         siblings = sorted(file.name for file in path.parent.glob("*") if file.suffix.lower() == path.suffix.lower())
         raise InputError(f"{path} does not exist: {unknown('file', path.name, siblings)}") from None
@@ -73,9 +101,10 @@ def read_unpacked(path: Path, chosen: str | None = None) -> bytes:
         raise InputError(f"{path} cannot be read: {error.strerror}. Give the path of a file.") from None
     content = io.BytesIO()
     try:
-        with _opened(packed, str(path), chosen) as file:
+        with _opened(packed, str(path), chosen, liked) as file:
             while block := file.read(_BYTES_PER_READ):
-                check_size(f"{path}, unpacked,", n_bytes=content.tell() + len(block))
+                limits.check_bytes(f"{path}, unpacked,", content.tell() + len(block), most, kind)
+                limits.check_swelling(str(path), packed.tell(), content.tell() + len(block))
                 content.write(block)
     except (InputError, MemoryError):
         raise
@@ -84,14 +113,14 @@ def read_unpacked(path: Path, chosen: str | None = None) -> bytes:
     return content.getvalue()
 
 
-def _opened(packed: bytes, name: str, chosen: str | None) -> IO[bytes]:
-    if not packed.startswith(_ZIP) or is_workbook(packed):
-        return xopen(io.BytesIO(packed), "rb", threads=0)
-    archive = zipfile.ZipFile(io.BytesIO(packed))
+def _opened(packed: io.BytesIO, name: str, chosen: str | None, liked: str | None) -> IO[bytes]:
+    if not packed.getvalue().startswith(_ZIP) or is_workbook(packed.getvalue()):
+        return xopen(packed, "rb", threads=0)
+    archive = zipfile.ZipFile(packed)
     members = [info.filename for info in archive.infolist() if not info.is_dir()]
     members = [member for member in members if not Path(member).name.startswith(".")]
-    if len(members) == 1:
-        return archive.open(members[0])
-    if chosen is None:
+    if len(members) > 1:
+        members = choose("file", members, chosen, liked)
+    if len(members) != 1:
         raise InputError(f"{name} holds {len(members)} files: {', '.join(members[:10])}. {NAME_A_SHEET}")
-    return archive.open(Spellings(members).require("file", chosen, ("sheet",)))
+    return archive.open(members[0])

@@ -35,6 +35,10 @@ class Sheet:
     notes: tuple[str, ...] = ()
     header_place: str = ""
     """The name, with the line of the column names if there is one."""
+    encoding: str | None = None
+    """None unless it is a file of text."""
+    encoding_notes: tuple[str, ...] = ()
+    """These also explain why a name is not found."""
 
     @cached_property
     def names(self) -> Spellings:
@@ -57,6 +61,14 @@ class Sheet:
         shown = "" if cell is None else tidy(str(cell))[:60]
         value = repr(shown) if shown else "the empty cell"
         return InputError(f"{self.name}, {self.where(row)}, column {column!r}: {value} {problem}", place)
+
+
+def choose(kind: str, titles: list[str], chosen: str | None, liked: str | None) -> list[str]:
+    """The `chosen` sheet or file, which must be there; else the `liked` one if it is; else all."""
+    spellings = Spellings(titles)
+    if chosen is not None:
+        return [spellings.require(kind, chosen, ("sheet",))]
+    return [spellings.own(liked)] if liked is not None and liked in spellings else titles
 
 
 def find_header(records: Sequence[list[str]], hints: Collection[str]) -> tuple[int, int]:
@@ -89,7 +101,7 @@ def make_sheet(
     locate: Callable[[int], str],
     decimal: str | None = ".",
 ) -> Sheet:
-    """Without blank rows, repeats of the header, a closing row of totals, and columns of nothing or of row names."""
+    """Without blank rows, repeats of the header, a closing row of totals, and columns of row names or stray cells."""
     start = ", ".join(filter(None, [name, header_place]))
     names = checked_names(start, names)
     rows = np.arange(len(columns[0]) if columns else 0)
@@ -102,11 +114,23 @@ def make_sheet(
     if _is_total(first_cell, columns):
         notes.append(f"the last row of {name} is left out: it says {tidy(first_cell)!r}.")
         rows = rows[:-1]
-    for place, (column, cells) in enumerate(zip(names, columns, strict=True)):
-        unused = column or len(_rows_reading([""], [cells], rows)) == len(rows)
-        if not unused and not (place == 0 and _are_row_names(cells.take(rows))):
-            raise InputError(f"{start}: column {place + 1} has no name. Name it or remove it.")
     named = {column: cells for column, cells in zip(names, columns, strict=True) if column}
+    strays = []
+    for place, (column, cells) in enumerate(zip(names, columns, strict=True)):
+        filled = rows[:0] if column else np.delete(rows, _rows_reading([""], [cells], rows))
+        if not len(filled) or (place == 0 and _are_row_names(cells.take(rows))):
+            continue
+        if len(filled) > len(rows) / 2:  # the names may then stand above the wrong columns
+            raise InputError(f"{start}: column {place + 1} has no name. Name it or remove it.")
+        strays.append((place, int(filled[0])))
+    if strays:
+        notes.append(
+            f"{name}: cells under no heading are left out, the first at {locate(strays[0][1])}, in column "
+            f"{strays[0][0] + 1}. Check that the cells of that row have not slipped."
+        )
+        rows = np.delete(rows, _rows_reading([""] * len(named), list(named.values()), rows))
+    if not len(rows):
+        raise no_rows(name)
     return Sheet(name, named, rows, locate, decimal, tuple(notes), start)
 
 

@@ -1,9 +1,9 @@
 """Text as people save and type it: its encoding, its stray spaces, and the spellings of one name."""
 
+import codecs
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from datetime import date, time
 from functools import cached_property
 from typing import Any
@@ -12,16 +12,16 @@ from afaray.errors import InputError, Place, unknown
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _TYPEWRITER = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212", "''\"\"-----")
-CODE = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
+CODE = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 TRUTHS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
 
 
-def decoded(content: bytes) -> str:
-    with suppress(UnicodeDecodeError):
-        return content.decode("utf-8-sig")
-    from bs4 import UnicodeDammit  # slow to import, and most text is UTF-8
+def decoded(content: bytes, encoding: str | None = None, earlier: str | None = None) -> tuple[str, str]:
+    """The text and its encoding. `earlier` is that of another file from the same hands."""
+    from bs4 import UnicodeDammit  # slow to import, and workers read no text
 
-    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    found = UnicodeDammit(content, user_encodings=[*filter(None, [encoding, "utf-8", earlier, "cp1252", "latin-1"])])
+    return found.unicode_markup or "", codecs.lookup(found.original_encoding or "utf-8").name
 
 
 def as_text(cell: Any) -> str:
