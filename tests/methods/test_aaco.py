@@ -30,7 +30,7 @@ def xor_with_a_shortcut(blocked_share=0.0):
     labels = bits[:, 0] ^ bits[:, 1]
     bits[:, 2] = labels ^ (random.random(800) < 0.25)
     values = bits + random.normal(0, 0.05, bits.shape)
-    return table(np.where(random.random(bits.shape) < blocked_share, np.nan, values), labels)
+    return table(np.where(random.random(bits.shape) < blocked_share, np.nan, values), labels, empty="block")
 
 
 @pytest.fixture(scope="module")

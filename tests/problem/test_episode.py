@@ -115,9 +115,11 @@ def test_under_a_hard_budget_a_row_buys_until_nothing_is_legal(prices, limit, se
         assert all(spent + prices[a] > limit for a in range(4) if a not in bought and not blocked[row, a])
 
 
-def test_the_horizon_caps_a_soft_episode():
-    problem, rows = setting(horizon=2)
-    assert play(RandomPolicy(), problem, rows, Budget(alpha=0.0), 0).lengths.unique().tolist() == [2]
+@pytest.mark.parametrize(("horizon", "length"), [(2, 2), (None, 40)])
+def test_only_a_written_horizon_caps_a_soft_episode(horizon, length):
+    dataset = table(np.random.default_rng(0).normal(size=(30, 40)), np.arange(30) % 2, horizon=horizon)
+    played = play(RandomPolicy(), dataset.problem, dataset.split(0).test, Budget(alpha=0.0), 0)
+    assert played.lengths.unique().tolist() == [length]
 
 
 def test_an_observation_holds_nothing_of_the_class_or_of_unbought_values():
@@ -153,7 +155,7 @@ def test_the_grid_has_every_step_up_to_64_then_thins_out_to_the_last():
 def test_a_list_is_bought_as_its_actions_would_be_one_by_one(seed):
     random = np.random.default_rng(seed)
     values = np.where(random.random((30, 6)) < 0.2, np.nan, 1.0)
-    dataset = table(values, np.arange(30) % 2)
+    dataset = table(values, np.arange(30) % 2, empty="block")
     full = torch.tensor(random.uniform(1, 3, 6))
     prices = Prices(full, full - 0.5, torch.tensor([[1, 1, 0, 1, 0, 0], [0, 0, 1, 0, 0, 1]]).bool())
     problem, rows = replace(dataset.problem, prices=prices), dataset.split(0).train
