@@ -1,7 +1,9 @@
 # An on-demand head, and spot workers that come and go with the sweep. See docs/clusters.md.
 # Run `ray up cluster/aws.yaml` from the repository's root. The head costs money until `ray down`.
 cluster_name: afaray
-max_workers: 10
+# Ray starts GPU machines for cells that need no GPU once the others are used up. So keep this limit no higher than
+# the max_workers of `spot`.
+max_workers: 8
 idle_timeout_minutes: 5
 
 provider:
@@ -19,6 +21,8 @@ available_node_types:
     resources: {CPU: 0}
     node_config:
       InstanceType: m6i.xlarge
+      # Ubuntu 24.04 with NVIDIA's driver, in any region. Ray's default is Ubuntu 18.04, too old for torch's wheels.
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}
   spot:
@@ -27,6 +31,7 @@ available_node_types:
     resources: {CPU: 16}
     node_config:
       InstanceType: m6i.4xlarge
+      ImageId: *image
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings: *disk
   spot_gpu:
@@ -36,6 +41,7 @@ available_node_types:
     resources: {CPU: 4, GPU: 1}
     node_config:
       InstanceType: g5.xlarge
+      ImageId: *image
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings: *disk
 
@@ -44,13 +50,16 @@ file_mounts:
 rsync_exclude: ["**/.git", "**/.venv", "/results"]
 
 setup_commands:
-  # The machine image's own Python may be too old, so uv fetches one.
-  - test -d ~/afaray-venv || (python3 -m pip install --user uv && python3 -m uv venv --seed --python 3.11 ~/afaray-venv)
+  # uv fetches the Python that constraints.txt was made for.
+  - test -x ~/.local/bin/uv || curl -LsSf https://astral.sh/uv/install.sh | sh
+  - test -d ~/afaray-venv || ~/.local/bin/uv venv --seed --python 3.11 ~/afaray-venv
   - ~/afaray-venv/bin/pip install --quiet --constraint ~/project/constraints.txt ~/project'[cluster,xgboost]' boto3
   - grep -q afaray-venv ~/.bashrc || echo 'export PATH=~/afaray-venv/bin:$PATH' >>~/.bashrc
 head_setup_commands: []
 
 head_start_ray_commands:
+  # Ray's role for the head may not look images up, so the workers get the id of the head's own.
+  - image=$(ec2metadata --ami-id) && sed -Ei "s|resolve:ssm:[a-z0-9/._-]+|$image|g" ~/ray_bootstrap_config.yaml
   - ray stop
   - ulimit -n 65536; ray start --head --port=6379 --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:

@@ -28,6 +28,11 @@ if [ "$SLURM_JOB_NUM_NODES" -gt 1 ]; then
     export RAY_AUTH_TOKEN RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_TMPDIR=/tmp/afaray-$SLURM_JOB_ID
     step=(srun --ntasks-per-node=1 --cpus-per-task="$SLURM_CPUS_PER_TASK")
     node=(ray start --block --num-cpus="$SLURM_CPUS_PER_TASK" --min-worker-port=0 --max-worker-port=0)
+    # Ray would take the whole machine's memory for the job's. The object store gets Ray's usual share.
+    bytes=$((${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * SLURM_CPUS_PER_TASK))} * 1024 * 1024))
+    if [ "$bytes" -gt 0 ]; then
+        node+=(--object-store-memory=$((bytes * 3 / 10)) --memory=$((bytes * 7 / 10)))
+    fi
     "${step[@]}" --nodes=1 --ntasks=1 --nodelist="$SLURMD_NODENAME" \
         "${node[@]}" --head --port="${address#*:}" --include-dashboard=false &
     timeout 300 bash -c "until ray status --address=$address >/dev/null 2>&1; do sleep 5; done"

@@ -19,7 +19,7 @@ from typing import Any
 import psutil
 
 from afaray.errors import InputError
-from afaray.results.location import UNFINISHED, Location, Remote, reaching, sizes_in, whole_file
+from afaray.results.location import UNFINISHED, Location, discard, reaching, sizes_in, whole_file
 
 RENEWAL_SECONDS = 5.0
 EXPIRY_SECONDS = 30.0
@@ -46,9 +46,7 @@ class Lease:
     def renew(self) -> None:
         with self._writing:
             silent_since = self._renewed_at
-            if not self._lost and (
-                self.claim.is_still_there() if isinstance(self.claim, Remote) else self.claim.exists()
-            ):
+            if not self._lost and self.claim.exists():
                 self.write()
                 # A write that an outage held up may have brought back a claim that a successor had removed.
                 overdue = time.time() - silent_since > EXPIRY_SECONDS
@@ -61,8 +59,8 @@ class Lease:
             )
 
     def release(self) -> None:
-        with self._writing, contextlib.suppress(OSError):
-            self.claim.unlink(missing_ok=True)
+        with self._writing:
+            discard(self.claim)
 
     def check(self) -> None:
         """Call before each write: a holder that was frozen or cut off must not disturb its successor."""

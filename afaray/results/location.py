@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, TypeVar
+from typing import Any, BinaryIO, Literal, TypeVar, cast
 from urllib.parse import urlsplit
 
 import pyarrow as pa
@@ -28,11 +28,36 @@ _OBJECT_STORES = ("s3", "gcs", "abfs")
 _REQUESTS_AT_ONCE = 16
 # pyarrow raises a plain OSError for bad Parquet and for each fault of a server. Only the text tells them apart.
 _SERVER_FAULT = re.compile("AWS Error|google::cloud|Azure Error|HDFS")
-_PASSING_FAULT = re.compile("NETWORK_CONNECTION|SLOW_DOWN|UNAVAILABLE|INTERNAL_FAILURE|TIMEOUT|Unavailable")
+# Arrow names an S3 fault by the server's own code if it knows that, and otherwise gives the HTTP status.
+_BUSY = re.compile(
+    r"HTTP status (408|429|50[0234])|SLOW_DOWN|THROTTLING|UNAVAILABLE|Unavailable|INTERNAL_FAILURE|REQUEST_TIMEOUT"
+)
+_SILENT = re.compile("NETWORK_CONNECTION")
 _SECONDS_BEFORE_RETRIES = (2, 10, 30, 60)
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
+
+
+@dataclass
+class _Patience:
+    """A short outage of the server must not end a sweep of days, but a wrong address should fail at once."""
+
+    server_has_answered: bool = False
+
+    def __call__(self, request: Callable[..., _Answer], *arguments: Any) -> _Answer:
+        pauses = list(_SECONDS_BEFORE_RETRIES)
+        while True:
+            try:
+                answer = request(*arguments)
+            except OSError as error:
+                passing = _BUSY.search(str(error)) or (self.server_has_answered and _SILENT.search(str(error)))
+                if not (passing and pauses):
+                    raise
+                time.sleep(pauses.pop(0))
+            else:
+                self.server_has_answered = True
+                return answer
 
 
 @dataclass(frozen=True)
@@ -43,6 +68,8 @@ class Remote:
     path: str
     uri: str
     """Without credentials, so that it can be shown."""
+    patiently: _Patience = field(default_factory=_Patience, compare=False, repr=False)
+    """Shared with the places below this one."""
 
     def __str__(self) -> str:
         return self.uri
@@ -54,11 +81,6 @@ class Remote:
     @property
     def name(self) -> str:
         return posixpath.basename(self.path)
-
-    def is_still_there(self) -> bool:
-        """As `exists`, but it waits out a short outage. At a run's start, a wrong address should fail at once."""
-        with reaching(self):
-            return _patiently(lambda: self.system.get_file_info(self.path)).type != fs.FileType.NotFound
 
     def absolute(self) -> "Remote":
         return self
@@ -73,25 +95,47 @@ class Remote:
         return self._kind() == fs.FileType.Directory
 
     def open(self, mode: Literal["rb"]) -> BinaryIO:
-        return self.system.open_input_file(self.path)
+        return cast(BinaryIO, _Download(self))
 
     def read_bytes(self) -> bytes:
-        def download() -> bytes:
-            with self.open("rb") as file:
-                return file.read()
-
-        return _patiently(download)
+        with self.open("rb") as file:
+            return file.read()
 
     def unlink(self, missing_ok: bool = False) -> None:
         try:
-            self.system.delete_file(self.path)
+            self.patiently(self.system.delete_file, self.path)
         except FileNotFoundError:
             if not missing_ok:
                 raise
 
     def _kind(self) -> Any:
         with reaching(self):
-            return self.system.get_file_info(self.path).type
+            return self.patiently(self.system.get_file_info, self.path).type
+
+
+class _Download(io.RawIOBase):
+    """A remote file in which each read is a request of its own, and is repeated like any other."""
+
+    def __init__(self, place: Remote) -> None:
+        self._patiently, self._position = place.patiently, 0
+        self._file = self._patiently(place.system.open_input_file, place.path)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._file.size())[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        left = max(0, self._file.size() - self._position)
+        size = left if size < 0 else min(size, left)
+        content = self._patiently(self._file.read_at, size, self._position) if size else b""
+        self._position += len(content)
+        return content
 
 
 Location = Path | Remote
@@ -134,7 +178,7 @@ def sizes_in(folder: Location) -> dict[str, int]:
     """The bytes of each file directly in `folder`, by name. A folder that does not exist has none."""
     if isinstance(folder, Remote):
         with reaching(folder):
-            found = folder.system.get_file_info(fs.FileSelector(folder.path, allow_not_found=True))
+            found = folder.patiently(folder.system.get_file_info, fs.FileSelector(folder.path, allow_not_found=True))
         return {info.base_name: info.size for info in found if info.is_file}
     sizes = {}
     with reaching(folder), suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
@@ -143,6 +187,15 @@ def sizes_in(folder: Location) -> dict[str, int]:
                 if entry.is_file():
                     sizes[entry.name] = entry.stat().st_size
     return sizes
+
+
+def discard(place: Location) -> None:
+    """Remove a file that does no harm if it stays, and so is not worth waiting for."""
+    with suppress(OSError):
+        if isinstance(place, Remote):
+            place.system.delete_file(place.path)
+        else:
+            place.unlink()
 
 
 def for_each(folder: Location, read: Callable[[_Item], _Answer], items: Iterable[_Item]) -> list[_Answer]:
@@ -194,18 +247,6 @@ def _remote_file(place: Remote) -> Iterator[BinaryIO]:
         with place.system.open_output_stream(first, compression=None) as stream:
             stream.write(content.getbuffer())
 
-    _patiently(upload)
+    place.patiently(upload)
     if first != place.path:
         place.system.move(first, place.path)
-
-
-def _patiently(request: Callable[[], _Answer]) -> _Answer:
-    """A short outage of the server must not end a sweep of days."""
-    for pause in _SECONDS_BEFORE_RETRIES:
-        try:
-            return request()
-        except OSError as error:
-            if not _PASSING_FAULT.search(str(error)):
-                raise
-        time.sleep(pause)
-    return request()

@@ -34,7 +34,8 @@ class AcquisitionEnv(gymnasium.Env[View, np.int64]):
         self._legal = np.zeros(problem.n_actions + 1, np.int8)
         self.action_space = spaces.Discrete(problem.n_actions + 1)
         self.observation_space = spaces.Dict(
-            values=spaces.Box(-LARGEST_SCORE, LARGEST_SCORE, (classifier.encoder.n_scores,)),
+            # Agents use these keys in a torch ModuleDict, which refuses the names of its methods, such as `values`.
+            features=spaces.Box(-LARGEST_SCORE, LARGEST_SCORE, (classifier.encoder.n_scores,)),
             bought=spaces.MultiBinary(problem.n_actions),
             money_left=spaces.Box(0.0, 1.0, (1,)),
             action_mask=spaces.MultiBinary(problem.n_actions + 1),
@@ -78,7 +79,7 @@ class AcquisitionEnv(gymnasium.Env[View, np.int64]):
         seen = evidence(self.problem, episode.rows.values, episode.bought)
         share_left = 1 - episode.spent / self.problem.limit(self._budget)
         return {
-            "values": self._classifier.encoder.scores(seen.values)[0].numpy(),
+            "features": self._classifier.encoder.scores(seen.values)[0].numpy(),
             "bought": episode.bought[0].numpy().astype(np.int8),
             "money_left": share_left.clamp(0, 1).float().numpy(),
             "action_mask": self._legal.copy(),

@@ -15,6 +15,7 @@ from unittest import mock
 import psutil
 
 from afaray.errors import InputError
+from afaray.sweep.allotment import allotted
 from afaray.sweep.janitor import janitor
 from afaray.sweep.versions import PACKAGE_FOLDER
 
@@ -68,8 +69,12 @@ def ray_session(cpus: int | None = None, address: str | None = None) -> Iterator
 def _init_quietly(address: str, **options: Any) -> None:
     import ray
 
-    # This thread would print a worker's death to standard output. The failures table says it better.
-    with mock.patch.object(ray._private.worker, "listen_error_messages", lambda *_: None):
+    with (
+        # This thread would print a worker's death to standard output. The failures table says it better.
+        mock.patch.object(ray._private.worker, "listen_error_messages", lambda *_: None),
+        # Under `uv run`, Ray would copy the working folder and have uv make another environment for the workers.
+        mock.patch.object(ray._private.ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+    ):
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
 
 
@@ -108,6 +113,7 @@ def _private_ray(cpus: int | None, scratch: Path, entrust: Callable[[psutil.Proc
                     for process in (child, *child.children(recursive=True)):
                         entrust(process)
 
+    allotment = allotted(cpus)
     settings = _WORKER_SETTINGS | {
         ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
@@ -127,7 +133,7 @@ def _private_ray(cpus: int | None, scratch: Path, entrust: Callable[[psutil.Proc
         tokens.reset_cache()
         try:
             try:
-                _init_quietly("local", num_cpus=cpus, include_dashboard=False, _temp_dir=str(scratch))
+                _init_quietly("local", include_dashboard=False, _temp_dir=str(scratch), **allotment)
             except Exception as error:  # Ray raises a bare one when a busy machine makes its start too slow
                 raise InputError(
                     f"Ray did not start: {error} If the machine is overloaded, run the same command again later."

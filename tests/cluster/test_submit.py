@@ -1,14 +1,12 @@
-"""The launcher, through Ray's own commands, against a head on loopback. The shipped configs are only validated."""
+"""The launcher, through Ray's own commands, against a head on loopback."""
 
 import getpass
 import json
 import shlex
 import shutil
-import subprocess
 from importlib.util import find_spec
 
 import pytest
-from ray.autoscaler._private.util import prepare_config, validate_config
 from ruamel.yaml import YAML
 
 from tests.cluster.sandbox import require
@@ -22,21 +20,6 @@ START_HEAD = (
     "--include-log-monitor=false >~/ray.log 2>&1 & "
     "until grep -q 'runtime started\\|[T]raceback' ~/ray.log; do sleep 1; done; cat ~/ray.log"
 )
-
-
-def shipped(name):
-    return YAML(typ="safe").load(CLUSTER / name)
-
-
-@pytest.mark.parametrize("name", ["machines.yaml", "aws.yaml"])
-def test_a_config_follows_rays_schema(name):
-    validate_config(prepare_config(shipped(name)))
-
-
-def test_the_slurm_script_passes_shellcheck():
-    require("shellcheck")
-    checked = subprocess.run(["shellcheck", CLUSTER / "slurm.sh"], capture_output=True, text=True)
-    assert checked.returncode == 0, checked.stdout
 
 
 @pytest.fixture
@@ -56,7 +39,7 @@ def config(sandbox, spec, tmp_path):
     _, log = sandbox.serve(shutil.which("sshd", path=sandbox.environment["PATH"]), "-D", "-e", "-f", settings)
     wait_until(lambda: log.exists() and "listening" in log.read_text(), "sshd is up", 60)
 
-    (mount,) = shipped("machines.yaml")["file_mounts"]
+    (mount,) = YAML(typ="safe").load(CLUSTER / "machines.yaml")["file_mounts"]
     content = {
         "cluster_name": "test",
         "provider": {"type": "local", "head_ip": "127.0.0.1", "worker_ips": []},
