@@ -3,16 +3,17 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from afaray.cli.columns import COLUMN_HEADINGS, column_rows
 from afaray.data.dataset import Dataset, Recipe
+from afaray.data.leaks import Leaks, find_leaks
 from afaray.data.options import Options, TableKeys
+from afaray.data.positive import guess_positive
 from afaray.data.price_list import read_prices
-from afaray.data.profile import listed
+from afaray.data.profile import IDS, listed
 from afaray.data.source import Table
 from afaray.data.table import read_table
 from afaray.errors import InputError
@@ -23,7 +24,10 @@ _REASONS = {
     "unit": "looks like an id",
     "date": "looks like a date",
     "constant": "is constant",
+    "copy": "is the class under other names (a real test goes under 'trust')",
 }
+_UNIT = "looks like a unit that the rows cannot be split by, so scores may be too high"
+_SEEDS = 5
 _COMMENTS_AT = 40
 
 
@@ -35,17 +39,25 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
     names = [column.name for column in columns]
     prices = None if price_list is None else _prices(price_list, names, keys)
     drop = _to_drop(recipe, prices)
-    split_by = next((column.name for column in columns if column.doubt == "unit" and column.name in drop), None)
-    if split_by and _can_split_by(path, keys, split_by, list(drop)):
-        del drop[split_by]
-    else:
-        split_by = None
-    features = [name for name in table.header.columns if name not in drop and name != split_by]
-    known = [name for name in features if prices and prices.get(name) == 0]
-    if len(features) == len(known):
-        faults = [column.values for column in columns if column.doubt == "unreadable"]
-        reasons = listed([f"{name!r} {reason}" for name, reason in drop.items()])
-        raise InputError(faults[0] if faults else f"{path} has no column to buy{f': {reasons}' if drop else ''}.")
+    found = _leaks(recipe)
+    drop |= dict.fromkeys(found.units, _UNIT)
+    split_by = next((unit for unit in found.units if _can_split_by(path, keys, unit, drop)), None)
+    drop.pop(split_by or "", None)
+    while True:
+        features = [name for name in table.header.columns if name not in drop and name != split_by]
+        known = [name for name in features if prices and prices.get(name) == 0]
+        if len(features) == len(known):
+            faults = [column.values for column in columns if column.doubt == "unreadable"]
+            reasons = listed([f"{name!r} {reason}" for name, reason in drop.items()])
+            raise InputError(faults[0] if faults else f"{path} has no column to buy{f': {reasons}' if drop else ''}.")
+        # Read as 'plan' will read it: a unit that goes may uncover another.
+        options = Options(drop=list(drop), known=known)
+        final = read_table(path.expanduser(), keys.model_copy(update={"split_by": split_by}), options)
+        found = _leaks(final)
+        if not found.units and not found.copies:
+            break
+        drop |= dict.fromkeys(found.copies, _REASONS["copy"]) | dict.fromkeys(found.units, _UNIT)
+    warnings = _changes(recipe, drop, split_by) + _checked(final, options).warnings()
 
     given = keys.model_dump(exclude_defaults=True)
     lines = [_line(f"  - path: {_text(path.as_posix())}", "from the folder of this spec")]
@@ -69,12 +81,12 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
         ),
         _key("default_cost", None, "1", "for what has no price; without 'costs' all cost 1"),
         _key("report_by", None, f"[{example}]", "subgroups in the report"),
-        _key("empty", "block", "", "an empty cell cannot be bought; or 'impute'"),
+        _key("empty", None, "block", "if a test without a result could not have been ordered"),
         _line("methods: [random, permutation, dime]", "'afaray list' shows the others"),
         _line('# budgets: ["10%", "25%", "50%", all]', "of the price of everything; these are the default"),
-        "seeds: 5",
+        f"seeds: {_SEEDS}",
     ]
-    return "\n".join([*_reading(path, recipe), "datasets:", *lines]), _warnings(recipe, drop, split_by, known)
+    return "\n".join([*_reading(path, recipe), "datasets:", *lines]), warnings
 
 
 def _prices(path: Path, columns: list[str], keys: TableKeys) -> dict[str, float]:
@@ -88,28 +100,39 @@ def _prices(path: Path, columns: list[str], keys: TableKeys) -> dict[str, float]
         ) from None
 
 
-def _warnings(recipe: Recipe, drop: dict[str, str], split_by: str | None, known: list[str]) -> list[str]:
-    """What the spec has done about its doubts, and the doubts that remain."""
-    profile, unsold = recipe.profile, [*drop, *filter(None, [split_by])]
-    warnings = [f"{column.values} The spec drops it." for column in profile.columns if column.doubt == "unreadable"]
+def _leaks(recipe: Recipe) -> Leaks:
+    assert isinstance(recipe.source, Table)
+    return find_leaks(recipe.source, recipe.profile, Options())
+
+
+def _checked(recipe: Recipe, options: Options) -> Dataset:
+    dataset = Dataset(recipe, options)
+    for seed in range(_SEEDS):
+        dataset.check_split(seed)
+    return dataset
+
+
+def _changes(recipe: Recipe, drop: dict[str, str], split_by: str | None) -> list[str]:
+    """What the spec has done about its doubts."""
+    unreadable = [column for column in recipe.profile.columns if column.doubt == "unreadable" and column.name in drop]
+    changes = [f"{column.values} The spec drops it." for column in unreadable]
     for reason in dict.fromkeys(reason for reason in drop.values() if not reason.startswith("cannot")):
         names = [repr(name) for name in drop if drop[name] == reason]
-        warnings.append(f"the spec drops what {reason}: {listed(names)}.")
+        changes.append(f"the spec drops what {reason}: {listed(names)}.")
     if split_by:
-        warnings.append(f"{split_by!r} looks like an id that several rows share, so the spec splits by it.")
-    rest = replace(profile, columns=tuple(column for column in profile.columns if column.name not in unsold))
-    return warnings + Dataset(replace(recipe, profile=rest), Options(drop=unsold, known=known)).warnings()
+        changes.append(f"{split_by!r} looks like a unit that has several rows, so the spec splits by it.")
+    return changes
 
 
 def _to_drop(recipe: Recipe, prices: dict[str, float] | None) -> dict[str, str]:
-    """Columns, with the reason for each. Whoever priced a column wants it, however it looks."""
+    """Columns, with the reason for each. Whoever priced a date or a constant wants it."""
     drop = {}
     for column in recipe.profile.columns:
         if column.name == recipe.profile.habits.target:
             continue
         if column.name not in recipe.source.header.columns:
             drop[column.name] = _REASONS.get(column.doubt or "", "cannot be read: see above")
-        elif column.name not in (prices or {}):
+        elif column.name not in (prices or {}) or column.doubt in (*IDS, "copy"):
             if column.doubt in _REASONS:
                 drop[column.name] = _REASONS[column.doubt]
             elif prices is not None:
@@ -117,10 +140,13 @@ def _to_drop(recipe: Recipe, prices: dict[str, float] | None) -> dict[str, str]:
     return drop
 
 
-def _can_split_by(path: Path, keys: TableKeys, column: str, drop: list[str]) -> bool:
+def _can_split_by(path: Path, keys: TableKeys, column: str, drop: Iterable[str]) -> bool:
     """Not if a row lacks its unit, or a class lies in too few."""
+    options = Options(drop=[name for name in drop if name != column])
     try:
-        read_table(path.expanduser(), keys.model_copy(update={"split_by": column}), Options(drop=drop))
+        recipe = read_table(path.expanduser(), keys.model_copy(update={"split_by": column}), options)
+        found = _leaks(recipe)
+        _checked(recipe, options.model_copy(update={"trust": [*found.units, *found.copies]}))
     except InputError:
         return False
     return True
@@ -137,9 +163,9 @@ def _class_lines(table: Table) -> list[str]:
     classes = table.header.classes
     if len(classes) > 2:
         return [_key("error_costs", None, "[[0, 1, ...], ...]", "a row for each true class, in the order above")]
-    counts = np.bincount(table.labels)
+    positive = classes[guess_positive(classes, np.bincount(table.labels).tolist())]
     return [
-        _key("positive", _text(classes[int(counts[1] <= counts[0])]), "", "the class to detect; guessed: the rarer"),
+        _key("positive", _text(positive), "", "the class to detect; guessed, so check it"),
         _key("error_costs", None, "{false_negative: 10, false_positive: 1}", "if errors are unequal"),
     ]
 

@@ -60,13 +60,25 @@ def with_copies_together(table: Table, values: np.ndarray) -> tuple[Table, int]:
     originals = np.where(is_case[kinds], firsts[kinds], rows)
     if (originals == rows).all():
         return table, 0
-    owners = rows if table.units is None else table.units
-    links = coo_array((np.ones(len(rows), bool), (owners, owners[originals])), (owners.max() + 1,) * 2)
-    units = connected_components(links, directed=False)[1][owners].astype(np.int64)
-    parts = table.parts
+    units, parts = _joined(table, originals), table.parts
     if parts is not None:
         # Under a fixed split the copies join the earliest side that has one.
         earliest = np.full(units.max() + 1, parts.max())
         np.minimum.at(earliest, units, parts)
         parts = earliest[units]
     return replace(table, units=units, parts=parts), int((originals != rows).sum())
+
+
+def with_equals_together(table: Table, column: str) -> Table:
+    """`table` with the rows that share a value of `column` on one side of every split."""
+    values = table.values[:, table.header.columns.index(column)]
+    _, firsts, kinds, counts = np.unique(values, return_index=True, return_inverse=True, return_counts=True)
+    is_case = (counts < _COMMON_SHARE * len(values)) & ~np.isnan(values[firsts])
+    return replace(table, units=_joined(table, np.where(is_case[kinds], firsts[kinds], np.arange(len(values)))))
+
+
+def _joined(table: Table, originals: np.ndarray) -> np.ndarray:
+    """The units, once each row's has been merged with that of the row at `originals` [rows]."""
+    owners = np.arange(len(originals)) if table.units is None else table.units
+    links = coo_array((np.ones(len(owners), bool), (owners, owners[originals])), (owners.max() + 1,) * 2)
+    return connected_components(links, directed=False)[1][owners].astype(np.int64)

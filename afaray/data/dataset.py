@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from afaray.data.copies import with_copies_together
+from afaray.data.copies import with_copies_together, with_equals_together
 from afaray.data.gaps import fill_gaps
 from afaray.data.leaks import find_leaks, without
 from afaray.data.options import Options
@@ -62,16 +62,27 @@ class Dataset:
         # A price replaces the default one however it spells the name.
         self.options = respelt(respelt(options, header).over(recipe.options), header)
         self._subgroups = find_subgroups(recipe.source, recipe.profile, self.options.report_by)
-        self._n_copies, source = 0, recipe.source
+        self._notes: list[str] = []
+        source = recipe.source
         if recipe.guarded and isinstance(source, Table) and recipe.profile.columns:
             leaks = find_leaks(source, recipe.profile, self.options)
             leaks.refuse()
             source = without(source, leaks.ids)
+            if leaks.fingerprints and source.parts is None:
+                source = with_equals_together(source, leaks.fingerprints[0])
+                self._notes.append(
+                    f"rows with the same {leaks.fingerprints[0]!r} are alike in their class and their other columns, "
+                    "as one person's are, so they stay on one side of every split. If a column says whose each row is, "
+                    "name it as 'split_by'."
+                )
         self.problem = build_problem(source, self.options, recipe.metric)
         self.recipe = replace(recipe, source=source)
         if recipe.guarded and isinstance(source, Table):
-            source, self._n_copies = with_copies_together(source, self._kept(source.values).numpy())
+            source, n_copies = with_copies_together(source, self._kept(source.values).numpy())
             self.recipe = replace(recipe, source=source)
+            if n_copies:
+                rows = "1 row repeats" if n_copies == 1 else f"{n_copies:,} rows repeat"
+                self._notes.append(f"{rows} an earlier row. A row and its copies stay on one side of every split.")
 
     @property
     def habits(self) -> Habits:
@@ -113,9 +124,7 @@ class Dataset:
     def warnings(self) -> list[str]:
         profile, problem, shares = self.recipe.profile, self.problem, self.problem.class_shares
         warnings = [*profile.warnings(problem.columns, self.options.trust), *self.pattern.warnings(self.options.empty)]
-        if self._n_copies:
-            rows = "1 row repeats" if self._n_copies == 1 else f"{self._n_copies:,} rows repeat"
-            warnings.append(f"{rows} an earlier row. A row and its copies stay on one side of every split.")
+        warnings += self._notes
         if profile.columns and shares is not None and shares.max() >= _LOPSIDED and problem.error_costs is None:
             warnings.append(
                 f"{shares.max():.0%} of the rows are {problem.classes[int(shares.argmax())]!r}. Decisions are made for "

@@ -17,6 +17,7 @@ _SWEEPS = 10
 _LEAST_EIGENVALUE = 0.05
 # A difference between the classes that is no rarer than this by chance is taken to be none.
 _SIGNIFICANCE = 0.05
+_BINS, _WIDTHS = 128, (0.5, 1, 2, 4, 8, 16, 32)
 
 
 def fill_gaps(
@@ -59,9 +60,11 @@ class _Margin:
         levels, codes = np.unique(column[donors], return_inverse=True)
         counts = np.zeros((len(prior), len(levels)))
         np.add.at(counts, (labels[donors], codes), 1)
-        sizes, pooled = counts.sum(1, keepdims=True), counts.sum(0) / max(1, len(donors))
+        pooled = counts.sum(0) / max(1, len(donors))
         trust = max(0.0, 1 - np.sqrt(_p_value(counts, is_category) / _SIGNIFICANCE))
-        shares = trust * (counts + pooled / 2) / (sizes + 0.5) + (1 - trust) * pooled
+        if trust and not is_category:
+            counts = _smoothed(counts)
+        shares = trust * (counts + pooled / 2) / (counts.sum(1, keepdims=True) + 0.5) + (1 - trust) * pooled
         return _Margin(levels, np.pad(np.vstack([shares, prior @ shares]).cumsum(1), ((0, 0), (1, 0))))
 
     def scores(self, values: np.ndarray, lines: np.ndarray) -> np.ndarray:
@@ -75,6 +78,25 @@ class _Margin:
         steps = (self.below[:, 1:] + np.arange(len(self.below))[:, None]).ravel()
         places = steps.searchsorted(ndtr(scores) + lines) - lines * len(self.levels)
         return self.levels[places.clip(0, len(self.levels) - 1)]
+
+
+def _smoothed(counts: np.ndarray) -> np.ndarray:
+    """`counts` [classes, levels], with each level's rows shared among the classes as its neighbours' are.
+
+    Otherwise a class with few results would be drawn as those few numbers, and a model would learn them by heart.
+    The kernel's width, in ranks, is the one that best predicts the class of a row that is left out.
+    """
+    totals = counts.sum(0)
+    bins = ((totals.cumsum() - totals / 2) / totals.sum() * _BINS).astype(int)
+    binned = np.stack([np.bincount(bins, line, _BINS) for line in counts])
+    prior, distances = binned.sum(1, keepdims=True) / totals.sum(), np.arange(_BINS) - np.arange(_BINS)[:, None]
+
+    def likelihood(near: np.ndarray) -> float:
+        chances = (near - 1 + prior / 2) / (near.sum(0) - 0.5).clip(0.5)
+        return float((binned * np.log(chances.clip(1e-12))).sum())
+
+    near = max((binned @ np.exp(-((distances / width) ** 2) / 2) for width in _WIDTHS), key=likelihood)[:, bins]
+    return near / near.sum(0) * totals
 
 
 def _p_value(counts: np.ndarray, is_category: bool) -> float:

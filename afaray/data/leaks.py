@@ -1,13 +1,15 @@
 """The columns of a user's table that must not be sold: ids, units such as patients, and copies of the label."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from afaray.data.options import Options, expand_groups
-from afaray.data.profile import Profile, columns_named
+from afaray.data.profile import IDS, Profile, columns_named
 from afaray.data.source import Table
+from afaray.data.units import find_units, is_amount, names_a_person
 from afaray.errors import InputError
 
 ATable = TypeVar("ATable", bound=Table)
@@ -20,6 +22,9 @@ class Leaks:
     units: list[str]
     """The best one to split by comes first."""
     copies: list[str]
+    """Of the label."""
+    fingerprints: list[str]
+    """Measurements, such as a weight at enrolment, whose values each stand for a unit that no column names."""
 
     def refuse(self) -> None:
         if self.units:
@@ -36,21 +41,37 @@ class Leaks:
 
 
 def find_leaks(table: Table, profile: Profile, options: Options) -> Leaks:
-    cleared = set(expand_groups([*options.trust, *options.drop], options.groups))
-    doubts = {column.name: column.doubt for column in profile.columns if column.name not in cleared}
-    ids = [name for name in table.header.columns if doubts.get(name) in ("id", "text")]
-    named = [name for name, doubt in doubts.items() if doubt == "unit"]
-    units = _units(table, profile, [name for name in doubts if name not in cleared], named)
-    if table.units is not None or table.parts is not None:
-        # The split is settled, and an id that does not leak across it is only an id.
-        ids += [name for name in named if name not in units and name in table.header.columns]
-    else:
-        units = units or named
-    return Leaks(ids, units, [name for name, doubt in doubts.items() if doubt == "copy" and name not in units])
+    header = table.header
+    trusted, dropped = (set(expand_groups(names, options.groups)) for names in (options.trust, options.drop))
+    doubts = {each.name: each.doubt for each in profile.columns if each.name not in trusted | dropped}
+    cells = dict(zip(header.columns, table.values.T, strict=True)) | profile.codes
+    categorical = {name for name, levels in zip(header.columns, header.categories, strict=True) if levels}
+    categorical |= set(profile.codes)
+    features = {name: cells[name] for name in header.columns if doubts.get(name) not in IDS and name not in dropped}
 
+    def units_among(names: Iterable[str], settled: list[np.ndarray]) -> list[str]:
+        candidates = {name: cells[name] for name in names if name in cells}
+        return find_units(candidates, categorical, table.labels, features, settled) if features else []
 
-def _units(table: Table, profile: Profile, names: list[str], named: list[str]) -> list[str]:
-    return []
+    # What only stands in for a unit that the user trusts is not held against them.
+    settled = [] if table.units is None else [table.units]
+    settled += [cells[name] for name in units_among(sorted(trusted), settled)]
+    found = units_among((name for name, doubt in doubts.items() if doubt not in ("id", "constant")), settled)
+    fingerprints = [
+        name for name in found if name not in categorical and (doubts[name] == "date" or is_amount(name, cells[name]))
+    ]
+    units = [name for name in found if name not in fingerprints]
+    if table.units is None and table.parts is None and not units:
+        units = [name for name, doubt in doubts.items() if doubt == "unit" and names_a_person(name)]
+    # An id that rows share, such as a site's, is a feature too if the entry says so.
+    wanted = {*options.known, *(name for members in options.groups.values() for name in members)}
+    ids = [name for name in header.columns if doubts.get(name) in IDS and name not in units]
+    return Leaks(
+        [name for name in ids if doubts[name] != "unit" or name not in wanted],
+        units,
+        [name for name, doubt in doubts.items() if doubt == "copy" and name not in units],
+        fingerprints,
+    )
 
 
 def without(table: ATable, columns: list[str]) -> ATable:

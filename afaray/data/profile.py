@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from afaray.data.reading.dialect import Habits
+from afaray.data.units import names_an_id, words
 
 Doubt = Literal["id", "text", "unit", "code", "date", "constant", "copy", "leak", "unreadable"]
 
@@ -16,17 +17,20 @@ ROWS_TO_JUDGE_BY = 20_000
 _FEWEST_ROWS_TO_JUDGE_BY = 20
 _LEAK = 0.1
 _FEWEST_UNITS, _MOST_ROWS_PER_UNIT = 10, 200
-_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|mrn)$)|[a-z]I[Dd]$")
-_FEWEST_TEXTS = 10
-_FEWEST_ROWS_TO_REFUSE, _ROWS_PER_LEVEL, _CODES_PER_CLASS = 30, 10, 3
+_PERSONAL = re.compile(
+    r"^name$|\b((first|last|full|given|family|patient|person|customer|user) ?name|surname|e ?mail|address"
+    r"|(tele)?phone( number| no)?|ssn|notes?|comments?|remarks?)$"
+)
+_FEWEST_TEXTS, _FEWEST_ONE_OFFS, _ONE_OFFS = 10, 20, 0.75
+_FEWEST_ROWS_TO_REFUSE, _ROWS_PER_LEVEL, _CODES_PER_CLASS = 30, 2, 3
 # A copy of the label may have this share of slips, and this share of those that guessing the commonest class makes.
 _SLIPS, _SLIPS_OF_GUESSING = 0.01, 0.05
 _MOST_CLASSES_IN_PAIRS = 5
-_LEFT_OUT = ("id", "text", "unit")
+IDS = ("id", "text", "unit")
 _ADVICE: dict[Doubt, str] = {
     "id": "looks like an id, and is left out. If it is a measurement, list it under 'trust'.",
     "text": "looks like an id or free text, and is left out. List it under 'drop', or name it as 'split_by'.",
-    "unit": "looks like an id that several rows share, and is left out.",
+    "unit": "looks like an id that several rows share, and is left out. If it is a category, list it under 'trust'.",
     "code": "looks like a code, but is read as an amount. List it under 'categorical'.",
     "date": "looks like a date, from which a model learns when a row was made. List it under 'drop'.",
     "constant": "has no two different values. List it under 'drop'.",
@@ -52,6 +56,8 @@ class Profile:
     habits: Habits = field(default_factory=Habits)
     aside: dict[str, tuple[np.ndarray, tuple[str, ...] | None]] = field(default_factory=dict)
     """The values and categories of columns that are read for `report_by` alone."""
+    codes: dict[str, np.ndarray] = field(default_factory=dict)
+    """Of columns whose texts were pooled, left out or unreadable: a number for each text, NaN where empty."""
 
     def warnings(self, sold: Collection[str], trusted: Collection[str]) -> list[str]:
         """One for each kind of doubt, however many columns share it."""
@@ -59,7 +65,7 @@ class Profile:
         doubted = [
             column
             for column in self.columns
-            if (column.name in sold) != (column.doubt in _LEFT_OUT)
+            if (column.name in sold) != (column.doubt in IDS)
             and (column.name not in trusted or column.doubt in ("copy", "leak"))
         ]
         for doubt, advice in _ADVICE.items():
@@ -83,17 +89,17 @@ def find_doubt(name: str, kind: str, values: np.ndarray, labels: np.ndarray, sam
         return "constant"
     seen = values[np.sort(sample)]
     seen = seen[~np.isnan(seen)]
-    distinct, enough = np.unique(seen), len(seen) >= _FEWEST_ROWS_TO_JUDGE_BY
+    (distinct, counts), enough = np.unique(seen, return_counts=True), len(seen) >= _FEWEST_ROWS_TO_JUDGE_BY
     whole = bool(len(seen)) and bool((distinct % 1 == 0).all())
     if kind == "dates" or (whole and _are_packed_dates(distinct)):
         return "date"
-    if whole and _ID_NAME.search(name):
-        n_ids = len(np.unique(values))
-        if n_ids >= min(len(values), max(_FEWEST_UNITS, len(values) / _MOST_ROWS_PER_UNIT)):
-            return "id" if n_ids == len(values) else "unit"
+    if whole and names_an_id(name):
+        ids = values[~np.isnan(values)]
+        if (n_ids := len(np.unique(ids))) >= min(len(ids), max(_FEWEST_UNITS, len(ids) / _MOST_ROWS_PER_UNIT)):
+            return "id" if n_ids == len(ids) else "unit"
         if kind == "numbers":
             return "code"
-    if kind == "categories" and len(distinct) >= max(_FEWEST_TEXTS, len(seen) / 2):
+    if whole and len(distinct) >= _FEWEST_TEXTS and _is_text(name, kind, counts):
         return "text"
     never_repeats = whole and enough and len(distinct) == len(seen)
     if never_repeats and ((np.diff(seen) > 0).all() or np.ptp(distinct) < 1.1 * len(values)):
@@ -101,6 +107,15 @@ def find_doubt(name: str, kind: str, values: np.ndarray, labels: np.ndarray, sam
     if _relabels(values[sample], labels[sample], kind == "categories"):
         return "copy"
     return "leak" if _separates(values[sample], labels[sample]) else None
+
+
+def _is_text(name: str, kind: str, counts: np.ndarray) -> bool:
+    """From how often each value occurs. Remarks are nearly all one of a kind, though "none" may be common."""
+    one_offs = np.count_nonzero(counts == 1) >= max(_FEWEST_ONE_OFFS, _ONE_OFFS * len(counts))
+    seldom_repeats, personal = len(counts) >= counts.sum() / 2, bool(_PERSONAL.search(words(name)))
+    if kind == "categories":
+        return personal or seldom_repeats or one_offs
+    return personal and seldom_repeats
 
 
 def _are_packed_dates(distinct: np.ndarray) -> bool:
