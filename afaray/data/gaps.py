@@ -8,7 +8,7 @@ sick. Rows that are scored are drawn without it, so their draws say nothing that
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, ndtri
+from scipy.special import chdtrc, ndtr, ndtri, softmax
 
 _MOST_DONORS = 20_000
 _COLUMNS_PER_BLOCK = 128
@@ -16,7 +16,8 @@ _ROWS_PER_PASS = 16_384
 _SWEEPS = 10
 _LEAST_EIGENVALUE = 0.05
 # A difference between the classes that is no rarer than this by chance is taken to be none.
-_SIGNIFICANCE = 0.05
+_SIGNIFICANCE = 0.15
+_FEWEST_ROWS_FOR_OWN_CORRELATIONS, _STANDARD_ERRORS = 100, 3
 _BINS, _WIDTHS = 128, (0.5, 1, 2, 4, 8, 16, 32)
 
 
@@ -84,19 +85,32 @@ def _smoothed(counts: np.ndarray) -> np.ndarray:
     """`counts` [classes, levels], with each level's rows shared among the classes as its neighbours' are.
 
     Otherwise a class with few results would be drawn as those few numbers, and a model would learn them by heart.
-    The kernel's width, in ranks, is the one that best predicts the class of a row that is left out.
+    Of several kernels over the ranks, the one that best predicts the class of a row that is left out is taken, but
+    only if it clearly beats a plain shift between the classes.
     """
     totals = counts.sum(0)
     bins = ((totals.cumsum() - totals / 2) / totals.sum() * _BINS).astype(int)
     binned = np.stack([np.bincount(bins, line, _BINS) for line in counts])
     prior, distances = binned.sum(1, keepdims=True) / totals.sum(), np.arange(_BINS) - np.arange(_BINS)[:, None]
 
-    def likelihood(near: np.ndarray) -> float:
-        chances = (near - 1 + prior / 2) / (near.sum(0) - 0.5).clip(0.5)
+    def likelihood(chances: np.ndarray) -> float:
         return float((binned * np.log(chances.clip(1e-12))).sum())
 
-    near = max((binned @ np.exp(-((distances / width) ** 2) / 2) for width in _WIDTHS), key=likelihood)[:, bins]
-    return near / near.sum(0) * totals
+    def left_out(near: np.ndarray) -> float:
+        return likelihood((near - 1 + prior / 2) / (near.sum(0) - 0.5).clip(0.5))
+
+    near = max((binned @ np.exp(-((distances / width) ** 2) / 2) for width in _WIDTHS), key=left_out)
+    shifted = _linear_discriminant(binned, ndtri((np.arange(_BINS) + 0.5) / _BINS))
+    chances = (near if left_out(near) > likelihood(shifted) else shifted)[:, bins]
+    return chances / chances.sum(0) * totals
+
+
+def _linear_discriminant(counts: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """[classes, bins]: each class's chance, were `scores` [bins] normal in each class with one variance."""
+    sizes = counts.sum(1, keepdims=True)
+    squares = (scores - counts @ scores[:, None] / sizes.clip(1)) ** 2
+    variance = max((counts * squares).sum() / sizes.sum(), 1e-6)
+    return softmax(np.log(sizes.clip(1e-12)) - squares / (2 * variance), axis=0)
 
 
 def _p_value(counts: np.ndarray, is_category: bool) -> float:
@@ -123,31 +137,30 @@ class _Copula:
     def __init__(self, margins: list[_Margin], train: np.ndarray, labels: np.ndarray | None) -> None:
         self._margins = margins
         scores, seen = self._scores(train, self._lines(len(train), labels)), (~np.isnan(train)).astype(float)
-        squares = (scores**2).T @ seen
-        correlations = scores.T @ scores / np.maximum(np.sqrt(squares * squares.T), 1e-12)
-        # Each pair is measured on the rows that have both, and shrunk by as much as chance would give.
-        correlations *= 1 - 1 / np.maximum(seen.T @ seen * correlations**2, 1)
-        np.fill_diagonal(correlations, 1)
-        eigenvalues, vectors = np.linalg.eigh(correlations)
-        covariance = (vectors * eigenvalues.clip(_LEAST_EIGENVALUE)) @ vectors.T
-        self._precision = np.linalg.inv(covariance) * np.sqrt(np.outer(*[covariance.diagonal()] * 2))
+        shared, n_pairs = _correlations(scores, seen)
+        # Each is shrunk by as much as chance would give.
+        shared *= 1 - 1 / np.maximum(n_pairs * shared**2, 1)
+        self._shared, self._own = _precision(shared), {}
+        # Columns that tell the class only jointly go together in another way in each class.
+        for label in [] if labels is None else np.flatnonzero(np.bincount(labels) >= _FEWEST_ROWS_FOR_OWN_CORRELATIONS):
+            own, n_pairs = _correlations(scores[labels == label], seen[labels == label])
+            differs = n_pairs * (own - shared) ** 2 > _STANDARD_ERRORS**2
+            np.fill_diagonal(differs, False)
+            if differs.any():
+                self._own[label] = _precision(np.where(differs, own, shared))
 
     def fill(self, values: np.ndarray, labels: np.ndarray | None, random: np.random.Generator) -> None:
         drawable = np.array([len(margin.levels) > 0 for margin in self._margins])
-        wanting, all_lines = np.flatnonzero((np.isnan(values) & drawable).any(1)), self._lines(len(values), labels)
-        for start in range(0, len(wanting), _ROWS_PER_PASS):
-            rows = wanting[start : start + _ROWS_PER_PASS]
-            scores, lines = self._scores(values[rows], all_lines[rows]), all_lines[rows]
-            empty = (np.isnan(values[rows]) & drawable).T
-            gaps = {column: np.flatnonzero(empty[column]) for column in np.flatnonzero(empty.any(1))}
-            # Gibbs sampling needs no matrix of its own for each pattern of gaps.
-            for _ in range(_SWEEPS):
+        wanting, lines = (np.isnan(values) & drawable).any(1), self._lines(len(values), labels)
+        kinds = np.where(np.isin(lines, list(self._own)), lines, -1)
+        for kind in np.unique(kinds[wanting]):
+            members = np.flatnonzero(wanting & (kinds == kind))
+            for rows in np.array_split(members, len(members) // _ROWS_PER_PASS + 1):
+                scores, empty = self._scores(values[rows], lines[rows]), (np.isnan(values[rows]) & drawable).T
+                gaps = {column: np.flatnonzero(empty[column]) for column in np.flatnonzero(empty.any(1)).tolist()}
+                _draw(scores, gaps, self._own.get(kind, self._shared), random)
                 for column, at in gaps.items():
-                    own = self._precision[column, column]
-                    noise = random.normal(size=len(at)) / np.sqrt(own)
-                    scores[at, column] += noise - scores[at] @ self._precision[column] / own
-            for column, at in gaps.items():
-                values[rows[at], column] = self._margins[column].values(scores[at, column], lines[at])
+                    values[rows[at], column] = self._margins[column].values(scores[at, column], lines[rows[at]])
 
     def _lines(self, n_rows: int, labels: np.ndarray | None) -> np.ndarray:
         return np.full(n_rows, len(self._margins[0].below) - 1) if labels is None else labels
@@ -156,3 +169,24 @@ class _Copula:
         return np.stack(
             [margin.scores(column, lines) for margin, column in zip(self._margins, values.T, strict=True)], 1
         )
+
+
+def _correlations(scores: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of each pair of columns on the rows that have both, and how many those are."""
+    squares = (scores**2).T @ seen
+    return scores.T @ scores / np.maximum(np.sqrt(squares * squares.T), 1e-12), seen.T @ seen
+
+
+def _precision(correlations: np.ndarray) -> np.ndarray:
+    """The inverse. Correlations of different rows need not fit together, so they are made to."""
+    eigenvalues, vectors = np.linalg.eigh(np.where(np.eye(len(correlations)), 1, correlations))
+    covariance = (vectors * eigenvalues.clip(_LEAST_EIGENVALUE)) @ vectors.T
+    return np.linalg.inv(covariance) * np.sqrt(np.outer(*[covariance.diagonal()] * 2))
+
+
+def _draw(scores: np.ndarray, gaps: dict[int, np.ndarray], precision: np.ndarray, random: np.random.Generator) -> None:
+    """In place, at the rows that `gaps` has for each column. Gibbs sampling needs no matrix for each pattern."""
+    for _ in range(_SWEEPS):
+        for column, at in gaps.items():
+            own = precision[column, column]
+            scores[at, column] += random.normal(size=len(at)) / np.sqrt(own) - scores[at] @ precision[column] / own
