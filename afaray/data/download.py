@@ -109,6 +109,8 @@ class _Download:
             raise TransferError(f"what arrived cannot be read ({error})") from None
         if fault:
             raise TransferError(f"what arrived holds {fault}")
+        if altered := stored.altered(paths):
+            raise TransferError(f"{altered.name} is not the published file: its hash differs")
 
 
 def _unpack(source: IO[bytes], target: Path) -> None:

@@ -1,5 +1,7 @@
 """The files of a built-in data set: where they lie, where they come from and what they must hold."""
 
+import gzip
+import hashlib
 import logging
 import os
 from collections.abc import Callable, Sequence
@@ -26,6 +28,12 @@ def offline() -> bool:
     return os.environ.get("AFARAY_OFFLINE", "").lower() not in ("", "0", "false", "no")
 
 
+def content(path: Path) -> bytes:
+    """Unpacked if gzipped, whatever the suffix: browsers unpack some downloads and keep the name."""
+    stored = path.read_bytes()
+    return gzip.decompress(stored) if stored.startswith(GZIP_MAGIC) else stored
+
+
 class Labelled(Protocol):
     @property
     def header(self) -> Header: ...
@@ -45,6 +53,8 @@ class File:
     """The file itself, or a zip archive that holds it."""
     other_names: tuple[str, ...] = ()
     """Other forms of it that the reader also takes."""
+    digest: str | None = None
+    """Of the publisher's content, unpacked if it is gzipped: its SHA-256, or "git:" and its id in a repository."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -57,6 +67,16 @@ class File:
     @property
     def archived(self) -> bool:
         return self.published_name not in self.names
+
+    def differs(self, path: Path) -> bool:
+        """Whether `path` should hold the publisher's content, and does not. Other forms have no digest."""
+        if self.digest is None or path.name.removesuffix(".gz") != Path(self.name).name.removesuffix(".gz"):
+            return False
+        found = content(path)
+        if self.digest.startswith("git:"):
+            blob = b"blob %d\0" % len(found) + found
+            return f"git:{hashlib.sha1(blob).hexdigest()}" != self.digest
+        return hashlib.sha256(found).hexdigest() != self.digest
 
     def find(self, folder: Path) -> Path | None:
         # Unlike Path.is_file, this is also false in a folder that may not be read.
@@ -132,8 +152,12 @@ class Stored(Generic[Parsed]):
             return None
         return f"{found}, but {self.name} has {self.shapes[0]}"
 
+    def altered(self, paths: Sequence[Path]) -> Path | None:
+        """The first of `paths`, one for each of `files`, whose hash is not the published one."""
+        return next((path for file, path in zip(self.files, paths, strict=True) if file.differs(path)), None)
+
     def load(self, strict: bool = False) -> Parsed:
-        """Files of the right layout but another size give a warning, or with `strict` an error."""
+        """Files of the right layout but another size give a warning, or with `strict` an error, as does a hash."""
         self.check_library()
         paths = self.paths()
         where = paths[0] if len(paths) == 1 else self.folder
@@ -146,6 +170,8 @@ class Stored(Generic[Parsed]):
             if strict:
                 raise InputError(f"{where} holds {fault}. {fix}")
             logging.getLogger(__name__).warning(f"Warning: {where} holds {fault}. Results will not match the papers'.")
+        if strict and (altered := self.altered(paths)):
+            raise InputError(f"{altered} is not the published file: its hash differs. {fix}")
         return parsed
 
 

@@ -1,6 +1,7 @@
 import gzip
 import io
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -19,6 +20,7 @@ from afaray.data import transfer
 from afaray.data.builtin import BUILT_IN
 from afaray.errors import InputError
 from afaray.sweep.planning import make_plan
+from tests.data.clinic import written
 from tests.data.serving import Server
 from tests.problems import built_in
 
@@ -153,7 +155,7 @@ def test_offline_nothing_is_requested_and_an_archive_saved_by_hand_is_unpacked(s
     (folder / "bank_marketing").mkdir(parents=True)
     (folder / "bank_marketing/bank+marketing.zip").write_bytes(zipped({"bank.zip": bank_zip()}))
     command("data", "bank_marketing")
-    assert built_in("bank_marketing").problem.n_actions == 16 and server.requested == []
+    assert built_in("bank_marketing").problem.n_actions == 15 and server.requested == []
 
 
 def test_only_the_wanted_member_leaves_an_archive_whatever_its_path(server, folder, tmp_path):
@@ -286,3 +288,35 @@ def test_a_copy_of_a_data_folder_serves_as_a_mirror(real_data, server, folder):
 def test_a_published_file_is_either_taken_as_it_is_or_a_zip_archive():
     for file in (file for stored in STORED.values() for file in stored.files):
         assert file.url.startswith("https://") and file.archived == file.url.endswith(".zip")
+
+
+def test_every_github_source_is_pinned_to_a_commit_and_has_a_hash():
+    on_github = [file for stored in STORED.values() for file in stored.files if "github" in file.url]
+    assert len(on_github) == 9
+    for file in on_github:
+        assert re.match(r"https://raw.githubusercontent.com/[^/]+/[^/]+/[0-9a-f]{40}/", file.url) and file.digest
+
+
+def test_the_real_files_have_their_published_hashes(real_data):
+    present = [stored for stored in STORED.values() if not stored.missing()]
+    assert present and not any(stored.altered(stored.paths()) for stored in present)
+
+
+@pytest.mark.parametrize(
+    "digest",  # of "hello\n", from sha256sum and from git hash-object
+    [
+        "5891b5b522d5df086d0ff0b110fbd9d21bb4fc7163af34d08286a2e846f6be03",
+        "git:ce013625030ba8dba906f756967f9e9ca394464a",
+    ],
+)
+def test_a_file_of_the_right_shape_and_another_hash_is_refused(server, folder, tmp_path, digest):
+    file = replace(STORED["ckd"].files[0], digest=digest)
+    assert not file.differs(written(tmp_path / "data.csv.gz", gzip.compress(b"hello\n")))
+    stored, server.files[CKD] = replace(STORED["ckd"], files=(file,)), ckd_csv()
+    with pytest.raises(InputError, match=r"data\.csv is not the published file"):
+        downloading.download(stored, Console(quiet=True))
+    assert held(folder) == []
+    (folder / "ckd").mkdir()
+    written(folder / "ckd/data.csv", ckd_csv())
+    with pytest.raises(InputError, match=r"its hash differs\. Remove it"):
+        stored.load(strict=True)

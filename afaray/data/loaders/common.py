@@ -1,6 +1,5 @@
 """What the loaders share. Their layouts are fixed, so unlike a user's table nothing is guessed."""
 
-import gzip
 import io
 from collections.abc import Collection
 from dataclasses import replace
@@ -13,7 +12,7 @@ import pandas as pd
 from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
 from afaray.data.source import Header, Table
-from afaray.data.stored import GZIP_MAGIC
+from afaray.data.stored import content
 
 UCI = "https://archive.ics.uci.edu/static/public"
 GITHUB = "https://raw.githubusercontent.com"
@@ -27,12 +26,6 @@ class Leaky(Params):
         if self.leak_free:
             return recipe
         return replace(recipe, options=recipe.options.model_copy(update={"empty": "impute"}), guarded=False)
-
-
-def content(path: Path) -> bytes:
-    """Unpacked if gzipped, whatever the suffix: browsers unpack some downloads and keep the name."""
-    stored = path.read_bytes()
-    return gzip.decompress(stored) if stored.startswith(GZIP_MAGIC) else stored
 
 
 def read_frame(path: Path, **layout: Any) -> pd.DataFrame:

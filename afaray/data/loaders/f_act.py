@@ -17,7 +17,7 @@ from afaray.data.stored import File, Shape, Stored
 
 _NARROW_BUDGETS = (5, 10, 15)
 _WIDE_BUDGETS = (10, 20, 30)
-_SCIKIT_FEATURE = "https://jundongl.github.io/scikit-feature/files/datasets"
+_SCIKIT_FEATURE = f"{GITHUB}/jundongl/scikit-feature/48cffad4e88ff4b9d2f1c7baffb314d1b3303792/skfeature/data"
 _STATISTICAL_LEARNING = "https://hastie.su.domains/ElemStatLearn/datasets"
 _FINANCE = (
     f"{GITHUB}/carlotacastro/200-Financial-Indicators-of-US-stocks-2014-2018-"
@@ -52,13 +52,13 @@ def _read_finance(path: Path) -> Table:
     return as_table(read_frame(path).drop(columns="2015 PRICE VAR [%]"), "Class", ["Sector"])
 
 
-def _matlab(name: str, file: str, shape: Shape) -> Stored[Table]:
-    return Stored(name, (File(file, f"{_SCIKIT_FEATURE}/{file}"),), _read_matlab, (shape,))
+def _matlab(name: str, file: str, shape: Shape, digest: str) -> Stored[Table]:
+    return Stored(name, (File(file, f"{_SCIKIT_FEATURE}/{file}", (), digest),), _read_matlab, (shape,))
 
 
-COIL20 = _matlab("coil20", "COIL20.mat", Shape.of(1024, [72] * 20))
-ISOLET = _matlab("isolet", "Isolet.mat", Shape.of(617, [60] * 26))
-MADELON = _matlab("madelon", "madelon.mat", Shape.of(500, [1300] * 2))
+COIL20 = _matlab("coil20", "COIL20.mat", Shape.of(1024, [72] * 20), "git:8f374909e08bf45766a0ec763923d955543006fd")
+ISOLET = _matlab("isolet", "Isolet.mat", Shape.of(617, [60] * 26), "git:a4d64a9c58c17143784f51ca30aa2ef7ecc86147")
+MADELON = _matlab("madelon", "madelon.mat", Shape.of(500, [1300] * 2), "git:6f46eeccf01415ddfea85d6554a98cfebf984810")
 USPS = Stored(
     "usps",
     tuple(File(f"{name}.gz", f"{_STATISTICAL_LEARNING}/{name}.gz", (name,)) for name in ("zip.train", "zip.test")),
@@ -73,7 +73,7 @@ MICE_PROTEIN = Stored(
 )
 FINANCE = Stored(
     "finance",
-    (File("2014_cleaned.csv.gz", _FINANCE, ("2014_cleaned.csv",)),),
+    (File("2014_cleaned.csv.gz", _FINANCE, ("2014_cleaned.csv",), "git:617783fafbcba39be59ee0256dde0040269bcceb"),),
     _read_finance,
     (Shape.of(62, [2174, 1614]),),
 )

@@ -8,10 +8,10 @@ import numpy as np
 
 from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
-from afaray.data.loaders.common import GITHUB, content, matrix_table
+from afaray.data.loaders.common import GITHUB, matrix_table
 from afaray.data.options import Options
 from afaray.data.source import Table
-from afaray.data.stored import File, Shape, Stored
+from afaray.data.stored import File, Shape, Stored, content
 from afaray.problem.image import Image
 
 _UNSIGNED_BYTES = b"\0\0\x08"
@@ -38,9 +38,11 @@ def _read(images: Path, labels: Path) -> Table:
     return matrix_table(pixels.reshape(len(pixels), -1) / np.float32(255), _read_idx(labels), "pixel")
 
 
-def _stored(name: str, url: str, class_counts: list[int]) -> Stored[Table]:
+def _stored(name: str, url: str, class_counts: list[int], *digests: str) -> Stored[Table]:
     names = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte")
-    files = tuple(File(f"{file}.gz", f"{url}/{file}.gz", (file,)) for file in names)
+    files = tuple(
+        File(f"{file}.gz", f"{url}/{file}.gz", (file,), digest) for file, digest in zip(names, digests, strict=True)
+    )
     return Stored(name, files, _read, (Shape.of(784, class_counts),))
 
 
@@ -48,8 +50,16 @@ MNIST = _stored(
     "mnist",
     "https://ossci-datasets.s3.amazonaws.com/mnist",
     [5923, 6742, 5958, 6131, 5842, 5421, 5918, 6265, 5851, 5949],
+    "ba891046e6505d7aadcbbe25680a0738ad16aec93bde7f9b65e87a2fc25776db",
+    "65a50cbbf4e906d70832878ad85ccda5333a97f0f4c3dd2ef09a8a9eef7101c5",
 )
-FASHION_MNIST = _stored("fashion_mnist", f"{GITHUB}/zalandoresearch/fashion-mnist/master/data/fashion", [6000] * 10)
+FASHION_MNIST = _stored(
+    "fashion_mnist",
+    f"{GITHUB}/zalandoresearch/fashion-mnist/b2617bb6d3ffa2e429640350f613e3291e10b141/data/fashion",
+    [6000] * 10,
+    "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
+    "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
+)
 
 
 def _recipe(table: Table, patch: int) -> Recipe:

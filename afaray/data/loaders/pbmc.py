@@ -12,6 +12,7 @@ from afaray.problem import stream_seed
 
 _SAMPLE = {"naive_t": 514, "regulatory_t": 524}
 _NAME = "PurifiedPBMCDataset.h5ad"
+_DIGEST = "a12d04b1c36d285a9f039cefe027788bc9c9db88c7858ef49579e2bf7f04381c"
 
 
 def _read(path: Path) -> Table:
@@ -68,7 +69,7 @@ def _counts(matrix: Any, rows: np.ndarray, shape: tuple[int, int]) -> np.ndarray
 
 PBMC = Stored(
     "pbmc",
-    (File(_NAME, f"https://github.com/YosefLab/scVI-data/raw/master/{_NAME}"),),
+    (File(_NAME, f"https://exampledata.scverse.org/scvi-tools/{_NAME}", (), _DIGEST),),
     _read,
     (Shape.of(21_932, list(_SAMPLE.values())),),
     library="h5py",

@@ -8,12 +8,19 @@ import pandas as pd
 
 from afaray.data.dataset import Recipe
 from afaray.data.generator import Params
-from afaray.data.loaders.common import UCI, as_table, content, read_frame
+from afaray.data.loaders.common import UCI, as_table, read_frame
 from afaray.data.options import Options
 from afaray.data.source import Header, Table
-from afaray.data.stored import File, Shape, Stored
+from afaray.data.stored import File, Shape, Stored, content
 
 _HEART_CATEGORIES = ["cp", "restecg", "slope", "thal"]
+_DIGESTS = {
+    "processed.cleveland.data": "a74b7efa387bc9d108d7d0115d831fe9b414b29ae7124f331b622b4efa0427c8",
+    "ann-train.data": "3da53a156bda36cb0c97e9f4b6b111c9226c54c4aa00230de5604b787c47e3a6",
+    "ann-test.data": "c649ea19416e78c7996cfaaa2a9e281cb597d4b075aaa68c494fc3e4ee3aa30b",
+    "costs/ann-thyroid.expense": "a0b3ab6a3b5743952f2bc061d3909edc9dacbd8c6b2c286261f094c70665ceac",
+    "costs/ann-thyroid.group": "97b709a689cf3818c91df2eafe95552ad257f142a931524e18ac44cfabfc959a",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +69,8 @@ def _read_thyroid(train: Path, test: Path, expense: Path, group: Path) -> Priced
 
 
 def _files(url: str, tables: list[str], prices: str) -> tuple[File, ...]:
-    return tuple(File(name, url) for name in [*tables, f"costs/{prices}.expense", f"costs/{prices}.group"])
+    names = [*tables, f"costs/{prices}.expense", f"costs/{prices}.group"]
+    return tuple(File(name, url, digest=_DIGESTS.get(name)) for name in names)
 
 
 HEART_DISEASE = Stored(

@@ -11,13 +11,14 @@ import pandas as pd
 
 from afaray.data.dataset import Recipe
 from afaray.data.leaks import without
-from afaray.data.loaders.common import GITHUB, UCI, Leaky, as_table, content, read_frame
+from afaray.data.loaders.common import GITHUB, UCI, Leaky, as_table, read_frame
 from afaray.data.options import Options
 from afaray.data.profile import Profile
 from afaray.data.source import Table
-from afaray.data.stored import File, Shape, Stored
+from afaray.data.stored import File, Shape, Stored, content
 
-_DYNAMIC_SELECTION = f"{GITHUB}/iancovert/dynamic-selection/main/datasets"
+_DYNAMIC_SELECTION = f"{GITHUB}/iancovert/dynamic-selection/e2b6f7403fdac4d217ac2ec5dea96acd60240b60/datasets"
+_AFABENCH = f"{GITHUB}/Linusaronsson/AFA-Benchmark/a07c8a3b6bf2527f66853e87b1929396e08e0501/extra/data/misc"
 _UNKNOWN = -999
 _CKD_CATEGORIES = ["rbc", "pc", "pcc", "ba", "htn", "dm", "cad", "appet", "pe", "ane"]
 _BANK_CATEGORIES = ["job", "marital", "education", "default", "housing", "loan", "contact", "month", "poutcome"]
@@ -84,17 +85,22 @@ def _read_miniboone(path: Path) -> Table:
     return as_table(frame.assign(Outcome=np.repeat([1, 0], [int(count) for count in first_line.split()])), "Outcome")
 
 
-def _csv(name: str, url: str, *other_names: str) -> tuple[File]:
-    return (File(f"{name}.csv.gz", url, (f"{name}.csv", *other_names)),)
+def _csv(name: str, folder: str, digest: str, *other_names: str) -> tuple[File]:
+    return (File(f"{name}.csv.gz", f"{folder}/{name}.csv", (f"{name}.csv", *other_names), digest),)
 
 
 PHYSIONET = Stored(
     "physionet",
-    _csv("physionet", f"{GITHUB}/Linusaronsson/AFA-Benchmark/main/extra/data/misc/physionet.csv"),
+    _csv("physionet", _AFABENCH, "git:98d8715d8db8f1af5c98a5f1967c8ff7a19fe7ee"),
     _read_physionet,
     (Shape.of(41, [10_293, 1_707]),),
 )
-ACTG175 = Stored("actg175", (File("data.csv", f"{UCI}/890/data.csv"),), _read_actg175, (Shape.of(23, [1_618, 521]),))
+ACTG175 = Stored(
+    "actg175",
+    (File("data.csv", f"{UCI}/890/data.csv", (), "cf58638c7687764ccb32d037938142518293d505eec349ccec406d4d42ba9532"),),
+    _read_actg175,
+    (Shape.of(23, [1_618, 521]),),
+)
 CKD = Stored(
     "ckd",
     (File("data.csv", f"{UCI}/336/data.csv", ("chronic_kidney_disease.arff",)),),
@@ -109,13 +115,13 @@ BANK_MARKETING = Stored(
 )
 DIABETES = Stored(
     "diabetes",
-    _csv("diabetes", f"{_DYNAMIC_SELECTION}/diabetes.csv"),
+    _csv("diabetes", _DYNAMIC_SELECTION, "git:eb6b124adf8f133e193e0beaf6b30cf543251dcd"),
     _read_diabetes,
     (Shape(columns=45, rows=92_062, classes=3),),
 )
 MINIBOONE = Stored(
     "miniboone",
-    _csv("miniboone", f"{_DYNAMIC_SELECTION}/miniboone.csv", "MiniBooNE_PID.txt"),
+    _csv("miniboone", _DYNAMIC_SELECTION, "git:1c2bee82e8d5d8ca5c1e238c5322456610c63ef6", "MiniBooNE_PID.txt"),
     _read_miniboone,
     (Shape.of(50, [93_565, 36_499]),),
 )
