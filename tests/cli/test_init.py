@@ -8,7 +8,7 @@ from afaray.cli import app
 from afaray.cli.columns import print_columns
 from afaray.errors import InputError
 from afaray.sweep.planning import make_plan
-from tests.data.clinic import clinic, from_frame, written
+from tests.data.clinic import clinic, from_frame, visits, written
 
 FRAME = clinic()
 
@@ -34,7 +34,7 @@ def test_the_spec_runs_as_printed_without_the_doubtful_columns(init):
         "seen: when?": "2024-01-" + (FRAME.age % 28 + 1).astype(str),
         "true": 1,
         "bill": FRAME.diagnosis.str.len() + FRAME.hdl,
-        "crp": ["<5", *map(str, FRAME.hdl[1:])],
+        "crp": ["see note", *map(str, FRAME.hdl[1:])],
     }
     done, plan = init(FRAME.assign(**doubtful))
     (data,) = plan.datasets
@@ -45,7 +45,33 @@ def test_the_spec_runs_as_printed_without_the_doubtful_columns(init):
     assert ["#", "age", "numbers", str(FRAME.age.min()), "to", str(FRAME.age.max())] in words
     assert ["#", "smoker", "true", "or", "false", "False,", "True"] in words
     assert "drops what looks like a date: 'seen: when?'" in done.stderr
-    assert "'bill' all but gives the label away" in done.stderr and "line 2, column 'crp': '<5'" in done.stderr
+    assert "'bill' tells classes apart" in done.stderr and "line 2, column 'crp': 'see note'" in done.stderr
+
+
+def test_a_unit_is_found_by_its_content_and_a_copy_of_the_label_is_dropped(init):
+    frame = visits().rename(columns={"who": "code"})
+    done, plan = init(frame.assign(billed=frame.diagnosis.map({"sepsis": "A41", "well": "Z00"})))
+    (data,) = plan.datasets
+    assert (data.entry.split_by, data.entry.drop, data.dataset.options.empty) == ("code", ["billed"], "fill")
+    assert "- billed" in done.stdout and "# is the class under other names" in done.stdout
+
+
+@pytest.mark.parametrize("fault", ["a row without its unit", "a class of two units"])
+def test_a_unit_that_cannot_be_split_by_is_dropped_with_a_warning(init, fault):
+    frame = visits()
+    if "row" in fault:
+        frame.loc[0, "who"] = None
+    else:
+        frame.loc[frame.who.isin(["P0", "P1"]), "diagnosis"] = "rare"
+    done, plan = init(frame)
+    assert plan.datasets[0].entry.drop == ["who"] and "scores may be too high: 'who'" in done.stderr
+
+
+@pytest.mark.parametrize(("common", "rare"), [("TRUE", "FALSE"), ("1", "0"), ("ckd", "notckd")])
+def test_the_positive_class_is_not_merely_the_rarer(init, common, rare):
+    _, plan = init(FRAME.assign(diagnosis=FRAME.diagnosis.map({"well": common, "sepsis": rare})))
+    problem = plan.datasets[0].dataset.problem
+    assert problem.classes[problem.positive].lower() == common.lower()
 
 
 def test_a_price_list_says_what_is_free_and_what_is_for_sale(init, tmp_path):

@@ -25,6 +25,15 @@ def clinic(n_rows=120, seed=0):
     )
 
 
+def visits(n_people=150, n_visits=5, seed=0):
+    """Each person has a class at random, and eight levels of their own around which their visits vary."""
+    random = np.random.default_rng(seed)
+    who = random.permutation(np.repeat(np.arange(n_people), n_visits))
+    values = random.normal(size=(n_people, 8))[who] + 0.3 * random.normal(size=(len(who), 8))
+    diagnosis = random.choice(["sepsis", "well"], n_people)[who]
+    return pd.DataFrame(values).add_prefix("t").assign(who=[f"P{each}" for each in who], diagnosis=diagnosis)
+
+
 def planned(**entry):
     document = open_document({"datasets": [entry], "methods": ["random"]})
     return resolve_datasets(read_spec(document), document)[0]

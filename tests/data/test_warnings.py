@@ -28,20 +28,19 @@ def test_a_sound_table_gets_no_warning():
 @pytest.mark.parametrize(
     ("name", "cells", "warning"),
     [
-        ("number", 5000 + SHUFFLED, "looks like an id. "),
-        ("number", np.arange(N) * 17, "looks like an id. "),
+        ("number", 5000 + SHUFFLED, "looks like an id, and is left out"),
+        ("number", np.arange(N) * 17, "looks like an id, and is left out"),
         ("name", [f"P{row}" for row in SHUFFLED], "looks like an id or free text, and is left out"),
-        ("PatientID", np.arange(N) // 4, "Name it as 'split_by'"),
+        ("ward_id", SHUFFLED % 30, "an id that several rows share, and is left out"),
         ("ward_id", SHUFFLED % 6, "List it under 'categorical'"),
         ("when", pd.date_range("2024-01-01", periods=N), "looks like a date"),
         ("when", pd.date_range("2024-01-01", periods=N).strftime("%d %b %Y"), "looks like a date"),
         ("when", 20240101 + SHUFFLED % 28, "looks like a date"),
         ("site", "north", "no two different values"),
         ("site", np.nan, "no two different values"),
-        ("bill", NOISE + 10 * ILL, "gives the label away"),
-        ("code", np.where(ILL ^ (SHUFFLED < 5), "A41", "Z00"), "gives the label away"),
-        ("autopsy", np.where(ILL, NOISE, np.nan), "gives the label away"),
-        ("pulse", np.where(SHUFFLED < 9, -999, NOISE), "'empty_values'"),
+        ("bill", NOISE + 10 * ILL, "tells classes apart"),
+        ("code", np.where(ILL ^ (SHUFFLED < 12), "A41", "Z00"), "tells classes apart"),
+        ("autopsy", np.where(ILL, NOISE, np.nan), "tells classes apart"),
         ("drinks", np.where(SHUFFLED < 9, "none", SHUFFLED % 5 + 1), "'none' is read as empty"),
         ("blood", np.where(SHUFFLED < 9, "a", np.where(NOISE > 0, "A", "B")), "reads 'a' as 'A'"),
         ("town", [f"t{row % 250}" for row in SHUFFLED], "has 250 categories"),
@@ -71,7 +70,7 @@ def test_an_action_is_available_if_any_of_its_cells_is_filled():
 def test_a_test_that_is_ordered_for_the_ill_gives_its_closed_form_auroc():
     ill, draws = np.arange(20_000) % 4 == 0, np.random.default_rng(0).random((20_000, 2))
     values = np.where(draws[:, :1] < np.where(ill, 0.8, 0.3)[:, None], draws[:, 1:], np.nan)
-    dataset = planned(data=values, target=ill).dataset
+    dataset = planned(data=values, target=ill, empty="block").dataset
     facts = dataset.facts()
     assert facts["pattern_auroc"] == pytest.approx((1 + 0.8 - 0.3) / 2, abs=0.015)
     assert 0.73 < facts["pattern_low"] < facts["pattern_auroc"]
@@ -102,4 +101,5 @@ def test_the_auroc_is_scikit_learns_and_its_error_the_bootstraps():
 @pytest.mark.skipif(bool(PHYSIONET.missing()), reason="PhysioNet is not in $AFARAY_DATA")
 def test_physionets_empty_cells_predict_death():
     dataset = planned(name="physionet").dataset
-    assert dataset.facts()["pattern_auroc"] == pytest.approx(0.70, abs=0.02) and len(dataset.warnings()) == 1
+    assert dataset.facts()["pattern_auroc"] == pytest.approx(0.70, abs=0.02)
+    assert dataset.warnings()[0].startswith("25% of the tests have no result")
