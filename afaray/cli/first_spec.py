@@ -156,7 +156,9 @@ def _reading(path: Path, recipe: Recipe) -> list[str]:
     rows = [list(COLUMN_HEADINGS), *column_rows(recipe.profile)]
     widths = [max(len(row[place]) for row in rows) for place in range(3)] + [0]
     table = ["  ".join(map(str.ljust, row, widths)) for row in rows]
-    return [_comment(text) for text in [f"How {path.name} was read:", "", *table]] + [""]
+    encoding = recipe.profile.habits.encoding_used
+    title = f"How {path.name} was read{f', as {encoding} text' if encoding else ''}:"
+    return [_comment(text) for text in [title, "", *table]] + [""]
 
 
 def _class_lines(table: Table) -> list[str]:

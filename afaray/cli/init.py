@@ -12,6 +12,7 @@ def init(
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
     costs: Annotated[Path | None, typer.Option(metavar="FILE", help="A price list.")] = None,
     decimal: Annotated[str | None, typer.Option(metavar="MARK", help="The decimal mark, if it is unclear.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="A text file's encoding, like cp1251.")] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet, or a zip's file.")] = None,
     empty_values: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="Another spelling of an empty cell. May be repeated.")
@@ -22,7 +23,7 @@ def init(
     from afaray.data.options import TableKeys
     from afaray.data.validation import validated
 
-    given = {"target": target, "decimal": decimal, "sheet": sheet, "empty_values": empty_values}
+    given = {"target": target, "decimal": decimal, "encoding": encoding, "sheet": sheet, "empty_values": empty_values}
     try:
         keys = validated(TableKeys, {key: value for key, value in given.items() if value is not None})
     except InputError as error:

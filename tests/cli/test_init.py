@@ -90,6 +90,12 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(init):
     np.testing.assert_array_equal(plan.datasets[0].dataset.recipe.source.values[:, 0], np.float32(frame.hdl))
 
 
+def test_the_encoding_is_shown_and_kept(init):
+    frame = FRAME.drop(columns="ward").assign(diagnosis=FRAME.diagnosis.map({"sepsis": "сепсис", "well": "жив"}))
+    done, plan = init(frame, "--encoding", "cp1251", encoding="cp1251")
+    assert "was read, as cp1251 text" in done.stdout and plan.datasets[0].dataset.problem.classes == ("жив", "сепсис")
+
+
 def test_a_table_with_nothing_to_buy_says_why(init):
     with pytest.raises(InputError, match="no column to buy: 'site' is constant"):
         init(FRAME[["diagnosis"]].assign(site=1))

@@ -137,7 +137,13 @@ def test_a_measurement_that_parts_two_of_three_classes_runs_with_a_caution():
         ("who", [f"Person {row}" for row in range(400)]),
         ("who", [f"Person {row % 200}" for row in range(400)]),
         ("Surname", [f"Person {row % 40}" for row in range(400)]),
-        ("remark of the nurse", [f"Person {row} called" if row % 5 == 0 else "all well" for row in range(400)]),
+        (
+            "remark of the nurse",
+            [
+                f"Person {chr(97 + row % 26)}{chr(97 + row // 26)} called" if row % 5 == 0 else "all well"
+                for row in range(400)
+            ],
+        ),
         ("phone", 5_550_000 + np.random.default_rng(0).integers(99_999, size=400)),
         ("patient number", np.random.default_rng(0).permutation(400) * 13),
     ],
