@@ -6,14 +6,15 @@ import pandas as pd
 import pytest
 
 import afaray
-from tests.deploy.clinic import call
+from afaray.results.schema import FORMAT_VERSION
+from tests.deploy.clinic import call, short_training, sweep
 from tests.sweeps import ROOT
 
 SAMPLES = ROOT / "tests" / "samples"
 RESULTS, POLICIES = SAMPLES / "results-format-2", SAMPLES / "policy-format-1" / "methods"
 METHODS = sorted(file.stem for file in POLICIES.glob("*.safetensors"))
 
-pytestmark = pytest.mark.filterwarnings("error:.*has changed since", "ignore:.*(unlike the training|sweep's test rows)")
+pytestmark = pytest.mark.filterwarnings("error:.*has changed since", "ignore:.*(in doubt|sweep's test rows)")
 
 
 def assert_acts_as_released(policy, method):
@@ -36,7 +37,7 @@ def test_the_samples_hold_every_method_of_the_release():
 def test_a_released_policy_acts_as_it_did_also_when_saved_again(method, tmp_path):
     policy = afaray.load_policy(POLICIES / f"{method}.safetensors")
     assert_acts_as_released(policy, method)
-    policy.save(tmp_path / "again")
+    policy.save(tmp_path / "again", with_training_rows=True)
     assert_acts_as_released(afaray.load_policy(tmp_path / "again"), method)
 
 
@@ -59,7 +60,7 @@ def test_a_released_folder_opens_whole():
 @pytest.mark.parametrize("cell", afaray.load(RESULTS).cells.to_dict("records"), ids=lambda cell: cell["method"])
 def test_each_cell_of_a_released_folder_exports_with_its_split_reading_and_decisions(cell, folder, tmp_path):
     own = pd.notna(cell["own_accuracy"])
-    files = ["--to", tmp_path / "policy", "--test-rows", tmp_path / "rows.csv"]
+    files = ["--to", tmp_path / "policy", "--test-rows", tmp_path / "rows.csv", "--with-training-rows"]
     done = call("export", folder, "--cell", cell["cell_id"], "--classifier", "own" if own else "judge", *files)
     assert done.status == 0, done.err
     steps = afaray.load(folder).steps(cell_id=cell["cell_id"])
@@ -71,3 +72,24 @@ def test_each_cell_of_a_released_folder_exports_with_its_split_reading_and_decis
         assert list(policy.predict(rows).prediction) == list(ends.own_prediction if own else ends.prediction)
         if cell["method"] in METHODS and cell["budget"] == 38:
             assert_acts_as_released(policy, cell["method"])
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "cell"),
+    [("table.csv", ",well", ",ill", "random"), ("plug_in.py", "best(-", "best(", "LeftToRight")],
+)
+def test_a_released_folder_whose_inputs_have_changed_is_refused(file, old, new, cell, folder, tmp_path):
+    (folder / file).write_text((folder / file).read_text().replace(old, new, 3))
+    done = call("export", folder, "--dataset", "table", "--method", cell, "--to", tmp_path / "policy")
+    assert done.status == 2 and "has changed" in done.err
+
+
+def test_a_new_run_in_a_released_folder_loses_none_of_its_cells(folder):
+    before = afaray.load(folder).cells
+    with short_training():
+        after = sweep({"datasets": "cube", "methods": "random", "budgets": 1, "seeds": 1}, folder)
+    kept = pd.read_parquet(folder / "superseded" / "cells")
+    assert after.manifest["format_version"] == FORMAT_VERSION and len(after.cells) == 1
+    assert dict(zip(kept.cell_id, kept.log_loss, strict=True)) == dict(
+        zip(before.cell_id, before.log_loss, strict=True)
+    )

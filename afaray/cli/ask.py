@@ -2,6 +2,7 @@ import io
 import sys
 from contextlib import suppress
 
+from afaray.cli.display import say
 from afaray.cli.policy_file import PlugIn, PolicyFile, Unavailable, describe, open_policy, plain_warnings
 
 
@@ -17,7 +18,7 @@ def ask(file: PolicyFile, unavailable: Unavailable = None, plug_in: PlugIn = Non
     with plain_warnings():
         contents = open_policy(file, plug_in)
         dialogue = Dialogue(contents, unavailable or (), _read)
-        print(f"{describe(contents)}.")
+        say(f"{describe(contents)}.")
         dialogue.hold()
 
 
@@ -28,5 +29,5 @@ def _read(prompt: str) -> str:
         print()
         raise
     if not sys.stdin.isatty():  # nothing echoes a piped answer
-        print(line)
+        say(line)
     return line

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from afaray.cli.display import print_table
+from afaray.cli.display import print_table, say
 from afaray.cli.policy_file import (
     PlugIn,
     PolicyFile,
@@ -24,21 +24,28 @@ def evaluate(
     split_by: Annotated[
         str | None, typer.Option(help="The column of units, such as patients, to resample. Default: the sweep's.")
     ] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The encoding of a text file, such as cp932.")] = None,
+    decimal: Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark, if it is in doubt.")] = None,
     unavailable: Unavailable = None,
     plug_in: PlugIn = None,
 ) -> None:
     """Score an exported policy on a later or outside table."""
     from afaray.deploy.exported import ExportedPolicy
 
+    given = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
+    layout = {key: value for key, value in given.items() if value is not None}
     with plain_warnings():
         contents = open_policy(file, plug_in)
         scores = ExportedPolicy(contents).evaluate(
-            table, target=target, split_by=split_by, unavailable=unavailable or ()
+            table, target=target, split_by=split_by, unavailable=unavailable or (), **layout
         )
     rows = [(row.Index, with_interval(row.value, row.low, row.high), number(row.sweep)) for row in scores.itertuples()]
-    print(f"{describe(contents)}.")
+    say(f"{describe(contents)}.")
     n_rows, n_units = scores["n_rows"].iloc[0], scores["n_units"].iloc[0]
     resampled = "rows" if n_units == n_rows else f"{n_units:,} units"
     header = ["score", f"this table [95 % interval over {resampled}]", "the sweep's test rows"]
     print_table(f"{table}: {n_rows:,} rows", header, [rows])
+    if n_in_doubt := scores["n_in_doubt"].iloc[0]:
+        say(f"These scores include {n_in_doubt:,} rows that are in doubt: see the warning.")
     print_positive_class(contents)

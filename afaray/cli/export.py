@@ -1,18 +1,16 @@
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from afaray.cli.common import Folder
-from afaray.cli.display import print_table
+from afaray.cli.display import print_table, say, warn
 from afaray.cli.policy_file import describe, number, print_positive_class, with_interval
 from afaray.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from afaray.deploy.contents import Contents
+    from afaray.results.recommendation import Recommendation
     from afaray.sweep.exporting import Export
 
 
@@ -26,13 +24,17 @@ def export(
     metric: Annotated[str | None, typer.Option(help="Recommend by this score, as in `afaray report`.")] = None,
     margin: Annotated[float | None, typer.Option(help="Recommend with this margin, as in `afaray report`.")] = None,
     classifier: Annotated[
-        str, typer.Option(metavar="judge|own", help="What predicts, as in `afaray report`.")
-    ] = "judge",
+        str | None, typer.Option(metavar="judge|own", help="What predicts. Default: the better on validation rows.")
+    ] = None,
+    with_training_rows: Annotated[
+        bool, typer.Option("--with-training-rows", help="Allow a policy whose file holds training rows.")
+    ] = False,
     test_rows: Annotated[Path | None, typer.Option(metavar="CSV", help="Also write the cell's test rows.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
     """Save one trained policy with its classifier, names, prices and scores."""
     from afaray.deploy.container import check_free, write_file
+    from afaray.deploy.exported import holds_rows
     from afaray.deploy.storage import to_bytes
     from afaray.results.reading import load
     from afaray.sweep.exporting import export_cell, recommended
@@ -46,27 +48,37 @@ def export(
         raise InputError("--to and --test-rows name the same file. Give each its own.")
     for path in paths:
         check_free(path, force, "--force")
-    results, reason = load(folder), None
+    results, recommendation = load(folder), None
     if cell is None:
-        rule = {"metric": metric, "margin": margin, "classifier": classifier}
+        rule = {"metric": metric, "margin": margin, "classifier": classifier, "with_training_rows": with_training_rows}
         recommendation = recommended(results, dataset, method, budget, **rule)
-        cell, reason = recommendation.policy.cell_ids[0], recommendation.reason
+        cell, classifier = recommendation.cell_id, recommendation.classifier
     exported = export_cell(results, cell, classifier)
     contents = exported.contents
+    if contents.player.fitted.method.carries_rows and not with_training_rows:
+        raise InputError(holds_rows(contents.origin["method"], "--with-training-rows"))
     blobs = [to_bytes(contents), *([exported.test_table().to_csv().encode()] if test_rows else [])]
     for path, blob in zip(paths, blobs, strict=True):
         write_file(path, blob)
 
-    print(f"Wrote {to}: {describe(contents)} (seed {contents.origin['seed']}, cell {contents.origin['cell_id']}).")
+    say(f"Wrote {to}: {describe(contents)} (seed {contents.origin['seed']}, cell {contents.origin['cell_id']}).")
     if test_rows:
-        print(f"Wrote {test_rows}: its {len(exported.test)} test rows.")
-    if reason:
-        print(f"It is the recommended policy. {reason}")
-    _print_scores(exported, classifier)
+        say(f"Wrote {test_rows}: its {len(exported.test)} test rows.")
+    if recommendation:
+        _explain(recommendation, is_narrowed=method is not None or budget is not None)
+    _print_scores(exported, exported.classifier)
     print_positive_class(contents)
-    if classifier == "judge":
-        _mention_own_classifier(exported.seeds, metric or contents.problem.metric)
     _print_cautions(contents, to)
+
+
+def _explain(recommendation: "Recommendation", is_narrowed: bool) -> None:
+    choice = "the choice among the cells that you named" if is_narrowed else "the recommended policy"
+    say(f"It is {choice}. {recommendation.reason}")
+    if other := recommendation.passed_over:
+        say(
+            f"{other.method} at {other.spend} was passed over, since its file would hold training rows. "
+            "To allow that, add --with-training-rows."
+        )
 
 
 def _print_scores(exported: "Export", classifier: str) -> None:
@@ -83,26 +95,13 @@ def _print_scores(exported: "Export", classifier: str) -> None:
     print_table(f"Scores at seed {exported.contents.origin['seed']}", header[:width], [[row[:width] for row in rows]])
 
 
-def _mention_own_classifier(seeds: "pd.DataFrame", metric: str) -> None:
-    from afaray.results.policies import sign
-
-    judge, own = (round(seeds[f"val_{prefix}{metric}"].mean(), 3) for prefix in ("", "own_"))
-    if sign(metric) * (own - judge) > 0:
-        print(
-            f"\nOn validation rows the method's own classifier has {metric} {own:.3f}, and the judge {judge:.3f}. "
-            "To predict with it, add --classifier own."
-        )
-
-
 def _print_cautions(contents: "Contents", file: Path) -> None:
     from afaray.deploy.storage import plug_in_of
 
     method = contents.player.fitted.method
     if plug_in := plug_in_of(method):
-        print(f"The file holds no code: to use it, name the plug-in ({plug_in}) with --plug-in.")
+        say(f"The file holds no code: to use it, name the plug-in ({plug_in}) with --plug-in.")
     if method.carries_rows:
-        print(
-            f"Warning: {method.name} consults its training rows, so {file} contains them, with their labels. "
-            "Share it only as you would share the table.",
-            file=sys.stderr,
-        )
+        warn(f"{file} contains training rows, with their labels. Share it only as you would share the table.")
+    for caution in contents.cautions:
+        warn(caution)

@@ -8,6 +8,7 @@ import typer
 from afaray.cli.columns import print_columns
 from afaray.cli.common import Out
 from afaray.cli.display import print_table
+from afaray.errors import printable
 
 
 def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = None) -> None:
@@ -35,4 +36,4 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
         print(estimate)
     sys.stdout.flush()
     for note in standing.notes():
-        print(note, file=sys.stderr if note.startswith("Warning") else sys.stdout)
+        print(printable(note), file=sys.stderr if note.startswith("Warning") else sys.stdout)

@@ -1,7 +1,6 @@
 """What `export`, `ask` and `evaluate` share."""
 
 import math
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from afaray.cli.display import say, warn
 from afaray.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def plain_warnings() -> Iterator[None]:
     """Warnings go to standard error without their place in the code."""
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        print(f"Warning: {message}", file=sys.stderr)
+        warn(str(message))
 
     with warnings.catch_warnings():
         warnings.showwarning = show
@@ -57,9 +57,8 @@ def describe(contents: "Contents") -> str:
 
 
 def print_positive_class(contents: "Contents") -> None:
-    """Unless the spec names it, it is the second class, which may well be the healthy one."""
     if (problem := contents.problem).positive is not None:
-        print(f"Sensitivity, specificity and average precision take {problem.classes[problem.positive]!r} as positive.")
+        say(f"Sensitivity, specificity and average precision take {problem.classes[problem.positive]!r} as positive.")
 
 
 def number(value: float | None) -> str:

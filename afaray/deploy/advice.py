@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,12 @@ from afaray.data.reading.columns import OTHER
 from afaray.deploy.contents import Contents, unlabelled
 from afaray.deploy.names import Names
 from afaray.errors import InputError
-from afaray.problem import Classifier, Episodes, Evidence, Policy, stream
+from afaray.problem import STOP, Classifier, Episodes, Evidence, Policy, Rows, stream
 from afaray.problem.predictions import evidence
 from afaray.problem.streams import isolated
+
+# Without a test that it wanted, a policy decides only on evidence this strong at equal class shares.
+_LEAST_EVIDENCE = 0.8
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,13 @@ class Advice:
     """Why to stop."""
     probabilities: dict[str, float]
     prediction: str
-    """The likeliest class, or with error costs the cheapest."""
+    """The class that the policy's decision rule gives: with error costs the cheapest."""
     spent: float
     warnings: tuple[str, ...]
+    missed: tuple[str, ...] = ()
+    """The tests that the policy wanted, but which could not be had."""
+    undecided: bool = False
+    """Whether, without those, what is known is too little to act on `prediction`."""
 
     @property
     def stop(self) -> bool:
@@ -57,20 +64,29 @@ class Adviser:
         problem, seed = self._problem, self._contents.player.fitted.seed
         numbers = self._numbers(values)
         ruled_out = self.names.mask(unavailable)
-        episode = self._episode(numbers, ruled_out.clone(), self.names.mask(free))
+        episode, paid = self._episode(numbers, ruled_out.clone(), self.names.mask(free))
         seen, spent = evidence(problem, episode.rows.values, episode.bought.clone()), float(episode.spent)
         with isolated(seed, "advice"), torch.no_grad():
             probabilities = self._classifier.probabilities(seen)[0]
             action, reason = self._next(episode, seen)
+            missed = self._missed(episode.rows, paid)
+        predicted = int(self._contents.player.predict(probabilities))
+        odds = probabilities if problem.class_shares is None else probabilities / problem.class_shares.clamp(min=1e-9)
+        undecided = bool(missed) and not (seen.bought.any() and odds[predicted] >= _LEAST_EVIDENCE * odds.sum())
+        warnings = self._warnings(numbers, seen, action, ~(episode.rows.available[0] | ruled_out))
+        if undecided and action is None:
+            warnings += (f"the policy cannot decide without {', '.join(missed)}.",)
         return Advice(
             action=None if action is None else problem.actions[action],
             columns=() if action is None else self.names.columns_of[problem.actions[action]],
             price=None if action is None else float(problem.prices.given(seen.bought)[0, action]),
             reason=reason,
             probabilities=dict(zip(problem.classes, probabilities.tolist(), strict=True)),
-            prediction=problem.classes[int(problem.predict(probabilities))],
+            prediction=problem.classes[predicted],
             spent=spent,
-            warnings=self._warnings(numbers, seen, action, ~(episode.rows.available[0] | ruled_out)),
+            warnings=warnings,
+            missed=missed,
+            undecided=undecided,
         )
 
     def number(self, column: int, value: Any) -> float:
@@ -112,7 +128,9 @@ class Adviser:
         )
 
     def _shown(self, column: int, number: float, digits: int = 7) -> str:
-        return dates.shown(number) if self._problem.columns[column] in self._habits.dates else shown(number, digits)
+        name = self._problem.columns[column]
+        number = float(self._habits.as_written(name, number))
+        return dates.shown(number) if name in self._habits.dates else shown(number, digits)
 
     def _numbers(self, values: Mapping[str, Any]) -> dict[int, float]:
         if not hasattr(values, "items"):
@@ -125,9 +143,9 @@ class Adviser:
             numbers[column] = self.number(column, value)
         return numbers
 
-    def _episode(self, numbers: dict[int, float], unavailable: Tensor, free: Tensor) -> Episodes:
-        """An episode that has bought what is known, in the order given."""
-        problem, player = self._problem, self._contents.player
+    def _episode(self, numbers: dict[int, float], unavailable: Tensor, free: Tensor) -> tuple[Episodes, list[int]]:
+        """An episode that has bought what is known, in the order given, and those purchases."""
+        problem = self._problem
         values = torch.full((1, len(problem.columns)), torch.nan)
         values[0, list(numbers)] = torch.tensor(list(numbers.values()), dtype=torch.float32)
         owners = problem.unmasker.action_of_column[list(numbers)].tolist()
@@ -137,16 +155,35 @@ class Adviser:
             raise InputError(f"{problem.actions[action]!r} has a value, but is also called unavailable. Keep one.")
         for action in (free & ~filled).nonzero()[:1, 0]:
             raise InputError(f"{problem.actions[action]!r} is called free, but has no value. Give its result.")
-        if self._contents.reading.empty == "block":
+        if self._contents.reading.empty != "impute":
             unavailable[mentioned] |= ~filled[mentioned]
         paid = [action for action in mentioned if not (free[action] or unavailable[action])]
         rows = unlabelled(values, ~unavailable[None], free[None])
-        episode = Episodes(problem, rows, player.budget, stream(player.fitted.seed, "advice", len(mentioned)))
+        return self._after(rows, paid, torch.tensor([len(paid)]), len(mentioned)), paid
+
+    def _after(self, rows: Rows, paid: list[int], counts: Tensor, draw: int) -> Episodes:
+        """Episodes in which each row has bought its count of `paid`."""
+        player = self._contents.player
+        episodes = Episodes(self._problem, rows, player.budget, stream(player.fitted.seed, "advice", draw))
         if paid:
-            episode.spent += problem.prices.along(episode.bought, torch.tensor([paid])).cumsum(1)[:, -1]
-            episode.steps += len(paid)
-            episode.bought[0, paid] = True
-        return episode
+            actions, made = torch.tensor([paid]).expand(len(rows), -1), torch.arange(len(paid)) < counts[:, None]
+            episodes.spent += (self._problem.prices.along(episodes.bought, actions) * made).cumsum(1)[:, -1]
+            episodes.steps += counts
+            episodes.bought[:, paid] = made
+        return episodes
+
+    def _missed(self, case: Rows, paid: list[int]) -> tuple[str, ...]:
+        """What the policy would have asked for at some step, had everything been available, and cannot have."""
+        if case.available.all():
+            return ()
+        counts = torch.arange(len(paid) + 1)
+        rows = case.take(torch.zeros_like(counts))
+        episodes = self._after(replace(rows, available=torch.ones_like(rows.available)), paid, counts, 0)
+        if (observation := episodes.observe()) is None:
+            return ()
+        wishes = torch.as_tensor(self._policy.act(observation)).reshape(len(episodes.active), -1)[:, 0].tolist()
+        missed = (wish for wish in wishes if wish != STOP and not case.available[0, wish])
+        return tuple(self._problem.actions[wish] for wish in dict.fromkeys(missed))
 
     def _next(self, episode: Episodes, seen: Evidence) -> tuple[int | None, str | None]:
         observation = episode.observe()

@@ -10,7 +10,8 @@ from afaray.methods.state import PickledState, pack, read_facts, unpack
 from afaray.results.checksum import UNSEALED, is_intact, sealed
 from afaray.results.location import whole_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_MOST_HEADER_BYTES = 16 << 20
 _FORMAT, _HEADER = "afaray_policy_format", "afaray_policy"
 _DAMAGED = "{} is damaged or incomplete. Copy or export it again."
 _FOREIGN = "{} is not a policy file. Give the file that `afaray export` wrote."
@@ -18,7 +19,14 @@ _FOREIGN = "{} is not a policy file. Give the file that `afaray export` wrote."
 
 def seal(header: dict[str, Any], state: State) -> bytes:
     facts = {_FORMAT: str(FORMAT_VERSION), _HEADER: json.dumps(header, allow_nan=False)}
-    return sealed(pack(state, facts | UNSEALED))
+    blob = sealed(pack(state, facts | UNSEALED))
+    if _header_bytes(blob) > _MOST_HEADER_BYTES:
+        raise InputError("this policy's names and settings take over 16 MB. Shorten the names, or drop some columns.")
+    return blob
+
+
+def _header_bytes(start: bytes) -> int:
+    return int.from_bytes(start[:8], "little")
 
 
 def unseal(blob: bytes, name: str) -> tuple[dict[str, Any], State]:
@@ -44,9 +52,25 @@ def read_file(path: Path) -> bytes:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Make a policy file from results with `afaray export {path} --to FILE`.")
     try:
-        return path.read_bytes()
+        # The header says how long the file is, so that a large file of another kind is never read.
+        with path.open("rb") as file:
+            start = file.read(8)
+            if _header_bytes(start) > _MOST_HEADER_BYTES:
+                raise InputError(f"{path} is not a policy file, or is damaged. Give what `afaray export` wrote.")
+            start += file.read(_header_bytes(start))
+            if _FORMAT.encode() not in start:
+                return start
+            return start + file.read(min(_array_bytes(start) + 1, path.stat().st_size))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Give a file that `afaray export` wrote.") from None
+
+
+def _array_bytes(header: bytes) -> int:
+    try:
+        arrays = (entry for key, entry in json.loads(header[8:]).items() if key != "__metadata__")
+        return max((int(entry["data_offsets"][1]) for entry in arrays), default=0)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return 0
 
 
 def check_free(path: Path, overwrite: bool, how: str) -> None:

@@ -1,7 +1,6 @@
 """All that a policy needs away from its sweep."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -10,15 +9,16 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from afaray.data.dataset import Dataset
-from afaray.data.keys import Keys
-from afaray.data.reading.dialect import Habits
 from afaray.deploy.experience import Experience, experience_of
+from afaray.deploy.header import CodeRecord, Reading
+from afaray.deploy.seen_rows import SeenRows
 from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.sweep_rows import SweepRows
 from afaray.errors import ProtocolError
-from afaray.methods.contract import Method, SharedClassifier, Trainer
-from afaray.methods.fitting import Fitted, stored_classifier
-from afaray.problem import Budget, Classifier, Problem, Rows, Trajectories, stream
+from afaray.methods.contract import Method, SharedClassifier
+from afaray.methods.fitting import Fitted, stored_classifier, with_needs
+from afaray.problem import Budget, Classifier, Problem, Rows, Split, Trajectories, stream
+from afaray.problem.decisions import Weights
 from afaray.problem.predictions import probabilities_at
 from afaray.problem.streams import isolated
 
@@ -35,6 +35,10 @@ class Player:
     budget: Budget
     judge: bytes | None
     """None if the method's own classifier predicts."""
+    class_weights: Weights = None
+
+    def predict(self, probabilities: Tensor) -> Tensor:
+        return self.fitted.problem.predict(probabilities, self.class_weights)
 
     @property
     def terms(self) -> str:
@@ -81,46 +85,37 @@ class Witness:
         )
 
 
-class Reading(Keys):
-    """How the source's cells became rows, so that a later table is read alike."""
-
-    empty: str = "block"
-    known_at_random: int = 0
-    target: str = "class"
-    split_by: str | None = None
-    habits: Habits = Habits()
-
-    @staticmethod
-    def of(dataset: Dataset, target: str | None = None, split_by: str | None = None) -> "Reading":
-        options, target = dataset.options, target or dataset.habits.target or "class"
-        while target in dataset.problem.columns:
-            target += "_"
-        return Reading(
-            empty=options.empty,
-            known_at_random=options.known_at_random,
-            target=target,
-            split_by=split_by,
-            habits=dataset.habits,
-        )
-
-
 @dataclass(frozen=True, eq=False)
 class Contents:
     player: Player
-    code: dict[str, Any]
-    """The versions of what trained it."""
+    code: CodeRecord
     reading: Reading
     experience: Experience | None
     """None for photographs."""
     witness: Witness
     sweep_rows: SweepRows | None = None
     source: SourceMark | None = None
+    seen_rows: SeenRows | None = None
+    cautions: list[str] = field(default_factory=list)
     origin: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)
 
     @property
     def problem(self) -> Problem:
         return self.player.fitted.problem
+
+
+def gather_from(player: Player, dataset: Dataset, unfilled: Split, train: Rows, reading: Reading) -> Contents:
+    """`gather`, with what is known of the source. `train` is as the method saw it."""
+    if dataset.problem.needs_backbone:
+        return replace(gather(player, train, reading), cautions=dataset.warnings())
+    measured = replace(train, values=train.values.where(~unfilled.train.values.isnan(), torch.nan))
+    return replace(
+        gather(player, measured, reading),
+        source=SourceMark.of(dataset),
+        seen_rows=SeenRows.of(unfilled),
+        cautions=dataset.warnings(),
+    )
 
 
 def gather(player: Player, train: Rows, reading: Reading) -> Contents:
@@ -136,19 +131,12 @@ def gather(player: Player, train: Rows, reading: Reading) -> Contents:
     return Contents(player, code_versions(player.fitted.method), reading, experience, Witness.of(player, values))
 
 
-def code_versions(method: Method) -> dict[str, Any]:
-    """afaray's release, and for each trainer its `version` and those of its bases."""
-
-    def with_needs(trainer: Trainer) -> Iterator[Trainer]:
-        yield trainer
-        for need in trainer.needs():
-            yield from with_needs(need)
-
+def code_versions(method: Method) -> CodeRecord:
     trainers = {
         trainer.name: [vars(kind)["version"] for kind in type(trainer).__mro__ if "version" in vars(kind)]
         for trainer in (SharedClassifier(), *with_needs(method))
     }
-    return {"afaray": version("afaray"), "trainers": trainers}
+    return CodeRecord(afaray=version("afaray"), trainers=trainers)
 
 
 def unlabelled(values: Tensor, available: Tensor, given: Tensor | None = None) -> Rows:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from afaray.deploy.advice import Advice, Adviser, shown
 from afaray.deploy.contents import Contents
-from afaray.errors import InputError
+from afaray.errors import InputError, printable
 
 HELP = """Type the value that is asked for, or:
   skip [NAME]      this test, or that one, cannot be had
@@ -17,6 +17,7 @@ HELP = """Type the value that is asked for, or:
   undo             take back the last answer
   quit             end with the prediction so far"""
 _SKIP = ("skip", "unavailable")
+_QUIT = ("quit", "exit")
 _CLASSES_SHOWN = 5
 _LONGEST_HINT = 100
 
@@ -36,6 +37,11 @@ class Dialogue:
         self._names = self._adviser.names
         self._history = [_Case(unavailable={self._problem.actions[self._names.action(name)] for name in unavailable})]
         self._warned: set[int] = set()
+        self._basis = ""
+        if contents.problem.error_costs is not None:
+            self._basis = ", the class of least expected error cost"
+        elif len(set(contents.player.class_weights or ())) > 1:
+            self._basis = ", by the threshold that gave the best macro F1"
 
     def hold(self) -> Advice:
         """Ask until the policy stops, the user quits or the input ends."""
@@ -52,7 +58,7 @@ class Dialogue:
             try:
                 self._take((waiting or advice.columns)[0])
             except InputError as error:
-                print(f"  {error}")
+                _say(f"  {error}")
             except EOFError:
                 return self._conclude("Ended before the policy stopped.", advice)
 
@@ -63,22 +69,28 @@ class Dialogue:
 
     def _announce(self, advice: Advice) -> None:
         assert advice.action is not None and advice.price is not None
-        print(f"\nSo far: {_chances(advice)}. Spent {_money(advice.spent)}.")
+        _say(f"\nSo far: {_chances(advice)}. Spent {_money(advice.spent)}.")
         shows = "" if advice.columns == (advice.action,) else f" ({', '.join(advice.columns)})"
-        print(f"Next: {advice.action}{shows}, price {_money(advice.price)}")
+        _say(f"Next: {advice.action}{shows}, price {_money(advice.price)}")
         self._warn_if_rare(self._names.action(advice.action))
 
     def _conclude(self, why: str, advice: Advice) -> Advice:
-        print(f"\n{why} Spent {_money(advice.spent)}.")
-        basis = "" if self._problem.error_costs is None else ", the class of least expected error cost"
-        print(f"Prediction: {advice.prediction}{basis} ({_chances(advice)})")
+        _say(f"\n{why} Spent {_money(advice.spent)}.")
+        missed = f"without {', '.join(advice.missed)}, which the policy wanted"
+        if advice.undecided:
+            _say(f"Cannot decide {missed}. So far: {_chances(advice)}.")
+            return advice
+        _say(f"Prediction: {advice.prediction}{self._basis} ({_chances(advice)})")
+        if advice.missed:
+            _say(f"It was made {missed}.")
         return advice
 
     def _take(self, asked: str) -> None:
         """Read one line, and add what it says to the history."""
         column = self._names.column(asked)
         hint = self._adviser.usual(column)
-        line = self._read(f"{asked} [{hint}]: " if hint and len(hint) <= _LONGEST_HINT else f"{asked}: ").strip()
+        prompt = f"{asked} [{hint}]: " if hint and len(hint) <= _LONGEST_HINT else f"{asked}: "
+        line = self._read(printable(prompt)).strip()
         word, _, rest = line.partition(" ")
         word, case = word.casefold(), deepcopy(self._history[-1])
         # A category wins over a command that is spelt the same.
@@ -87,7 +99,7 @@ class Dialogue:
         elif line.casefold() in ("", "?", "help"):
             print(HELP)
             return
-        elif line.casefold() in ("quit", "exit"):
+        elif line.casefold() in _QUIT:
             raise EOFError
         elif line.casefold() == "undo":
             if len(self._history) == 1:
@@ -121,7 +133,9 @@ class Dialogue:
             reply = self._read("Type yes to keep it, or the right value: ").strip()
             if reply.casefold() in ("y", "yes"):
                 break
-            if reply.casefold() in ("", "n", "no"):
+            if reply.casefold() in _QUIT:
+                raise EOFError
+            if reply.casefold() in ("", "n", "no", "undo"):
                 raise InputError("Not kept.")
             text, number = reply, self._adviser.number(column, reply)
         self._store(case, column, None if math.isnan(number) else text)
@@ -140,7 +154,7 @@ class Dialogue:
     def _store(self, case: _Case, column: int, text: str | None) -> None:
         case.answers[self._problem.columns[column]] = text
         if text is None:
-            print(f"  {self._problem.columns[column]} is taken as empty.")
+            _say(f"  {self._problem.columns[column]} is taken as empty.")
         if (owner := self._names.owner(column)) is not None:
             action = self._problem.actions[owner]
             case.unavailable.discard(action)
@@ -153,9 +167,13 @@ class Dialogue:
             _warn(rarity)
 
 
+def _say(text: str) -> None:
+    print(printable(text))
+
+
 def _warn(text: str) -> None:
     sys.stdout.flush()
-    print(f"Warning: {text}", file=sys.stderr)
+    print(printable(f"Warning: {text}"), file=sys.stderr)
 
 
 def _money(amount: float) -> str:

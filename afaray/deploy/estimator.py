@@ -1,9 +1,11 @@
 """A policy and its classifier as a scikit-learn estimator."""
 
+import warnings
 from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -13,15 +15,30 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from afaray.data.dataset import Dataset
 from afaray.data.options import Options, TableKeys
+from afaray.data.profile import listed
+from afaray.data.reading.frames import aligned
 from afaray.data.reading.text import Spellings, tidy
 from afaray.data.table import frame_recipe
 from afaray.data.validation import validated
 from afaray.deploy.advice import Advice
 from afaray.deploy.exported import ExportedPolicy
+from afaray.deploy.header import Reading
 from afaray.deploy.training import build_method, hold_out, resolve_budget, train_policy
 from afaray.errors import InputError
+from afaray.problem.streams import exclusive
 
-_SPEC_KEYS = ("costs", "default_cost", "discounts", "groups", "known", "empty", "horizon", "error_costs")
+_SPEC_KEYS = (
+    "costs",
+    "default_cost",
+    "discounts",
+    "groups",
+    "known",
+    "drop",
+    "trust",
+    "empty",
+    "horizon",
+    "error_costs",
+)
 
 
 class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
@@ -35,7 +52,7 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
     costs : prices by column or group, a price for each column in order, or a price list's path. By default all are 1.
     alpha : the loss that one unit of cost is worth. With it the policy decides when to stop.
     params, completion : as in a method's entry in a spec
-    default_cost, discounts, groups, known, categorical, empty, horizon, positive, error_costs :
+    default_cost, discounts, groups, known, categorical, split_by, drop, trust, empty, horizon, positive, error_costs :
         as in a data set's entry. The columns of an array are called x0, x1 and so on.
     classifier : "judge" or "own". By default the one that is better on the validation rows.
     validation_fraction : the share of the rows that is kept out of training, to stop it and to calibrate
@@ -61,7 +78,10 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         groups: Any = None,
         known: Any = None,
         categorical: Any = None,
-        empty: str = "block",
+        split_by: Any = None,
+        drop: Any = None,
+        trust: Any = None,
+        empty: str = "fill",
         horizon: float | None = None,
         positive: Any = None,
         error_costs: Any = None,
@@ -80,6 +100,9 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         self.groups = groups
         self.known = known
         self.categorical = categorical
+        self.split_by = split_by
+        self.drop = drop
+        self.trust = trust
         self.empty = empty
         self.horizon = horizon
         self.positive = positive
@@ -88,28 +111,35 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         self.validation_fraction = validation_fraction
         self.random_state = random_state
 
+    @exclusive()
     def fit(self, X: Any, y: Any) -> "AcquisitionClassifier":
         method = build_method(self.method, _plain(self.params or {}))
         if not (isinstance(self.validation_fraction, float) and 0 < self.validation_fraction < 1):
             raise InputError(f"validation_fraction must lie between 0 and 1, not {self.validation_fraction!r}.")
         frame = self._frame(X, reset=True)
-        classes, labels = _encoded(y, frame)
+        classes, labels = _encoded(aligned(X, y), frame)
         dataset = self._dataset(frame.reset_index(drop=True), classes, labels)  # an index is no feature
-        material = hold_out(dataset, self.validation_fraction, self._seed())
-        budget = resolve_budget(dataset.problem, _plain(self.budget), _plain(self.alpha))
-        target = y.name if isinstance(y, pd.Series) and isinstance(y.name, str) else None
-        contents = train_policy(method, dataset, material, budget, self.classifier, self.completion, target)
+        budget, seed = resolve_budget(dataset.problem, _plain(self.budget), _plain(self.alpha)), self._seed()
+        split = hold_out(dataset, self.validation_fraction, seed)
+        target = y.name if isinstance(getattr(y, "name", None), str) else None
+        reading = Reading.of(dataset, target, None if self.split_by is None else str(self.split_by))
+        for caution in dataset.warnings():
+            warnings.warn(caution, stacklevel=3)
+        contents = train_policy(method, dataset, split, seed, budget, self.classifier, self.completion, reading)
         self.classes_, self.policy_ = classes, ExportedPolicy(contents)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class, or with error costs the cheapest, from what the policy buys of each row."""
+        """The policy's decision, from what it buys of each row. It is not always the likeliest class."""
         names = self._outcomes(X)["prediction"]
         return self.classes_[pd.Index(self.policy_.classes).get_indexer(names)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         chances = self._outcomes(X)[[f"probability_{name}" for name in self.policy_.classes]].to_numpy()
         return chances / chances.sum(1, keepdims=True)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return float(super().score(X, aligned(X, y), sample_weight))
 
     def predict_cost(self, X: Any) -> np.ndarray:
         """What the policy spends on each row."""
@@ -140,6 +170,8 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         """`X`, checked as scikit-learn does, under the names that the policy knows."""
         if not reset:
             check_is_fitted(self, "policy_")
+        if isinstance(other := nw.from_native(X, pass_through=True), nw.DataFrame) and not isinstance(X, pd.DataFrame):
+            X = other.to_pandas()
         if isinstance(X, pd.DataFrame):
             frame = X
         else:
@@ -147,8 +179,12 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         if frame.empty:
             raise InputError(f"X has shape {frame.shape}. Give at least one row and one column.")
         validate_data(self, X, reset=reset, skip_check_array=True)
-        unnamed = [f"x{place}" for place in range(frame.shape[1])]
-        return frame.set_axis(getattr(self, "feature_names_in_", unnamed) if reset else self.policy_.columns, axis=1)
+        if reset:
+            self._headings = frame.columns
+        elif isinstance(X, pd.DataFrame):
+            frame = _in_order(frame, self._headings)
+        counted = _are_places(self._headings)
+        return frame.set_axis([f"x{name}" if counted else str(name) for name in self._headings], axis=1)
 
     def _dataset(self, frame: pd.DataFrame, classes: np.ndarray, labels: np.ndarray) -> Dataset:
         if nameless := [place for place, name in enumerate(frame.columns) if not tidy(name)]:
@@ -165,7 +201,9 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         if self.positive is not None:
             keys["positive"] = next((str(name) for name in classes if name == self.positive), str(self.positive))
         try:
-            options, table_keys = validated(Options, keys), TableKeys(categorical=_as_names(self.categorical))
+            options = validated(Options, keys)
+            roles = {"categorical": _as_names(self.categorical), "split_by": _plain(self.split_by)}
+            table_keys = validated(TableKeys, roles)
             return Dataset(frame_recipe(frame, tuple(map(str, classes)), labels, table_keys, options), options)
         except InputError as error:
             raise InputError(_with_place(error, keys)) from None
@@ -174,6 +212,23 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         if isinstance(self.random_state, int | np.integer) and self.random_state >= 0:
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+def _are_places(headings: pd.Index) -> bool:
+    """As an array's columns are."""
+    return bool(headings.equals(pd.RangeIndex(len(headings))))
+
+
+def _in_order(frame: pd.DataFrame, headings: pd.Index) -> pd.DataFrame:
+    """scikit-learn checks only names that are text, and would take columns with numbers for names by position."""
+    if frame.columns.equals(headings):
+        return frame
+    if headings.is_unique and set(frame.columns) == set(headings):
+        return frame[headings]
+    if _are_places(headings) or _are_places(frame.columns):
+        return frame
+    unknown = listed([repr(name) for name in frame.columns.difference(headings)])
+    raise InputError(f"X has columns that it did not have in fit: {unknown}. Give the same ones.")
 
 
 def _encoded(y: Any, frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """A trained policy in use. It needs neither its sweep nor Ray, and unpickles nothing."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from os import PathLike
@@ -11,11 +12,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from afaray.data.profile import listed
+from afaray.data.reading.dialect import Dialect
+from afaray.data.validation import validated
 from afaray.deploy.advice import Advice, Adviser
 from afaray.deploy.container import check_free, read_file, write_file
 from afaray.deploy.contents import Contents
 from afaray.deploy.evaluation import with_intervals
-from afaray.deploy.later_table import LaterTable, as_frame, read_later, read_rows, read_units
+from afaray.deploy.later_table import LaterTable, Request, as_frame, read_later, read_rows
 from afaray.deploy.names import Names
 from afaray.deploy.storage import from_bytes, to_bytes
 from afaray.errors import InputError
@@ -23,11 +27,16 @@ from afaray.methods.contract import Method
 from afaray.problem import STOP, Classifier, Trajectories
 from afaray.problem.episode import chunks
 from afaray.problem.predictions import evidence
+from afaray.problem.streams import exclusive
 
 
 class ExportedPolicy:
-    """A `table` is a file, a DataFrame, or an array with the columns in order; `unavailable` names tests."""
+    """A `table` is a file, a DataFrame, or an array with the columns in order; `unavailable` names tests.
 
+    `layout` takes a spec's keys for reading a file, such as `sheet` and `encoding`.
+    """
+
+    @exclusive()
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
         player, problem = contents.player, contents.problem
@@ -45,6 +54,7 @@ class ExportedPolicy:
         self.actions = dict(self._names.columns_of)
         self.prices = dict(zip(problem.actions, problem.prices.full.tolist(), strict=True))
         self.origin, self.scores = dict(contents.origin), dict(contents.scores)
+        self.cautions = list(contents.cautions)
 
     def __repr__(self) -> str:
         return f"<Policy {self.method}, {self._contents.player.terms}>"
@@ -52,6 +62,7 @@ class ExportedPolicy:
     def __reduce__(self) -> tuple[Any, ...]:
         return ExportedPolicy, (self._contents,)
 
+    @exclusive()
     def advise(
         self, values: Mapping[str, Any] | None = None, *, unavailable: Iterable[str] = (), free: Iterable[str] = ()
     ) -> Advice:
@@ -62,9 +73,10 @@ class ExportedPolicy:
         """
         return self._adviser.advise({} if values is None else values, unavailable, free)
 
-    def play(self, table: Any, *, unavailable: Iterable[str] = ()) -> pd.DataFrame:
+    @exclusive()
+    def play(self, table: Any, *, unavailable: Iterable[str] = (), **layout: Any) -> pd.DataFrame:
         """What each row buys, laid out like `Results.steps`: `row`, `step`, `action` and `total_cost`."""
-        later, played = self._play(table, unavailable)
+        later, played = self._play(table, unavailable, layout)
         actions = np.pad(played.actions[later.back].numpy(), ((0, 0), (1, 0)))
         row, step = np.nonzero(actions != STOP)
         names = np.array(self._contents.problem.actions, dtype=object)[actions[row, step]]
@@ -77,17 +89,26 @@ class ExportedPolicy:
             }
         )
 
-    def predict(self, table: Any, *, unavailable: Iterable[str] = ()) -> pd.DataFrame:
-        """For each row its `prediction` and `total_cost`, and a column `probability_<class>` for each class."""
-        later, played = self._play(table, unavailable)
+    @exclusive()
+    def predict(self, table: Any, *, unavailable: Iterable[str] = (), **layout: Any) -> pd.DataFrame:
+        """For each row its `prediction` and `total_cost`, a `probability_<class>` for each class, and any `warning`."""
+        later, played = self._play(table, unavailable, layout)
         probabilities = self._probabilities(later, played)[later.back]
-        predictions = np.array(self.classes, dtype=object)[self._contents.problem.predict(probabilities).numpy()]
+        predictions = np.array(self.classes, dtype=object)[self._contents.player.predict(probabilities).numpy()]
         chances = zip(self.classes, probabilities.double().numpy().T, strict=True)
         columns = {"prediction": predictions, "total_cost": played.total_costs[later.back, -1].numpy()}
-        return pd.DataFrame(columns | {f"probability_{name}": column for name, column in chances}, later.index)
+        columns |= {f"probability_{name}": column for name, column in chances}
+        return pd.DataFrame(columns | {"warning": later.marks}, later.index)
 
+    @exclusive()
     def evaluate(
-        self, table: Any, *, target: str | None = None, split_by: str | None = None, unavailable: Iterable[str] = ()
+        self,
+        table: Any,
+        *,
+        target: str | None = None,
+        split_by: str | None = None,
+        unavailable: Iterable[str] = (),
+        **layout: Any,
     ) -> pd.DataFrame:
         """For each score its `value` on `table`, a 95 % interval, and what the `sweep` measured.
 
@@ -96,38 +117,56 @@ class ExportedPolicy:
         for key, name in {"target": target, "split_by": split_by}.items():
             if not isinstance(name, str | None):
                 raise InputError(f"{key} must name a column of the table, not be a {type(name).__name__}.")
-        target = target or self._contents.reading.target
-        later, played = self._play(table, unavailable, target)
+        reading = self._contents.reading
+        unit = split_by or reading.split_by
+        later, played = self._play(table, unavailable, layout, target or reading.target, unit)
         rows, probabilities = later.rows, self._probabilities(later, played)
-        units = read_units(self._contents, table, rows, target, split_by)
-        return with_intervals(self._contents.problem, rows.labels, probabilities, played, units).assign(
+        units = None if later.units is None else later.units[later.back.argsort()]
+        if unit is not None and units is None:
+            name_it = "Name the column of units with --split-by (in Python, split_by=)."
+            if split_by is not None:
+                raise InputError(f"the table lacks {unit!r}. {name_it}")
+            too_narrow = f"so the intervals resample rows, and are too narrow if one {unit} has several"
+            warnings.warn(f"the table lacks {unit!r}, {too_narrow}. {name_it}", stacklevel=3)
+        if absent := [repr(name) for place, name in enumerate(self.classes) if place not in rows.labels]:
+            warnings.warn(f"no row is of the class {listed(absent)}, so these scores say nothing of it.", stacklevel=3)
+        return with_intervals(self._contents.player, rows.labels, probabilities, played, units).assign(
             sweep=pd.Series(self.scores, dtype=float),
             n_rows=len(rows),
+            n_in_doubt=int((later.marks != "").sum()),
             n_units=len(rows) if units is None else len(np.unique(units)),
         )
 
     @property
+    @exclusive()
     def ranking(self) -> list[str] | None:
         """F-Act's actions, in the order of buying. None for other methods."""
         return getattr(self._own_classifier, "ranking", None)
 
     @property
+    @exclusive()
     def core(self) -> list[str] | None:
         """The beginning of `ranking`, from which F-Act reconstructs the rest."""
         return getattr(self._own_classifier, "core", None)
 
+    @exclusive()
     def reconstruct(self, table: Any, *, unavailable: Iterable[str] = ()) -> pd.DataFrame:
         """`table` with F-Act's reconstruction in each empty cell, and in the columns of what is `unavailable`."""
         problem, fill = self._contents.problem, getattr(self._own_classifier, "reconstruct", None)
         if fill is None:
             raise InputError(f"{self.method} reconstructs no values. Export a policy of the method 'fact'.")
-        rows, index = read_rows(self._contents, table, self._names.mask(unavailable))
+        later = read_rows(self._contents, Request(table, self._names.mask(unavailable)))
+        rows, index = later.rows, later.index
         held = problem.unmasker.count(~rows.values.isnan()) > 0
         with torch.no_grad():
             parts = [fill(evidence(problem, rows.values[some], held[some])) for some in chunks(len(rows))]
-        return as_frame(problem, torch.cat(parts)).set_index(index)
+        return as_frame(problem, torch.cat(parts), self._contents.reading.habits).set_index(index)
 
-    def save(self, file: str | PathLike[str], *, overwrite: bool = False) -> None:
+    @exclusive()
+    def save(self, file: str | PathLike[str], *, overwrite: bool = False, with_training_rows: bool = False) -> None:
+        """A policy that holds training rows is written only `with_training_rows`."""
+        if self.carries_rows and not with_training_rows:
+            raise InputError(holds_rows(self.method, "with_training_rows=True"))
         path = Path(file).expanduser()
         check_free(path, overwrite, "overwrite=True")
         write_file(path, to_bytes(self._contents))
@@ -145,15 +184,30 @@ class ExportedPolicy:
         return Adviser(self._contents, self._predictor)
 
     def _play(
-        self, table: Any, unavailable: Iterable[str], target: str | None = None
+        self,
+        table: Any,
+        unavailable: Iterable[str],
+        layout: dict[str, Any],
+        target: str | None = None,
+        unit: str | None = None,
     ) -> tuple[LaterTable, Trajectories]:
-        later = read_later(self._contents, table, self._names.mask(unavailable), target)
+        request = Request(table, self._names.mask(unavailable), validated(Dialect, layout), target, unit)
+        later = read_later(self._contents, request)
         return later, self._contents.player.play(later.rows)
 
     def _probabilities(self, later: LaterTable, played: Trajectories) -> Tensor:
         return self._contents.player.probabilities(self._predictor, later.rows, played)
 
 
+def holds_rows(method: str, consent: str) -> str:
+    """`consent` is the caller's word for writing them anyway."""
+    return (
+        f"{method} consults its training rows, so its file would contain them, with their labels. Choose another "
+        f"method, or add {consent} and share the file only as you would share the table."
+    )
+
+
+@exclusive()
 def open_contents(file: str | PathLike[str], method: type[Method] | None = None) -> Contents:
     path = Path(file).expanduser()
     return from_bytes(read_file(path), str(path), method)

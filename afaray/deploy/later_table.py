@@ -1,7 +1,8 @@
 """Reads a later table into the rows that a policy plays, and writes rows as such a table."""
 
 import warnings
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,23 +12,20 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from afaray.data.cases import read_cases
+from afaray.data.cases import Cases, read_cases
 from afaray.data.profile import listed
-from afaray.data.reading import roles
-from afaray.data.reading.columns import ColumnReader
-from afaray.data.reading.dialect import Dialect
-from afaray.data.reading.files import open_sheet
-from afaray.data.reading.frames import arrow_sheet, to_arrow
+from afaray.data.reading.dialect import Dialect, Habits
 from afaray.data.source import Header
 from afaray.deploy.contents import Contents, unlabelled
 from afaray.deploy.pictures import read_pictures
-from afaray.errors import InputError, Place, unknown
+from afaray.errors import InputError, Place
 from afaray.problem import Problem, Rows, stream
 from afaray.problem.initializers import give_at_random
 
 _TEST_PART = 2
-# A few odd values are outliers. This many, and this share of a column, point to another unit or coding.
-_FEWEST_ODD, _ODD_SHARE = 5, 0.25
+_ROWS_SHOWN = 30
+# From a warning here to the user's own line.
+_CALLER = 6
 _HINTS: dict[Place, str] = {
     ("columns",): "If it is a test that cannot be had, name it with --unavailable (in Python, unavailable=).",
     ("target",): "Name the column of classes with --target (in Python, target=).",
@@ -42,85 +40,122 @@ class LaterTable:
     """The indices that put `rows` in the table's order again."""
     index: pd.Index
     """What the table calls each row, in its own order."""
+    marks: np.ndarray
+    """For each row in that order, why its prediction is in doubt, or empty text."""
+    units: np.ndarray | None = None
+    """For each row in that order, its unit, such as a patient."""
 
 
-def read_rows(contents: Contents, table: Any, unavailable: Tensor, target: str | None = None) -> tuple[Rows, pd.Index]:
-    """The rows, and what the table calls them. `unavailable` marks actions. With `target`, the rows have labels."""
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A later table, and how to read it."""
+
+    table: Any
+    unavailable: Tensor
+    """[actions] bool"""
+    layout: Dialect = field(default_factory=Dialect)
+    """The keys that are set here replace the source's."""
+    target: str | None = None
+    """With it the rows have labels, and are to be scored."""
+    split_by: str | None = None
+
+
+def read_rows(contents: Contents, request: Request) -> LaterTable:
+    """In the table's order."""
+    problem, table = contents.problem, request.table
     table = Path(table).expanduser() if isinstance(table, str | PathLike) else table
-    if contents.problem.needs_backbone:
-        rows, index = read_pictures(contents.problem, table, labelled=target is not None)
+    if problem.needs_backbone:
+        rows, index = read_pictures(problem, table, labelled=request.target is not None)
+        marks, units = np.full(len(rows), "", object), None
     else:
-        rows = _read(contents, table, unavailable, target)
-        positions = rows.positions.numpy()
-        index = table.index[positions] if isinstance(table, pd.DataFrame) else pd.Index(positions)
-    return rows.block(unavailable[None], contents.problem.unmasker), index
+        rows, cases = _read(contents, replace(request, table=table))
+        index = table.index[cases.positions] if isinstance(table, pd.DataFrame) else pd.Index(cases.positions)
+        marks, units = cases.marks, cases.units
+    rows = rows.block(request.unavailable[None], problem.unmasker)
+    return LaterTable(rows, torch.arange(len(rows)), index, _with_doubts(contents, rows, marks), units)
 
 
-def read_later(contents: Contents, table: Any, unavailable: Tensor, target: str | None = None) -> LaterTable:
+def read_later(contents: Contents, request: Request) -> LaterTable:
     """`read_rows`, made ready to play as the sweep made its test rows."""
-    (rows, index), reading = read_rows(contents, table, unavailable, target), contents.reading
-    _warn_of_odd_columns(contents, rows.values)
-    source, read = contents.source, contents.problem.unmasker.columns(~unavailable)
-    if target is not None and source and source.begins(rows.values, read):
+    later, sweep_rows = read_rows(contents, request), contents.sweep_rows
+    if sweep_rows and (order := sweep_rows.order_of_play(later.rows.values)) is not None:
+        later = replace(later, rows=_as_in_the_sweep(contents, later.rows.take(order)), back=order.argsort())
+    elif request.target is not None:
+        later = _without_seen_rows(contents, request, later)
+    if count := contents.reading.known_at_random:
+        generator = stream(contents.player.fitted.seed, "initializer", _TEST_PART)
+        later = replace(later, rows=give_at_random(later.rows, count, generator))
+    _warn_of_marks(later)
+    return later
+
+
+def _as_in_the_sweep(contents: Contents, rows: Rows) -> Rows:
+    assert contents.sweep_rows is not None
+    drawn, blocked = contents.sweep_rows.drawn, contents.sweep_rows.blocked
+    if drawn is not None:
+        warnings.warn("these are the sweep's test rows, so empty cells get the values drawn there.", stacklevel=_CALLER)
+        values = rows.values.masked_scatter(rows.values.isnan(), drawn)
+        rows = replace(rows, values=values, available=contents.problem.unmasker.count(~values.isnan()) > 0)
+    if blocked is not None:
+        warnings.warn("these are the sweep's test rows, so its missingness blocks them as it did.", stacklevel=_CALLER)
+        rows = replace(rows, available=rows.available & ~blocked)
+    return rows
+
+
+def _without_seen_rows(contents: Contents, request: Request, later: LaterTable) -> LaterTable:
+    values, source, unavailable = later.rows.values, contents.source, request.unavailable
+    if contents.seen_rows and unavailable.any():
+        # A row is known by all of its columns, if the table has them.
+        with suppress(InputError), warnings.catch_warnings(action="ignore"):
+            values = read_rows(contents, replace(request, unavailable=torch.zeros_like(unavailable))).rows.values
+    if contents.seen_rows and (seen := contents.seen_rows.among(values)).any():
+        if seen.all():
+            raise InputError("the policy was trained on every row of this table. Give rows that it has not seen.")
+        warnings.warn(
+            f"the policy was trained on {int(seen.sum()):,} of these {len(seen):,} rows, which would flatter it. "
+            f"They are left out; the first is row {later.index[int(seen.byte().argmax())]} (counted from 0).",
+            stacklevel=_CALLER,
+        )
+        new, rows = ~seen.numpy(), later.rows.take(~seen)
+        units = None if later.units is None else later.units[new]
+        return LaterTable(rows, torch.arange(len(rows)), later.index[new], later.marks[new], units)
+    if source and source.begins(values, contents.problem.unmasker.columns(~unavailable)):
         warnings.warn(
             f"the first {source.n_rows:,} rows are the table that the policy was made from, and it was trained on most "
             "of them. These scores overstate what it does on new cases: leave those rows out.",
-            stacklevel=4,
+            stacklevel=_CALLER,
         )
-    order, sweep_rows = torch.arange(len(rows)), contents.sweep_rows
-    if sweep_rows and (of_sweep := sweep_rows.order_of_play(rows.values)) is not None:
-        order, rows = of_sweep, rows.take(of_sweep)
-        if sweep_rows.blocked is not None:
-            warnings.warn("these are the sweep's test rows, so its missingness blocks them as it did.", stacklevel=4)
-            rows = replace(rows, available=rows.available & ~sweep_rows.blocked)
-    if reading.known_at_random:
-        generator = stream(contents.player.fitted.seed, "initializer", _TEST_PART)
-        rows = give_at_random(rows, reading.known_at_random, generator)
-    return LaterTable(rows, order.argsort(), index)
+    return later
 
 
-def read_units(contents: Contents, table: Any, rows: Rows, target: str, column: str | None) -> np.ndarray | None:
-    """[rows]: which unit, such as a patient, each of `rows` belongs to. `column` is by default the sweep's."""
-    wanted = column or contents.reading.split_by
-    if wanted is None:
-        return None
-    if contents.problem.needs_backbone:
-        raise InputError("Pictures have no column of units. Leave out --split-by (in Python, split_by=).")
-    if isinstance(table, str | PathLike):
-        sheet = open_sheet(Path(table).expanduser(), [*contents.problem.columns, target])
-    else:
-        sheet = arrow_sheet(to_arrow(table))
-    if wanted not in sheet.names:
-        if column is not None:
-            raise InputError(f"{sheet.name}: {unknown('column', column, sheet.columns)}")
-        warnings.warn(
-            f"{sheet.name} lacks {wanted!r}, so the intervals resample rows, and are too narrow if one {wanted} has "
-            "several. Name that column with --split-by (in Python, split_by=).",
-            stacklevel=3,
-        )
-        return None
-    positions = rows.positions.numpy()
-    sheet = sheet.keep(np.isin(np.arange(len(sheet.rows)), positions))
-    units = roles.read_units(sheet, ColumnReader(sheet, Dialect()), sheet.names.own(wanted))
-    return units[positions.argsort().argsort()]
-
-
-def _warn_of_odd_columns(contents: Contents, values: Tensor) -> None:
+def _with_doubts(contents: Contents, rows: Rows, marks: np.ndarray) -> np.ndarray:
     problem, experience = contents.problem, contents.experience
-    if experience is None or problem.image is not None:
-        return
-    odd = []
-    for place, (name, levels) in enumerate(zip(problem.columns, problem.categories, strict=True)):
-        n_odd = 0 if levels else int(experience.implausible(place, values[:, place]).sum())
-        if n_odd >= _FEWEST_ODD and n_odd >= _ODD_SHARE * (n_filled := int((~values[:, place].isnan()).sum())):
-            odd.append(f"{name} ({n_odd:,} of {n_filled:,})")
-    if odd:
-        advice = "Check the units, the codes, and how empty cells are written."
-        warnings.warn(f"many values are unlike the training rows in {listed(odd)}. {advice}", stacklevel=5)
+    found = {"no test can be had": ~rows.available.any(1)}
+    if experience is not None and problem.image is None:
+        for place, (name, levels) in enumerate(zip(problem.columns, problem.categories, strict=True)):
+            if not levels:
+                found[f"{name} is unlike the training rows"] = experience.implausible(place, rows.values[:, place])
+    marks = marks.astype(object)
+    for doubt, at in found.items():
+        marks[at.numpy()] = [f"{mark}; {doubt}" if mark else doubt for mark in marks[at.numpy()]]
+    return marks
 
 
-def _read(contents: Contents, table: Any, unavailable: Tensor, target: str | None) -> Rows:
-    problem = contents.problem
+def _warn_of_marks(later: LaterTable) -> None:
+    marked = later.marks != ""
+    if marked.any():
+        by_mark = later.index[marked].to_flat_index().groupby(later.marks[marked])
+        found = [f"{mark} (row {listed(list(map(str, rows)), _ROWS_SHOWN)})" for mark, rows in by_mark.items()]
+        warnings.warn(
+            f"{marked.sum():,} of {len(marked):,} rows are in doubt: {listed(found, _ROWS_SHOWN)}. Rows count from 0, "
+            "and predict() marks each in its column 'warning'. Check units, codes, and how empty cells are written.",
+            stacklevel=_CALLER,
+        )
+
+
+def _read(contents: Contents, request: Request) -> tuple[Rows, Cases]:
+    problem, table, unavailable, layout = contents.problem, request.table, request.unavailable, request.layout
+    habits = contents.reading.habits.model_copy(update=layout.model_dump(exclude_unset=True))
     # A table with names may lack the columns of what is unavailable.
     needed = problem.unmasker.columns(~unavailable) | (not isinstance(table, Path | pd.DataFrame))
     places = needed.nonzero()[:, 0].tolist()
@@ -130,7 +165,7 @@ def _read(contents: Contents, table: Any, unavailable: Tensor, target: str | Non
         problem.classes,
     )
     try:
-        cases = read_cases(table, header, target, contents.reading.habits)
+        cases = read_cases(table, header, request.target, habits, request.split_by)
     except InputError as error:
         if error.place in _HINTS:
             raise InputError(f"{error} {_HINTS[error.place]}") from None
@@ -142,13 +177,15 @@ def _read(contents: Contents, table: Any, unavailable: Tensor, target: str | Non
     values[:, places], filled[:, places] = torch.tensor(cases.values), torch.tensor(cases.filled)
     available = (problem.unmasker.count(filled) > 0) | (contents.reading.empty == "impute")
     rows = replace(unlabelled(values, available), positions=torch.tensor(cases.positions))
-    return rows if cases.labels is None else replace(rows, labels=torch.tensor(cases.labels))
+    rows = rows if cases.labels is None else replace(rows, labels=torch.tensor(cases.labels))
+    return rows, cases
 
 
-def as_frame(problem: Problem, values: Tensor) -> pd.DataFrame:
-    """`values` [rows, columns] under their names, with categories as text."""
-    columns = {
-        name: column if levels is None else pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), levels)
-        for name, levels, column in zip(problem.columns, problem.categories, values.numpy().T, strict=True)
-    }
+def as_frame(problem: Problem, values: Tensor, habits: Habits | None = None) -> pd.DataFrame:
+    """`values` [rows, columns] under their names, as the source wrote them."""
+    columns = {}
+    for name, levels, column in zip(problem.columns, problem.categories, values.numpy().T, strict=True):
+        if levels is not None:
+            column = pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), levels)
+        columns[name] = habits.as_written(name, column) if habits and name in habits.origins else column
     return pd.DataFrame(columns)

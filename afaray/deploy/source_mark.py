@@ -18,7 +18,7 @@ class SourceMark:
     @staticmethod
     def of(dataset: Dataset) -> "SourceMark | None":
         table = dataset.recipe.source
-        if not isinstance(table, Table) or dataset.problem.needs_backbone:
+        if not isinstance(table, Table):
             return None
         rows = dataset.rows(Part(table.values, table.labels, torch.arange(len(table.labels)).numpy()))
         return SourceMark(len(rows), _checksums(rows.values))

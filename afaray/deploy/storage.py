@@ -1,12 +1,15 @@
-"""Which part of a policy goes where in its file. Later formats may add keys; none may change its meaning."""
+"""Which part of a policy goes where in its file."""
 
 import json
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from afaray.deploy.container import seal, unseal
-from afaray.deploy.contents import Contents, Player, Reading, Witness, code_versions
+from afaray.deploy.contents import Contents, Player, Witness, code_versions
 from afaray.deploy.experience import Experience
+from afaray.deploy.header import Header, MethodRecord
+from afaray.deploy.seen_rows import SeenRows
 from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.stored_problem import problem_from, problem_parts
 from afaray.deploy.sweep_rows import SweepRows
@@ -18,27 +21,38 @@ from afaray.methods.registry import built_in_methods
 from afaray.methods.state import PickledState, pack, unpack
 from afaray.problem import Budget
 
+# The keys of the arrays, for each part that is stored field by field.
+_PARTS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
+    "experience": (Experience, ("n_rows", "counts", "low", "high", "codes")),
+    "witness": (Witness, ("values", "actions", "probabilities")),
+    "sweep_rows": (SweepRows, ("digest", "ranks", "blocked", "drawn")),
+    "source": (SourceMark, ("n_rows", "checksums")),
+    "seen_rows": (SeenRows, ("marks", "bits", "chance")),
+}
+
 
 def to_bytes(contents: Contents) -> bytes:
     player, fitted, method = contents.player, contents.player.fitted, contents.player.fitted.method
-    problem_header, problem_arrays = problem_parts(fitted.problem)
-    header = {
-        "method": {
-            "name": method.name,
-            "plug_in": plug_in_of(method),
-            "settings": method.settings.model_dump(mode="json"),
-            "carries_rows": method.carries_rows,
-        },
-        "code": contents.code,
-        "seed": fitted.seed,
-        "budget": player.budget.limit,
-        "alpha": player.budget.alpha,
-        "classifier": "own" if player.judge is None else "judge",
-        "problem": problem_header,
-        "reading": contents.reading.model_dump(mode="json"),
-        "origin": contents.origin,
-        "scores": contents.scores,
-    }
+    problem, problem_arrays = problem_parts(fitted.problem)
+    header = Header(
+        method=MethodRecord(
+            name=method.name,
+            plug_in=plug_in_of(method),
+            settings=method.settings.model_dump(mode="json"),
+            carries_rows=method.carries_rows,
+        ),
+        code=contents.code,
+        seed=fitted.seed,
+        budget=player.budget.limit,
+        alpha=player.budget.alpha,
+        classifier="own" if player.judge is None else "judge",
+        class_weights=player.class_weights,
+        problem=problem,
+        reading=contents.reading,
+        origin=contents.origin,
+        scores=contents.scores,
+        cautions=contents.cautions,
+    )
 
     def opened(blob: bytes | None) -> State | None:
         try:
@@ -56,19 +70,18 @@ def to_bytes(contents: Contents) -> bytes:
         "pretrained": {name: opened(blob) for name, blob in fitted.pretrained.items()},
         "trained": opened(fitted.trained),
         "judge": None if judge_is_shared else opened(player.judge),
-        "experience": contents.experience and vars(contents.experience),
-        "witness": vars(contents.witness),
-        "sweep_rows": contents.sweep_rows and vars(contents.sweep_rows),
-        "source": contents.source and vars(contents.source),
     }
-    return seal(header, state)
+    for name, (_, keys) in _PARTS.items():
+        state[name] = (part := getattr(contents, name)) and {key: getattr(part, key) for key in keys}
+    return seal(header.model_dump(mode="json"), state)
 
 
 def from_bytes(blob: bytes, name: str, plug_in: type[Method] | None = None) -> Contents:
     """`name` is for messages. A file names its method but never says what to import."""
-    header, state = unseal(blob, name)
+    text, state = unseal(blob, name)
     try:
-        method = _method(header["method"], name, plug_in)
+        header = Header.model_validate_json(json.dumps(text))
+        method = _method(header.method, name, plug_in)
         contents = _contents(header, state, method)
         if refusal := method.refusal(contents.problem):
             raise InputError(f"{name}: {method.name} cannot run here: {refusal}")
@@ -79,56 +92,55 @@ def from_bytes(blob: bytes, name: str, plug_in: type[Method] | None = None) -> C
     except Exception as error:
         raise InputError(
             f"{name} does not fit the installed code ({type(error).__name__}: {error}). "
-            "Use the afaray, and the plug-in if any, that exported it, or export it again."
+            "If it holds a plug-in, give the class as it was at the export. Otherwise export it again."
         ) from error
     if not unchanged:
         warnings.warn(
-            f"{method.name} has changed since afaray {contents.code['afaray']} exported {name}, and no longer acts as "
+            f"{method.name} has changed since afaray {contents.code.afaray} exported {name}, and no longer acts as "
             "it did then. Its stored scores may not hold: check it with `afaray evaluate`, or export it again.",
             stacklevel=3,
         )
     return contents
 
 
-def _contents(header: dict[str, Any], state: State, method: Method) -> Contents:
+def _contents(header: Header, state: State, method: Method) -> Contents:
     def packed(part: State | None) -> bytes | None:
         return None if part is None else pack(part)
 
     fitted = Fitted(
         method,
-        problem_from(header["problem"], state["problem"]),
-        header["seed"],
+        problem_from(header.problem, state["problem"]),
+        header.seed,
         {name: pack(part) for name, part in state["pretrained"].items()},
         packed(state["trained"]),
     )
-    judge = None if header["classifier"] == "own" else packed(state["judge"]) or fitted.pretrained[SHARED_CLASSIFIER]
+    judge = None if header.classifier == "own" else packed(state["judge"]) or fitted.pretrained[SHARED_CLASSIFIER]
+    parts: dict[str, Any] = {name: state.get(name) and kind(**state[name]) for name, (kind, _) in _PARTS.items()}
     return Contents(
-        player=Player(fitted, Budget(header["budget"], header["alpha"]), judge),
-        code=header["code"],
-        reading=Reading.model_validate_json(json.dumps(header["reading"])),
-        experience=state["experience"] and Experience(**state["experience"]),
-        witness=Witness(**state["witness"]),
-        sweep_rows=state["sweep_rows"] and SweepRows(**state["sweep_rows"]),
-        source=state["source"] and SourceMark(**state["source"]),
-        origin=header["origin"],
-        scores=header["scores"],
+        player=Player(fitted, Budget(header.budget, header.alpha), judge, header.class_weights),
+        code=header.code,
+        reading=header.reading.with_edition(),
+        cautions=header.cautions,
+        origin=header.origin,
+        scores=header.scores,
+        **parts,
     )
 
 
-def _method(record: dict[str, Any], name: str, kind: type[Method] | None) -> Method:
+def _method(record: MethodRecord, name: str, kind: type[Method] | None) -> Method:
     if kind is not None and not (isinstance(kind, type) and issubclass(kind, Method)):
         raise InputError(f"method must be the plug-in's class, a subclass of afaray.Method, not {kind!r}.")
-    if kind is None and record["plug_in"] is not None:
-        own_class = record["plug_in"].partition(":")[2]
+    if kind is None and record.plug_in is not None:
+        own_class = record.plug_in.partition(":")[2]
         raise InputError(
-            f"{name} holds the plug-in {record['plug_in']}, and a policy file holds no code. "
+            f"{name} holds the plug-in {record.plug_in}, and a policy file holds no code. "
             f"Add --plug-in FILE.py:{own_class}, or in Python load_policy(file, method={own_class})."
         )
-    if (kind := kind or built_in_methods().get(record["name"])) is None:
-        raise InputError(f"{name} holds the method {record['name']!r}, which this afaray lacks. Upgrade afaray.")
-    if kind.name != record["name"]:
-        raise InputError(f"{name} holds the method {record['name']!r}, not {kind.name!r}.")
-    return kind(**dict(kind.Settings.model_validate_json(json.dumps(record["settings"]))))
+    if (kind := kind or built_in_methods().get(record.name)) is None:
+        raise InputError(f"{name} holds the method {record.name!r}, which this afaray lacks. Upgrade afaray.")
+    if kind.name != record.name:
+        raise InputError(f"{name} holds the method {record.name!r}, not {kind.name!r}.")
+    return kind(**dict(kind.Settings.model_validate_json(json.dumps(record.settings))))
 
 
 def plug_in_of(method: Method) -> str | None:

@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from afaray.problem import Rows
+
 
 @dataclass(frozen=True, eq=False)
 class SweepRows:
@@ -20,6 +22,8 @@ class SweepRows:
     """[rows] int64, in the order of play: each row's place in that sorting."""
     blocked: Tensor | None
     """[rows, actions] bool, in the order of play: what missingness at test time took away."""
+    drawn: Tensor | None = None
+    """[empty cells], in the order of play: the values that `empty: fill` gave them."""
 
     def order_of_play(self, values: Tensor) -> Tensor | None:
         """The indices that put `values` in the sweep's order, or None if these are other rows."""
@@ -34,12 +38,15 @@ class SweepRows:
         return torch.arange(len(values)) if (keys[order] == keys).all() else torch.from_numpy(order)
 
 
-def remember(values: Tensor, positions: Tensor, blocked: Tensor) -> SweepRows:
-    """All three arguments are in the order of play."""
-    keys, by_position = _keys(values), positions.numpy().argsort()
+def remember(unfilled: Rows, filled: Rows, masked: Rows) -> SweepRows:
+    """From the test rows as the source has them, once their gaps are filled, and as they were played."""
+    keys, by_position = _keys(unfilled.values), unfilled.positions.numpy().argsort()
     by_content = by_position[keys[by_position].argsort(kind="stable")]
     ranks = torch.from_numpy(by_content.argsort())
-    return SweepRows(_digest(keys[by_content]), ranks, blocked if blocked.any() else None)
+    blocked, drawn = filled.available & ~masked.available, filled.values[unfilled.values.isnan()]
+    return SweepRows(
+        _digest(keys[by_content]), ranks, blocked if blocked.any() else None, None if drawn.isnan().all() else drawn
+    )
 
 
 def _keys(values: Tensor) -> np.ndarray:

@@ -10,16 +10,17 @@ from afaray.data.dataset import Dataset
 from afaray.data.source import Part, Table
 from afaray.data.splits import VALIDATION, deal
 from afaray.data.validation import checked_amount, resolve_amount, validated_params
-from afaray.deploy.contents import Contents, Player, Reading, gather
+from afaray.deploy.contents import Contents, Player, gather_from
 from afaray.deploy.evaluation import scores_of
-from afaray.deploy.source_mark import SourceMark
+from afaray.deploy.header import Reading
 from afaray.errors import InputError, unknown
 from afaray.methods.contract import Method, SharedClassifier
 from afaray.methods.fitting import Fitted, Material, fit_method, train_stage
 from afaray.methods.registry import built_in_methods
 from afaray.methods.state import pack
-from afaray.problem import Budget, Problem, stream_seed
+from afaray.problem import Budget, Problem, Split, stream_seed
 from afaray.problem.budget import within
+from afaray.problem.decisions import choose_class_weights
 from afaray.results.policies import CLASSIFIERS, sign
 from afaray.shards import Shards
 
@@ -49,35 +50,33 @@ def resolve_budget(problem: Problem, amount: Any, alpha: Any) -> Budget:
     return Budget(limit, None if alpha is None else float(alpha))
 
 
-def hold_out(dataset: Dataset, share: float, seed: int) -> Material:
-    """`share` of each class validates. Every class keeps a training row, so a class of one row does not."""
+def hold_out(dataset: Dataset, share: float, seed: int) -> Split:
+    """`share` of each class validates, and no row is for testing. Every class keeps a training row."""
     table, random = dataset.recipe.source, np.random.default_rng(stream_seed(seed, "split"))
     assert isinstance(table, Table)
     order = random.permutation(len(table.labels))
-    validating = deal(table.labels[order], np.arange(len(order)), {VALIDATION: share}, random) == VALIDATION
+    units = np.arange(len(order)) if table.units is None else table.units[order]
+    validating = deal(table.labels[order], units, {VALIDATION: share}, random) == VALIDATION
     if not validating.any():
-        raise InputError("every class has one sample only, so none is left to validate on. Give more rows.")
-    train, validation = (
-        dataset.rows(Part(table.values[index], table.labels[index], index))
-        for index in (order[~validating], order[validating])
-    )
-    return Material(dataset.problem, train, validation, seed)
+        each = "sample" if table.units is None else "unit"
+        raise InputError(f"every class has one {each} only, so none is left to validate on. Give more rows.")
+    parts = (order[~validating], order[validating], order[:0])
+    return Split(*(dataset.rows(Part(table.values[index], table.labels[index], index)) for index in parts))
 
 
 def train_policy(
     method: Method,
     dataset: Dataset,
-    material: Material,
+    unfilled: Split,
+    seed: int,
     budget: Budget,
     classifier: str | None,
     completion: bool,
-    target: str | None,
+    reading: Reading,
 ) -> Contents:
-    """`classifier` is `judge` or `own`; by default the one that is better on the validation rows.
-
-    `target` is what later tables will call the column of classes.
-    """
-    problem, validation = material.problem, material.validation
+    """`classifier` is `judge` or `own`; by default the one that is better on the validation rows."""
+    problem, split = dataset.problem, dataset.filled(unfilled, seed)
+    material, validation = Material(problem, split.train, split.validation, seed), split.validation
     if classifier is not None and classifier not in CLASSIFIERS:
         raise InputError(unknown("classifier", classifier, CLASSIFIERS))
     if refusal := method.refusal(problem):
@@ -90,16 +89,14 @@ def train_policy(
     if not players:
         raise InputError(f"{method.name} has no classifier of its own. Leave out classifier='own'.")
     played = players[0].play(validation)
-    scores = {
-        player: scores_of(
-            problem, validation.labels, player.probabilities(player.classifier(), validation, played), played
-        )
-        for player in players
-    }
-    best = max(players, key=lambda player: sign(problem.metric) * scores[player][problem.metric])
-    contents = gather(best, material.train, Reading.of(dataset, target))
-    validation_scores = {f"val_{name}": value for name, value in scores[best].items()}
-    return replace(contents, source=SourceMark.of(dataset), scores=validation_scores)
+    scores = {}
+    for player in players:
+        probabilities = player.probabilities(player.classifier(), validation, played)
+        weighted = replace(player, class_weights=choose_class_weights(problem, validation.labels, probabilities))
+        scores[weighted] = scores_of(weighted, validation.labels, probabilities, played)
+    best = max(scores, key=lambda player: sign(problem.metric) * scores[player][problem.metric])
+    contents = gather_from(best, dataset, unfilled, material.train, reading)
+    return replace(contents, scores={f"val_{name}": value for name, value in scores[best].items()})
 
 
 def _judge(fitted: Fitted, material: Material, completion: bool) -> bytes:

@@ -1,7 +1,7 @@
 """Runs a method's calls so that their results depend on their inputs alone."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -54,6 +54,13 @@ def train_stage(
     if not isinstance(state, dict):
         raise ProtocolError(f"its train() returned a {type(state).__name__}, not a dict")
     return state, context.notes
+
+
+def with_needs(trainer: Trainer) -> Iterator[Trainer]:
+    """Each after those that it needs."""
+    for need in trainer.needs():
+        yield from with_needs(need)
+    yield trainer
 
 
 def stored_classifier(problem: Problem, blob: bytes) -> MaskedClassifier:

@@ -172,6 +172,16 @@ def playable_rows(problem: Problem, rows: Rows, budget: Budget) -> Tensor:
     return torch.cat(playable)
 
 
+def count_capped(problem: Problem, rows: Rows, budget: Budget, played: Trajectories) -> int | None:
+    """The episodes that ended with something left to buy, but nothing within a written horizon. None without one."""
+    if budget.limit is not None or problem.cap is None:
+        return None
+    bought = played.bought(rows.given, torch.tensor([played.actions.shape[1]]))[:, 0]
+    left = rows.available & ~bought
+    fits = within(played.total_costs[:, -1:] + problem.prices.given(bought), problem.cap)
+    return int((left.any(1) & ~(left & fits).any(1)).sum())
+
+
 def chunks(n_rows: int) -> tuple[Tensor, ...]:
     """The row indices of each fixed chunk."""
     return torch.arange(n_rows).split(CHUNK_ROWS)

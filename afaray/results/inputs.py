@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -29,11 +30,14 @@ def spec_folder(folder: Location, manifest: dict[str, Any]) -> Path | None:
     return next(filter(Path.is_dir, candidates), None)
 
 
-def stale_cells(results: Results) -> dict[str, list[str]]:
-    """For each changed file, the ids of the finished cells that were made from it. A file out of reach is unchanged."""
+def stale_cells(results: Results, columns: Collection[str] = ("method", "dataset")) -> dict[str, list[str]]:
+    """For each changed file, the ids of the finished cells that were made from it. A file out of reach is unchanged.
+
+    `columns` says whose files count.
+    """
     home, cells, stale = spec_folder(results.folder, results.manifest), results.cells, dict[str, list[str]]()
     for record in results.manifest.get("inputs", []):
-        if home is not None and _has_changed(home / record["file"], record):
+        if home is not None and record["column"] in columns and _has_changed(home / record["file"], record):
             stale.setdefault(record["file"], []).extend(cells["cell_id"][cells[record["column"]] == record["label"]])
     return {file: cell_ids for file, cell_ids in stale.items() if cell_ids}
 

@@ -7,13 +7,18 @@ from threadpoolctl import threadpool_limits
 from afaray.results.inventory import read_stage
 from afaray.results.location import Location
 from afaray.shards import Shards
-from afaray.sweep.restoring import find_cell
+from afaray.sweep.planning import make_plan
+from afaray.sweep.stored_spec import full_id, stored_spec
 from afaray.sweep.worker import Worker
 
 
 def debug_cell(folder: Location, cell_id: str) -> dict[str, Any]:
     """The cell's row of `cells`. Stored stages are reused, the others are trained, and nothing is written."""
-    cell, data = find_cell(folder, cell_id)
+    with stored_spec(folder) as (file, home):
+        plan = make_plan(file, home)  # plug-ins and tables are read anew, so an edit takes effect at once
+    cells = {cell.id: cell for cell in plan.cells}
+    cell = cells[full_id(folder, cell_id, cells)]
+    data = next(data for data in plan.datasets if data.label == cell.coordinates["dataset"])
     worker, blobs = Worker(lambda _: data.dataset), dict[str, bytes]()
     with threadpool_limits(1):
         for stage in cell.stages():

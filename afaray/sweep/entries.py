@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from afaray.data.validation import validated_params
@@ -10,7 +11,7 @@ from afaray.methods.contract import Method
 from afaray.methods.registry import built_in_methods
 from afaray.sweep.cells import MethodChoice, plain_settings
 from afaray.sweep.document import Document
-from afaray.sweep.plugins import find_plug_in, installed_plug_ins
+from afaray.sweep.plugins import PlugIn, find_plug_in, installed_plug_ins
 from afaray.sweep.spec import MethodEntry, Spec
 from afaray.sweep.tuning import candidate_params
 from afaray.sweep.variants import check_labels, entry_params, variants
@@ -30,9 +31,7 @@ def resolve_methods(spec: Spec, document: Document) -> list[PlannedMethod]:
     planned = []
     for index, entry in enumerate(spec.methods):
         with document.at("methods", index, "name"):
-            reference = _reference(entry.name)
-            plug_in = find_plug_in(reference, document.folder) if reference else None
-        kind = plug_in.load() if plug_in else built_in_methods()[entry.name]
+            kind, plug_in = find_method(entry.name, document.folder)
         name = kind.name if ":" in entry.name else entry.name
         with document.at("methods", index):
             for suffix, variant in variants(entry, ("completion",)):
@@ -46,6 +45,12 @@ def resolve_methods(spec: Spec, document: Document) -> list[PlannedMethod]:
                 planned.append(PlannedMethod(label, ("methods", index), resolved, choices))
     check_labels(planned, document)
     return planned
+
+
+def find_method(name: str, folder: Path) -> tuple[type[Method], PlugIn | None]:
+    reference = _reference(name)
+    plug_in = find_plug_in(reference, folder) if reference else None
+    return plug_in.load() if plug_in else built_in_methods()[name], plug_in
 
 
 def _candidates(kind: type[Method], entry: MethodEntry) -> dict[str, dict[str, Any]]:

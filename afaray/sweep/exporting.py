@@ -1,6 +1,5 @@
 """Takes one cell's trained policy out of a results folder."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,21 +8,20 @@ import pandas as pd
 from afaray.data.dataset import Dataset
 from afaray.data.reading.text import Spellings
 from afaray.data.source import Table
-from afaray.deploy.contents import Contents, Player, Reading, gather
+from afaray.deploy.contents import Contents, Player, gather_from
+from afaray.deploy.header import Reading
 from afaray.deploy.later_table import as_frame
-from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.sweep_rows import remember
 from afaray.errors import InputError, unknown
 from afaray.metrics import SCORES
 from afaray.problem import Rows
 from afaray.problem.streams import isolated
-from afaray.results.labels import present
-from afaray.results.policies import score_column, with_policies
+from afaray.results.policies import CLASSIFIERS, better_classifier, score_column, with_policies
 from afaray.results.reading import Results
 from afaray.results.recommendation import Recommendation, recommend
 from afaray.results.schema import COORDINATES
+from afaray.spreadsheet import as_text
 from afaray.sweep.restoring import restore
-from afaray.sweep.views import masked_split
 
 _ORIGIN = (*COORDINATES, "definition", "completion", "n_test")
 
@@ -31,6 +29,7 @@ _ORIGIN = (*COORDINATES, "definition", "completion", "n_test")
 @dataclass(frozen=True, eq=False)
 class Export:
     contents: Contents
+    classifier: str
     test: Rows
     """As the source has them."""
     seeds: pd.DataFrame
@@ -44,11 +43,12 @@ class Export:
         if problem.needs_backbone:
             raise InputError("These test rows are photographs, which do not fit in a table. Leave out --test-rows.")
         labels = pd.Series(pd.Categorical.from_codes(rows.labels.numpy(), problem.classes))
-        table = pd.concat([as_frame(problem, rows.values), labels.rename(self.contents.reading.target)], axis=1)
+        features = as_frame(problem, rows.values, self.contents.reading.habits)
+        table = pd.concat([features, labels.rename(self.contents.reading.target)], axis=1)
         table, split_by = table.set_index(rows.positions.numpy()), self.contents.reading.split_by
         if self.units is not None and split_by is not None and split_by not in Spellings(problem.columns):
             table[split_by] = self.units
-        return table
+        return as_text(table)
 
 
 def recommended(
@@ -69,25 +69,27 @@ def recommended(
     return recommend(results, dataset, among=among, **rule)
 
 
-def export_cell(results: Results, cell_id: str, classifier: str) -> Export:
-    """`classifier` is `judge` or `own`."""
-    restored = restore(results.folder, cell_id)
-    row, dataset, view = restored.row, restored.dataset, restored.cell.view
-    if not present(row[score_column("accuracy", classifier)]):
+def export_cell(results: Results, cell_id: str, classifier: str | None) -> Export:
+    """`classifier` is `judge` or `own`; by default the one that is better on validation rows."""
+    restored = restore(results, cell_id)
+    row, dataset, masked = restored.row, restored.dataset, restored.masked.split
+    cells = with_policies(results.cells, results.datasets).set_index("cell_id")
+    seeds = cells[cells["policy"] == cells.at[row["cell_id"], "policy"]]
+    classifier = classifier or better_classifier(seeds, dataset.problem.metric)
+    if row[score_column("accuracy", classifier)] is None:
         raise InputError(f"{row['method']} has no classifier of its own. Leave out --classifier.")
-    with isolated(view.seed, "split"):
-        masked = masked_split(dataset, view).split
-        test = dataset.split(view.seed).test if view.missingness.rate else masked.test
-    player = Player(restored.fitted, restored.budget, restored.judge if classifier == "judge" else None)
+    with isolated(row["seed"], "split"):
+        unfilled = dataset.unfilled(row["seed"])
+        filled = dataset.filled(unfilled, row["seed"])
+    judge, weights = restored.judge if classifier == "judge" else None, row[CLASSIFIERS[classifier] + "class_weights"]
+    player = Player(restored.fitted, restored.budget, judge, weights)
     contents = replace(
-        gather(player, masked.train, Reading.of(dataset, split_by=restored.entry.split_by)),
-        source=SourceMark.of(dataset),
-        sweep_rows=remember(test.values, test.positions, test.available & ~masked.test.available),
-        origin={key: row[key] for key in _ORIGIN if present(row[key])},
+        gather_from(player, dataset, unfilled, masked.train, Reading.of(dataset, split_by=restored.entry.split_by)),
+        sweep_rows=remember(unfilled.test, filled.test, masked.test),
+        origin={key: row[key] for key in _ORIGIN if row[key] is not None},
         scores=_scores(row, classifier),
     )
-    cells = with_policies(results.cells, results.datasets).set_index("cell_id")
-    return Export(contents, test, cells[cells["policy"] == cells.at[row["cell_id"], "policy"]], _units(dataset))
+    return Export(contents, classifier, unfilled.test, seeds, _units(dataset))
 
 
 def _units(dataset: Dataset) -> pd.Series | None:
@@ -99,7 +101,7 @@ def _scores(row: dict[str, Any], classifier: str) -> dict[str, float]:
     columns = {
         part + name: part + column_of(name, classifier) for part in ("", "val_") for name in ("mean_cost", *SCORES)
     }
-    return {name: row[column] for name, column in columns.items() if math.isfinite(row[column])}
+    return {name: row[column] for name, column in columns.items() if row[column] is not None}
 
 
 def column_of(name: str, classifier: str) -> str:

@@ -49,13 +49,7 @@ class Plan:
         return {stage.id: stage for cell in self.cells for stage in cell.stages()}
 
     def cautions(self) -> list[str]:
-        cautions = [f"{data.label}: {warning}" for data in self.datasets for warning in data.dataset.warnings()]
-        if any(cell.target_cost and cell.coordinates["missing_at"] in ("train", "test") for cell in self.cells):
-            cautions.append(
-                "target costs are met on validation rows, which this missingness masks unlike the test rows. "
-                "Test spend can be far from the target: read mean_cost, or use 'at: both'."
-            )
-        return cautions
+        return [f"{data.label}: {warning}" for data in self.datasets for warning in data.dataset.warnings()]
 
     def resolved_spec(self) -> dict[str, Any]:
         """A spec that gives the same cells, with every label and setting spelt out."""
@@ -154,9 +148,10 @@ class _Planner:
         for amount, at in listed("target_costs"):
             target = resolve_amount(amount, problem.prices.total)
             if not within(target, most := min(problem.limit(Budget()), problem.prices.total)):
+                or_else = ", or raise the data set's 'horizon'" if problem.cap else ""
                 raise self._document.error(
-                    f"a soft-budget episode on {data.label} ends at a cost of {most:g}, "
-                    f"so it cannot spend {target:g}. Lower the target, or raise the data set's 'horizon'.",
+                    f"an episode on {data.label} ends at a cost of {most:g}, so it cannot spend {target:g}. Lower the "
+                    f"target{or_else}.",
                     at,
                 )
             spends.append(_Spend(Budget(), Budget(), target))

@@ -1,83 +1,160 @@
-"""Finds a cell of a results folder again, and its trained policy."""
+"""Finds a finished cell's rows and its trained policy again.
 
-import fnmatch
-from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
+Nothing is planned anew: ids follow from today's code and defaults, and a folder must outlive both.
+"""
+
+import json
+from dataclasses import dataclass, replace
 from typing import Any
 
+import pandas as pd
+
+from afaray.data.builtin import find_built_in
 from afaray.data.dataset import Dataset
-from afaray.errors import InputError, unknown
-from afaray.methods.fitting import Fitted
+from afaray.data.reading.dialect import FIRST_EDITION
+from afaray.errors import InputError
+from afaray.methods.contract import Method, Trainer
+from afaray.methods.fitting import Fitted, with_needs
 from afaray.problem import Budget
-from afaray.results.inventory import read_stage, stage_path
-from afaray.results.location import Location, sizes_in
-from afaray.results.manifest import KEPT_ROWS, RESOLVED_SPEC, read_manifest
+from afaray.problem.episode import CHUNK_ROWS
+from afaray.problem.missingness import Missingness
+from afaray.problem.streams import isolated
+from afaray.results.inputs import stale_cells
+from afaray.results.inventory import read_stage, stage_path, stage_row
+from afaray.results.labels import present
 from afaray.results.reading import Results
-from afaray.sweep.cells import Cell
-from afaray.sweep.choosing import fitted_of
-from afaray.sweep.data_entries import PlannedData
-from afaray.sweep.planning import Plan, make_plan
+from afaray.sweep.cells import View, digest, plain_settings
+from afaray.sweep.data_entries import open_dataset
+from afaray.sweep.document import open_document
+from afaray.sweep.entries import find_method
+from afaray.sweep.planning import read_spec
+from afaray.sweep.plugins import borrowing_modules
 from afaray.sweep.spec import DatasetEntry
+from afaray.sweep.stored_spec import full_id, stored_spec
+from afaray.sweep.views import MaskedSplit, masked_split
+
+# Another kind of machine rounds otherwise, which can tip a close choice.
+_LEAST_AGREEMENT = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class Restored:
-    cell: Cell
     dataset: Dataset
     entry: DatasetEntry
+    masked: MaskedSplit
     fitted: Fitted
     budget: Budget
     judge: bytes
     row: dict[str, Any]
-    """Its row of `cells`."""
+    """Its row of `cells`, with None for null."""
 
 
-def restore(folder: Location, cell_id: str) -> Restored:
+def restore(results: Results, cell_id: str) -> Restored:
     """A finished cell as it was scored: its tuned winner, under the alpha that its target cost found."""
-    cell, data = find_cell(folder, cell_id)
-    cells = Results(folder).cells
-    rows = cells[cells["cell_id"] == cell.id].to_dict("records")
-    if not rows:
-        raise InputError(f"{folder}: cell {cell.id} is not finished. Run the sweep again.")
-    row = rows[0]
-    if row["definition"] != cell.definition:
-        raise InputError(
-            f"{folder}: the data, the plug-in or afaray's method has changed since cell {cell.id} was run. "
-            "Run the sweep again."
-        )
-    candidate = next(each for each in cell.candidates if each.method.params == row["params"])
-    blobs = {}
-    for stage in (cell.judge, *candidate.last_stages()):
-        if (blob := read_stage(folder, stage.id)) is None:
-            path = stage_path(folder, stage.id)
-            raise InputError(f"{path} is missing or damaged. Remove it if it is there, and run the sweep again.")
-        blobs[stage.id] = blob
-    budget = Budget(None, row["alpha"]) if cell.target_cost else cell.budget
-    fitted = fitted_of(candidate, data.dataset.problem, cell.view.seed, blobs, budget.alpha)
-    return Restored(cell, data.dataset, data.entry, fitted, budget, blobs[cell.judge.id], row)
+    folder, cells = results.folder, results.cells
+    cell_id = full_id(folder, cell_id, [*cells["cell_id"], *results.failures["cell_id"]])
+    if cell_id not in set(cells["cell_id"]):
+        raise InputError(f"{folder}: cell {cell_id} is not finished. Run the sweep again.")
+    row = _record(cells, "cell_id", cell_id)
+    facts = _record(results.datasets, "dataset", row["dataset"])
+    with stored_spec(folder) as (file, home), borrowing_modules():
+        document = replace(open_document(file), folder=home)
+        spec = read_spec(document)
+        place, entry = next(each for each in enumerate(spec.datasets) if each[1].label == row["dataset"])
+        with document.at("datasets", place):
+            dataset, entry = open_dataset(entry if facts["digest"] else _as_in_format_2(entry, facts), document)
+        with document.at("methods"):
+            kind, _ = find_method(next(each.name for each in spec.methods if each.label == row["method"]), home)
+    changed = InputError(f"{folder}: the data or the plug-in has changed since cell {cell_id} was run. Run it again.")
+    is_stale = any(cell_id in stale for stale in stale_cells(results, ["method"]).values())
+    if is_stale or facts["digest"] not in (None, digest(dataset.identity())):
+        raise changed
+    if (list(dataset.problem.actions), list(dataset.problem.classes)) != (facts["actions"], facts["classes"]):
+        raise changed
+    missingness = Missingness()
+    if row["missing_rate"]:
+        missingness = Missingness(row["mechanism"], row["missing_rate"], row["missing_at"], row["missing_unit"])
+    with isolated(row["seed"], "split"):
+        masked = masked_split(dataset, View("", row["seed"], missingness, dataset.recipe.training_rule is not None))
+    fitted, judge = _trained(results, row, kind, dataset)
+    restored = Restored(dataset, entry, masked, fitted, Budget(row["budget"], row["alpha"]), judge, row)
+    if not facts["digest"] and not _repeats_its_steps(results, restored, facts):
+        raise changed
+    return restored
 
 
-def find_cell(folder: Location, cell_id: str) -> tuple[Cell, PlannedData]:
-    """Plug-ins and tables are read anew, so an edit takes effect at once. The start of an id is enough."""
-    plan = _stored_plan(folder)
-    matches = [cell for cell in plan.cells if cell.id.startswith(cell_id)]
-    if len(matches) > 1:
-        raise InputError(f"{len(matches)} cells in {folder} have an id that starts with {cell_id!r}. Give more of it.")
-    if not matches:
-        raise InputError(f"{folder}: {unknown('cell', cell_id, [cell.id for cell in plan.cells])}")
-    return matches[0], next(data for data in plan.datasets if data.label == matches[0].coordinates["dataset"])
+def _record(table: pd.DataFrame, column: str, key: str) -> dict[str, Any]:
+    (found,) = table[table[column] == key].to_dict("records")
+    return {
+        name: list(value) if pd.api.types.is_list_like(value) else value if present(value) else None
+        for name, value in found.items()
+    }
 
 
-def _stored_plan(folder: Location) -> Plan:
-    # The spec's folder where it was, or else where it would be if it moved together with the results.
-    spec_folders = read_manifest(folder).get("spec_folders", [])
-    if isinstance(folder, Path):
-        places = [folder / place for place in spec_folders]
-        return make_plan(folder / RESOLVED_SPEC, next(filter(Path.is_dir, places), None))
-    with TemporaryDirectory() as scratch:
-        for name in [RESOLVED_SPEC, *fnmatch.filter(sizes_in(folder), KEPT_ROWS.format("*"))]:
-            Path(scratch, name).write_bytes((folder / name).read_bytes())
-        return make_plan(
-            Path(scratch, RESOLVED_SPEC), next(filter(Path.is_dir, map(Path, spec_folders[:1])), Path.cwd())
-        )
+def _as_in_format_2(entry: DatasetEntry, facts: dict[str, Any]) -> DatasetEntry:
+    """With the defaults of that time spelt out."""
+    keys = {"edition": FIRST_EDITION, "positive": facts["positive"], "horizon": facts["horizon"]}
+    if "empty" not in entry.model_fields_set:
+        keys["empty"] = "block" if entry.name is None else "impute"
+    if entry.name is not None and "leak_free" in find_built_in(entry.name).params.model_fields:
+        keys["params"] = {"leak_free": False} | entry.params
+    return entry.model_copy(update=keys)
+
+
+def _trained(results: Results, row: dict[str, Any], kind: type[Method], dataset: Dataset) -> tuple[Fitted, bytes]:
+    """The policy and the judge. `stage_ids` has the judge, any referee, and then each candidate's stages in turn."""
+    folder = results.folder
+
+    def build(params: str) -> Method:
+        return kind(**dict(kind.Settings.model_validate_json(params)))
+
+    def missing(stage_id: str) -> InputError:
+        path = stage_path(folder, stage_id)
+        return InputError(f"{path} is missing or damaged. Remove it if it is there, and run the sweep again.")
+
+    def blob(stage_id: str) -> bytes:
+        if (found := read_stage(folder, stage_id)) is None:
+            raise missing(stage_id)
+        return found
+
+    listed = results.stage_columns(["stage_id", "name", "train_alpha"]).set_index("stage_id").to_dict("index")
+    stages = {stage_id: listed.get(stage_id) or stage_row(folder, stage_id) for stage_id in row["stage_ids"]}
+    if lost := [stage_id for stage_id, stage in stages.items() if stage is None]:
+        raise missing(lost[0])
+    method, candidates = build(row["params"]), [build(each["params"]) for each in row["tuning_scores"] or [row]]
+    trainers = [trainer for candidate in candidates for trainer in with_needs(candidate)]
+
+    def stage_of(trainer: Trainer) -> bytes | None:
+        named = {stage_id: stage for stage_id, stage in stages.items() if stage and stage["name"] == trainer.name}
+        # Under a target cost, a method may have been trained for each of several alphas.
+        found = [stage_id for stage_id, stage in named.items() if stage["train_alpha"] == row["train_alpha"]]
+        found = found or list(named)
+        if not found and trainer is method:
+            return None
+        kinds = list(dict.fromkeys(_signature(each) for each in trainers if each.name == trainer.name))
+        return blob(found[kinds.index(_signature(trainer)) - len(kinds)])
+
+    pretrained = {need.name: stage_of(need) or b"" for need in method.needs()}
+    return Fitted(method, dataset.problem, row["seed"], pretrained, stage_of(method)), blob(row["stage_ids"][0])
+
+
+def _signature(trainer: Trainer) -> str:
+    return json.dumps([(each.name, plain_settings(each.settings)) for each in with_needs(trainer)], sort_keys=True)
+
+
+def _repeats_its_steps(results: Results, restored: Restored, facts: dict[str, Any]) -> bool:
+    """Format 2 has no hash of the rows, so its first test episodes are played again and set against the stored ones."""
+    problem, test = restored.dataset.problem, restored.masked.split.test
+    if problem.prices.full.tolist() != facts["prices"] or len(test) != restored.row["n_test"]:
+        return False
+    steps = results.steps(["row", "step", "action", "true_class"], cell_id=restored.row["cell_id"])
+    labels = dict(zip(test.positions.tolist(), (problem.classes[label] for label in test.labels), strict=True))
+    if labels != dict(zip(steps["row"], steps["true_class"], strict=True)):
+        return False
+    rows, stored = test.first(CHUNK_ROWS), steps[steps["step"] > 0].groupby("row")["action"].agg(list)
+    played = restored.fitted.play(rows, restored.budget)
+    agreeing = sum(
+        [problem.actions[action] for action in actions if action >= 0] == stored.get(position, [])
+        for position, actions in zip(rows.positions.tolist(), played.actions.tolist(), strict=True)
+    )
+    return agreeing >= _LEAST_AGREEMENT * len(rows)

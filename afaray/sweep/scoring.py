@@ -9,6 +9,7 @@ from torch import Tensor
 
 from afaray import metrics
 from afaray.problem import Classifier, Problem, Rows, Trajectories
+from afaray.problem.decisions import Weights, choose_class_weights
 from afaray.problem.predictions import probabilities_at
 from afaray.results.files import as_parquet
 from afaray.results.schema import SCHEMAS, TEST_SCORES
@@ -24,16 +25,37 @@ class Verdict:
     probabilities: np.ndarray
     predictions: np.ndarray
     scores: dict[str, np.ndarray]
+    class_weights: Weights
     final_only: bool = False
     """Whether the arrays hold the final states alone."""
 
 
-def verdict(classifier: Classifier, problem: Problem, rows: Rows, played: Trajectories, grid: Tensor) -> Verdict:
+def final_verdict(classifier: Classifier, problem: Problem, validation: Rows, played: Trajectories) -> Verdict:
+    """Of the ends of validation episodes, on which the class weights are chosen."""
+    end = torch.tensor([played.actions.shape[1]])
+    probabilities = probabilities_at(classifier, problem, validation, played, end)
+    weights = choose_class_weights(problem, validation.labels, probabilities[:, 0])
+    return _scored(probabilities, weights, problem, validation, played, end)
+
+
+def verdict(
+    classifier: Classifier,
+    weights: Weights,
+    problem: Problem,
+    rows: Rows,
+    played: Trajectories,
+    grid: Tensor,
+) -> Verdict:
     if len(grid) > 1 and getattr(classifier, "final_only", False):
-        last = verdict(classifier, problem, rows, played, grid[-1:])
+        last = verdict(classifier, weights, problem, rows, played, grid[-1:])
         scores = {name: np.append(np.full(len(grid) - 1, np.nan), value) for name, value in last.scores.items()}
         return replace(last, scores=scores, final_only=True)
-    probabilities = probabilities_at(classifier, problem, rows, played, grid)
+    return _scored(probabilities_at(classifier, problem, rows, played, grid), weights, problem, rows, played, grid)
+
+
+def _scored(
+    probabilities: Tensor, weights: Weights, problem: Problem, rows: Rows, played: Trajectories, grid: Tensor
+) -> Verdict:
     # A finished row keeps exactly the prediction of its last step, so that `steps` adds up to the cell's scores.
     ends = torch.searchsorted(grid, played.lengths)
     at_end = probabilities[torch.arange(len(rows)), ends]
@@ -44,11 +66,11 @@ def verdict(classifier: Classifier, problem: Problem, rows: Rows, played: Trajec
         some = slice(start, start + per_pass)
         finished = torch.arange(len(grid))[some] > ends[:, None]
         chances = probabilities[:, some] = at_end[:, None].where(finished[..., None], probabilities[:, some])
-        predictions[:, some] = predicted = problem.predict(chances).numpy()
+        predictions[:, some] = predicted = problem.predict(chances, weights).numpy()
         part = metrics.scores(rows.labels.numpy(), chances.numpy(), predicted, problem.positive, error_costs)
         parts.append(part | {"mean_cost": played.total_costs[:, grid[some]].mean(0).numpy()})
     scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return Verdict(probabilities.numpy(), predictions, scores)
+    return Verdict(probabilities.numpy(), predictions, scores, weights)
 
 
 def named_scores(judged: Verdict, own: Verdict | None) -> dict[str, np.ndarray]:

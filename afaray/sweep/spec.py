@@ -118,11 +118,11 @@ class DatasetEntry(Entry, Options, TableKeys):
         """A DataFrame or an array becomes an Arrow table, and labels that come apart from it become a column."""
         if not isinstance(given, dict) or isinstance(given.get("data"), str | None):
             return given
-        from afaray.data.reading.frames import to_arrow, with_labels
+        from afaray.data.reading.frames import aligned, to_arrow, with_labels
 
         table, target = to_arrow(given["data"]), given.get("target")
         if not isinstance(target, str | int | None):
-            table, target = with_labels(table, target)
+            table, target = with_labels(table, aligned(given["data"], target))
         return given | {"data": table, "target": target}
 
     @model_validator(mode="after")

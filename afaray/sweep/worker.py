@@ -9,14 +9,14 @@ from functools import lru_cache
 from typing import Any, TypedDict
 
 import pyarrow as pa
-import torch
 
 from afaray.data.dataset import Dataset
 from afaray.errors import ProtocolError
 from afaray.methods.fitting import Material, stored_classifier, train_stage
 from afaray.methods.state import pack, read_facts
-from afaray.problem import Problem, Rows, Trajectories
+from afaray.problem import Classifier, Problem
 from afaray.problem.devices import moved, on_device
+from afaray.problem.episode import count_capped
 from afaray.problem.predictions import step_grid
 from afaray.problem.streams import isolated
 from afaray.results.checksum import UNSEALED, sealed
@@ -25,7 +25,7 @@ from afaray.results.inventory import STAGE_ROW
 from afaray.shards import Shards
 from afaray.sweep.cells import Blobs, Cell, Stage, View
 from afaray.sweep.choosing import choose
-from afaray.sweep.scoring import Verdict, curves_table, named_scores, steps_table, verdict
+from afaray.sweep.scoring import Verdict, curves_table, final_verdict, named_scores, steps_table, verdict
 from afaray.sweep.targets import target_met
 from afaray.sweep.views import MaskedSplit, masked_split
 
@@ -100,18 +100,18 @@ class Worker:
     ) -> CellTables:
         validation, test = masked.split.validation, masked.split.test
         with _blaming(cell.coordinates["method"]), isolated(cell.view.seed, "evaluation"):
-            chosen, tuning_scores = choose(cell, problem, blobs, validation, shards)
-            fitted, budget, on_validation = chosen.fitted, chosen.budget, chosen.on_validation
-            on_test = chosen.play(test)
-            judge, own = stored_classifier(problem, blobs[cell.judge.id]), fitted.classifier(budget)
-
-            def verdicts(rows: Rows, played: Trajectories, grid: torch.Tensor) -> tuple[Verdict, Verdict | None]:
-                by_own = None if own is None else verdict(own, problem, rows, played, grid)
-                return verdict(judge, problem, rows, played, grid), by_own
-
+            chosen, tuning_scores = choose(cell, problem, blobs, masked, shards)
+            fitted, budget, on_test = chosen.fitted, chosen.budget, chosen.play(test)
             grid = step_grid(on_test.actions.shape[1])
-            of_test = verdicts(test, on_test, grid)
-            of_validation = verdicts(validation, on_validation, torch.tensor([on_validation.actions.shape[1]]))
+
+            def verdicts(classifier: Classifier) -> tuple[Verdict, Verdict]:
+                settled = final_verdict(classifier, problem, validation, chosen.on_validation)
+                return settled, verdict(classifier, settled.class_weights, problem, test, on_test, grid)
+
+            own = fitted.classifier(budget)
+            by_judge = verdicts(stored_classifier(problem, blobs[cell.judge.id]))
+            by_own = (None, None) if own is None else verdicts(own)
+        of_validation, of_test = (by_judge[0], by_own[0]), (by_judge[1], by_own[1])
         scores = named_scores(*of_test)
         row: dict[str, Any] = {
             **cell.coordinates,
@@ -127,12 +127,15 @@ class Worker:
             "stage_ids": [stage.id for stage in cell.stages()],
             "completion": cell.completion,
             "carries_rows": fitted.method.carries_rows,
+            "class_weights": of_test[0].class_weights,
+            "own_class_weights": of_test[1] and of_test[1].class_weights,
+            "n_capped": count_capped(problem, test, budget, on_test),
             "n_candidates": len(cell.candidates),
             "tuning_scores": tuning_scores,
         }
         if cell.target_cost is not None:
             row["alpha"] = row["train_alpha"] = budget.alpha
-            row["target_met"] = target_met(row["val_mean_cost"], cell.target_cost)
+            row["target_met"] = target_met(row["mean_cost"], cell.target_cost)
         return {
             "steps": steps_table(cell.id, problem, test, on_test, grid, of_test, cell.keep_probabilities),
             "curves": curves_table(cell.id, grid, scores),

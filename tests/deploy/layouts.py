@@ -11,11 +11,10 @@ import os
 import numpy as np
 from torch import Tensor
 
-from afaray.deploy.container import FORMAT_VERSION
 from afaray.methods.state import unpack
 from tests.sweeps import ROOT
 
-RECORD = ROOT / "tests" / "samples" / f"policy-format-{FORMAT_VERSION}" / "layouts.json"
+RECORD = ROOT / "tests" / "samples" / "layouts.json"
 
 
 def check_layouts(fitted):

@@ -15,7 +15,11 @@ from tests.sweeps import ROOT
 def main():
     folder = ROOT / "tests" / "samples" / f"policy-format-{FORMAT_VERSION}"
     with TemporaryDirectory() as scratch, short_training():
-        clinic(150).to_csv(table := Path(scratch, "clinic.csv"), index=False)
+        folder.mkdir(exist_ok=True)
+        # Few are ill, so that the decision is weighted.
+        clinic(400).query("diagnosis == 'well' or index < 120").to_csv(
+            table := Path(scratch, "clinic.csv"), index=False
+        )
         spec = {
             "datasets": [{"path": str(table), "target": "diagnosis", **TERMS}],
             "methods": [{"name": "aaco", "params": {"neighbours": 20}}],
@@ -23,10 +27,14 @@ def main():
             "seeds": 1,
         }
         results = sweep(spec, Path(scratch, "results"))
-        done = call("export", results.folder, "--to", folder / "policy.safetensors", "--force")
+        done = call("export", results.folder, "--to", folder / "policy.safetensors", "--force", "--with-training-rows")
         assert done.status == 0, done.err
     policy, cases = afaray.load_policy(folder / "policy.safetensors"), clinic(8, seed=1)
-    for name, frame in (("cases", cases), ("steps", policy.play(cases)), ("predictions", policy.predict(cases))):
+    for name, frame in (
+        ("cases", cases),
+        ("steps", policy.play(cases)),
+        ("predictions", policy.predict(cases).drop(columns="warning")),
+    ):
         frame.round(5).to_csv(folder / f"{name}.csv", index=False)
 
 

@@ -3,8 +3,9 @@
 import pytest
 import torch
 
-from afaray.deploy.contents import Player, Reading, gather
+from afaray.deploy.contents import Player, gather
 from afaray.deploy.exported import ExportedPolicy
+from afaray.deploy.header import Reading
 from afaray.deploy.later_table import as_frame
 from afaray.deploy.storage import from_bytes, to_bytes
 from afaray.methods.contexts import SHARED_CLASSIFIER
@@ -31,7 +32,7 @@ def check_round_trip(fitted, split, budget):
     assert [list(steps.action[1:]) for _, steps in policy.play(table).groupby("row")] == expected
     last = torch.tensor([played.actions.shape[1]])
     chances = probabilities_at(player.classifier(), problem, rows, played, last)[:, 0]
-    assert policy.predict(table).iloc[:, 2:].to_numpy() == pytest.approx(chances.numpy(), abs=1e-5)
+    assert policy.predict(table).iloc[:, 2:-1].to_numpy() == pytest.approx(chances.numpy(), abs=1e-5)
     whole_rows = [row.numpy().tobytes() for row in split.train.values[:20] if not row.isnan().any()]
     assert not whole_rows or all(row in blob for row in whole_rows) == policy.carries_rows
 

@@ -138,8 +138,8 @@ def test_a_column_needs_a_name():
 
 def test_its_policy_knows_the_name_of_y_and_the_rows_that_it_was_fitted_on():
     policy = AcquisitionClassifier(NearestMean, classifier="own").fit(NUMBERS, y).policy_
-    with pytest.warns(UserWarning, match="first 400 rows are the table"):
-        assert policy.evaluate(TABLE).n_rows.accuracy == 400
+    with pytest.warns(UserWarning, match="trained on 400 of these 450 rows"):
+        assert policy.evaluate(pd.concat([TABLE, clinic(50, seed=1)])).n_rows.accuracy == 50
     with pytest.raises(InputError, match="target must name a column"):
         policy.evaluate(NUMBERS, target=y)
 

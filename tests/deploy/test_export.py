@@ -1,10 +1,10 @@
 """From a results folder to a file, and from the file to the sweep's numbers."""
 
+import copy
 import re
 import shutil
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ import torch
 
 class Spread(afaray.Method):
     def train(self, context):
-        return {"scores": context.train.available.float().mean(0).numpy()}
+        return {"scores": context.train.available.float().mean(0).cumsum(0).neg().numpy()}
 
     def policy(self, context):
         self.scores = torch.from_numpy(context.state["scores"])
@@ -85,7 +85,7 @@ def test_a_method_and_a_budget_narrow_the_recommendation(results, tmp_path):
 @pytest.mark.parametrize("query", ["method == 'random'", "method == 'aaco'", "target_cost == 20"])
 def test_it_repeats_the_sweep_on_the_test_rows_in_any_order(results, tmp_path, query):
     cell = cell_of(results, f"{query} and seed == 4")
-    policy = exported(results, tmp_path / "policy", "--cell", cell.cell_id[:10])
+    policy = exported(results, tmp_path / "policy", "--cell", cell.cell_id[:10], "--with-training-rows")
     steps = results.steps(cell_id=cell.cell_id)
     table = clinic().loc[steps.row.unique()]
     assert len(table) > 256, "more than one chunk"
@@ -115,7 +115,7 @@ def test_evaluate_gives_the_sweeps_scores_on_its_test_rows(results, tmp_path, cl
 
 def test_test_scores_play_no_part_in_the_default(results, tmp_path, monkeypatch):
     chosen, poor = recommend(results).policy.cell_ids[0], results.cells.method == "random"
-    rigged = SimpleNamespace(folder=results.folder, datasets=results.datasets)
+    rigged = copy.copy(results)
     rigged.cells = results.cells.assign(accuracy=poor * 1.0, mean_cost=~poor * 99.0)
     monkeypatch.setattr("afaray.results.reading.load", lambda _: rigged)
     assert exported(results, tmp_path / "policy").origin["cell_id"] == chosen
@@ -127,14 +127,16 @@ def test_a_wide_margin_makes_it_cheaper(results, tmp_path):
     assert policy.origin["method"] == results.cells.method[cheapest] and policy.scores["val_mean_cost"] < 26
 
 
-def test_it_prints_the_mean_over_seeds_and_mentions_a_better_own_classifier(results, tmp_path, monkeypatch):
+def test_it_prints_the_mean_over_seeds_and_ships_the_better_classifier(results, tmp_path, monkeypatch):
     seeds = results.cells.query("method == 'dime' and budget == 26")
-    for gain in (0, 0.01):
-        rigged = SimpleNamespace(folder=results.folder, datasets=results.datasets)
+    for gain, classifier, prefix in ((0, "judge", ""), (0.01, "own", "own_")):
+        rigged = copy.copy(results)
         rigged.cells = results.cells.assign(val_own_accuracy=results.cells.val_accuracy + gain)
         monkeypatch.setattr("afaray.results.reading.load", lambda _, rigged=rigged: rigged)
-        out = call("export", results.folder, "--to", tmp_path / str(gain), "--cell", seeds.cell_id.iloc[0]).out
-        assert ("--classifier own" in out) == bool(gain) and f"{seeds.log_loss.mean():.3f} [" in out
+        for choice in (["--cell", seeds.cell_id.iloc[0]], ["--method", "dime", "--budget", 26]):
+            out = call("export", results.folder, "--to", tmp_path / "policy", "--force", *choice).out
+            assert afaray.load_policy(tmp_path / "policy").classifier == classifier
+            assert f"{seeds[prefix + 'log_loss'].mean():.3f} [" in out and "recommended policy" not in out
 
 
 def test_dates_units_and_decimal_commas_are_read_as_the_sweep_read_them(tmp_path):
@@ -164,7 +166,7 @@ def test_evaluate_reads_an_outside_table(results, tmp_path):
     assert lacking.status == 2 and "troponin" in lacking.err and "--unavailable" in lacking.err
     assert "--target" in call("evaluate", file, other, "--unavailable", "troponin").err
     done = call("evaluate", file, other, "--target", "outcome", "--unavailable", "troponin")
-    assert done.status == 0 and "200 rows" in done.out and "take 'well' as positive" in done.out
+    assert done.status == 0 and "200 rows" in done.out and "take 'ill' as positive" in done.out
     assert f"accuracy {accuracy:.3f} [" in " ".join(done.out.split()) and accuracy < policy.scores["accuracy"] - 0.1
 
 
@@ -187,7 +189,7 @@ def test_intervals_resample_the_sweeps_units(tmp_path):
     first_unlabelled = rows.assign(diagnosis=rows.diagnosis.where(rows.patient != rows.patient.iloc[0]))
     first_unlabelled.rename(columns={"patient": "person"}).to_csv(tmp_path / "later.csv")
     arguments = ("evaluate", tmp_path / "policy", tmp_path / "later.csv", "--split-by")
-    assert "over 19 units" in call(*arguments, "person").out and "'person'?" in call(*arguments, "persn").err
+    assert "over 19 units" in call(*arguments, "person").out and "lacks 'persn'" in call(*arguments, "persn").err
 
 
 def test_new_categories_and_unlabelled_rows_are_reported(results, tmp_path):
@@ -197,13 +199,36 @@ def test_new_categories_and_unlabelled_rows_are_reported(results, tmp_path):
     exported(results, tmp_path / "policy")
     done = call("evaluate", tmp_path / "policy", tmp_path / "later.csv")
     assert done.status == 0 and f"{len(table) - 1} rows" in done.out and "auroc" not in done.out
-    assert done.err.count("Warning: ") == 2 and "paced" in done.err
+    assert "without a label are dropped: 1" in done.err and "paced" in done.err
 
 
-def test_a_policy_that_carries_training_rows_says_so(results, tmp_path):
-    for method, carries in (("aaco", True), ("dime", False)):
-        done = call("export", results.folder, "--to", tmp_path / method, "--method", method)
-        assert ("contains them" in done.err) == afaray.load_policy(tmp_path / method).carries_rows == carries
+def test_a_policy_that_holds_training_rows_is_exported_only_with_consent(results, tmp_path, monkeypatch):
+    arguments = ("export", results.folder, "--to", tmp_path / "policy", "--force")
+    for choice in (["--method", "aaco"], ["--cell", cell_of(results, "method == 'aaco'").cell_id]):
+        done = call(*arguments, *choice)
+        assert done.status == 2 and "--with-training-rows" in done.err and not list(tmp_path.iterdir())
+    rigged, is_aaco = copy.copy(results), results.cells.method == "aaco"
+    rigged.cells = results.cells.assign(val_accuracy=is_aaco * 1.0, val_own_accuracy=np.nan)
+    rigged.cells["val_mean_cost"] *= ~is_aaco
+    monkeypatch.setattr("afaray.results.reading.load", lambda _: rigged)
+    assert "aaco at 26 was passed over" in call(*arguments).out
+    assert not afaray.load_policy(tmp_path / "policy").carries_rows
+    assert "contains training rows" in call(*arguments, "--with-training-rows").err
+
+
+def test_cautions_about_the_data_are_printed_and_kept(results, tmp_path):
+    done = call("export", results.folder, "--to", tmp_path / "policy")
+    cautions = afaray.load_policy(tmp_path / "policy").cautions
+    assert cautions == list(results.datasets.cautions[0]) and cautions[0] in done.err
+
+
+def test_an_edited_plug_in_is_refused(results, tmp_path):
+    code = results.folder.parent / "clinic_methods.py"
+    try:
+        code.write_text(PLUG_INS.replace("best(self", "best(-self"))
+        assert "has changed" in call("export", results.folder, "--to", tmp_path / "policy", "--method", "Spread").err
+    finally:
+        code.write_text(PLUG_INS)
 
 
 def test_a_plug_in_needs_its_code_and_a_state_of_arrays(results, tmp_path):
@@ -257,7 +282,7 @@ def test_a_table_that_changed_since_the_run_is_refused(results, tmp_path):
 
 
 def test_using_a_policy_or_the_estimator_imports_no_ray(results, tmp_path):
-    exported(results, tmp_path / "policy", "--method", "aaco")
+    exported(results, tmp_path / "policy", "--method", "aaco", "--with-training-rows")
     code = """
 import pickle, sys, afaray, cloudpickle, pandas
 afaray.AcquisitionClassifier

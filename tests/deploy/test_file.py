@@ -26,12 +26,15 @@ def opened(tmp_path, blob):
     return afaray.load_policy(tmp_path / "file")
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*rows are in doubt")
 @pytest.mark.parametrize("version", range(1, container.FORMAT_VERSION + 1))
 def test_a_file_of_every_format_opens_and_acts_as_it_did(version):
     folder = SAMPLES / f"policy-format-{version}"
     policy, cases = afaray.load_policy(folder / "policy.safetensors"), pd.read_csv(folder / "cases.csv")
-    for found, name in ((policy.play(cases), "steps.csv"), (policy.predict(cases), "predictions.csv")):
+    for found, name in (
+        (policy.play(cases), "steps.csv"),
+        (policy.predict(cases).drop(columns="warning"), "predictions.csv"),
+    ):
         pd.testing.assert_frame_equal(found, pd.read_csv(folder / name), check_dtype=False, atol=1e-4)
 
 
@@ -41,7 +44,7 @@ def test_what_is_written_has_the_keys_of_the_newest_sample():
     def keys(blob):
         header, state = unseal(blob, "sample")
         parts = [header, header["problem"], header["reading"], header["reading"]["habits"], state]
-        parts += [state[name] for name in ("problem", "experience", "witness", "sweep_rows", "source")]
+        parts += [state[name] for name in ("problem", "experience", "witness", "sweep_rows", "source", "seen_rows")]
         return list(map(set, parts))
 
     blob = (SAMPLES / f"policy-format-{container.FORMAT_VERSION}" / "policy.safetensors").read_bytes()
@@ -49,18 +52,18 @@ def test_what_is_written_has_the_keys_of_the_newest_sample():
 
 
 def test_another_unit_in_a_later_table_is_pointed_out(recwarn):
-    policy, later = afaray.load_policy(SAMPLE), clinic(40, seed=1)
-    policy.predict(later.assign(age=later.age.mask(later.index < 2, 999)))
+    policy, later = afaray.load_policy(SAMPLE), clinic(40, seed=1).assign(biopsy=None)
+    policy.predict(later)
     assert not recwarn
-    with pytest.warns(UserWarning, match=r"unlike the training rows in ldl \(40 of 40\)\. Check the units"):
+    with pytest.warns(UserWarning, match=r"40 of 40 rows are in doubt: ldl is unlike the training rows"):
         policy.predict(later.assign(ldl=later.ldl / 38.67))
 
 
-def test_scoring_the_table_that_it_was_made_from_is_pointed_out(recwarn):
+def test_format_1_knows_the_table_that_it_was_made_from_at_the_start_of_another(recwarn):
     policy, source, later = afaray.load_policy(SAMPLE), clinic(150), clinic(150, seed=1)
     policy.evaluate(later)
     policy.predict(source)
-    assert not recwarn
+    assert not [each for each in recwarn if "made from" in str(each.message)]
     grown = pd.concat([source[::-1], later[:9]]).drop(columns="pulse")
     with pytest.warns(UserWarning, match="the first 150 rows are the table that the policy was made from"):
         policy.evaluate(grown, unavailable=["pulse"])

@@ -133,11 +133,6 @@ def test_a_target_cost_needs_one_training_or_one_for_each_default_alpha():
     assert trainings == {"dime": 1, "jafa": 5}
 
 
-def test_a_target_cost_on_unlike_masks_comes_with_a_warning():
-    warned = {at: plan(target_costs=[4], missingness={"rates": [0.3], "at": at}).cautions() for at in ("train", "both")}
-    assert "read mean_cost" in warned["train"][0] and not warned["both"]
-
-
 def test_vary_makes_one_labelled_entry_for_each_combination():
     planned = plan(
         datasets=[{"name": "cube_nm", "vary": {"contexts": [2], "known_at_random": [0, 1]}}],
