@@ -1,17 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+LOWEST := .venv/lowest
+PYTEST := pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-all lint bench
+.PHONY: run test test-all test-lowest lint bench
 
 run: .venv
 	$(BIN)/afaray run
 
 test: .venv
-	$(PYTEST) -m "not slow"
+	$(BIN)/$(PYTEST) -m "not slow"
 
 test-all: .venv
-	$(PYTEST)
+	$(BIN)/$(PYTEST)
+
+# `make test-lowest ONLY=tests/report` runs some of the tests.
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/$(PYTEST) -m "not slow" $(ONLY)
 
 lint: .venv
 	$(BIN)/ruff check .
@@ -29,4 +34,10 @@ bench: .venv
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(LOWEST)/installed: pyproject.toml tests/lowest.py
+	$(PYTHON) -m venv $(LOWEST)
+	$(PYTHON) tests/lowest.py >$(LOWEST)/constraints.txt
+	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/constraints.txt --editable ".[test]"
 	touch $@
