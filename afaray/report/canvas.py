@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 
 from afaray.report import words
 from afaray.report.chart import FONT_SIZE
+from afaray.report.fonts import breadth
 from afaray.report.study import Study
 
 # The first nine are from the colour-blind palettes of Okabe and Ito and of Tol.
@@ -53,7 +54,7 @@ def style(study: Study, method: str) -> Style:
 
 def wrapped(text: str, inches: float) -> str:
     """`text` broken into lines of that width. If it is very long, it loses its middle: labels differ at their ends."""
-    letters, text = max(8, int(inches / _LETTER)), clipped(text, max(inches, 8 * _LETTER) * _MOST_LINES)
+    letters, text = _letters_in(inches, text), clipped(text, max(inches, 8 * _LETTER) * _MOST_LINES)
     # A word that is too long for a line breaks where a label has a joint, if it has one.
     joint = re.compile(rf"(?=.{{{letters + 1}}})(.{{2,{letters - 1}}}(?:[_,=]|(?=\[)))")
     text = " ".join(joint.sub(r"\1 ", word) for word in text.split())
@@ -62,12 +63,17 @@ def wrapped(text: str, inches: float) -> str:
 
 def clipped(text: str, inches: float) -> str:
     """`text` on one line of that width."""
-    letters, text = max(8, int(inches / _LETTER)), words.one_line(text)
+    letters, text = _letters_in(inches, text), words.one_line(text)
     return text if len(text) <= letters else f"{text[: letters // 2 - 1]}…{text[-letters // 2 :]}"
 
 
 def text_width(texts: Sequence[str]) -> float:
-    return _LETTER * max(len(line) for text in texts for line in text.split("\n"))
+    return _LETTER * max(breadth(line) for text in texts for line in text.split("\n"))
+
+
+def _letters_in(inches: float, text: str) -> int:
+    """How many characters like those of `text` fit on a line."""
+    return max(8, int(inches / _LETTER * (len(text) / breadth(text) if text else 1)))
 
 
 def in_panels(study: Study, points: pd.DataFrame) -> pd.DataFrame:

@@ -1,9 +1,8 @@
 """A finished figure, and the look that all figures share."""
 
 import io
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from os import PathLike
@@ -12,9 +11,9 @@ from typing import Any
 import matplotlib
 import pandas as pd
 import seaborn as sns
-from matplotlib import font_manager
 from matplotlib.figure import Figure
 
+from afaray.report import fonts
 from afaray.report.table import csv_text, write
 from afaray.results.location import Location
 
@@ -23,8 +22,6 @@ INK, FAINT = "#222222", "#777777"
 _DOTS_PER_INCH = 200
 _FORMATS: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _FOR_DRAWING = ["policy", "hard", "everything", "complete", "x_low", "x_high"]
-# For labels in scripts that matplotlib's own font lacks.
-_FALLBACK_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Noto Sans")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +34,12 @@ class Chart:
     def render(self, suffix: str) -> bytes:
         """The figure as `pdf`, `svg` or `png`."""
         content = io.BytesIO()
-        with theme():
-            # The layout is costly, so it is worked out once for all formats.
-            if layout := self.figure.get_layout_engine():
+        with theme(), ExitStack() as stack:
+            if lacking := fonts.find_fonts(self.figure):
+                svg = suffix == "svg"
+                stack.enter_context(fonts.left_to_the_viewer() if svg else fonts.spelled_out(self.figure, lacking))
+            # The layout is costly, so it is worked out once for all formats that show the same text.
+            elif layout := self.figure.get_layout_engine():
                 layout.execute(self.figure)
                 self.figure.set_layout_engine(None)
             self.figure.savefig(content, format=suffix, dpi=_DOTS_PER_INCH, metadata=_FORMATS[suffix])
@@ -57,14 +57,12 @@ class Chart:
 @contextmanager
 def theme() -> Iterator[None]:
     """Matplotlib reads its settings both when a figure is built and when it is saved."""
-    with matplotlib.rc_context(_settings()), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    with matplotlib.rc_context(_settings()):
         yield
 
 
 @cache
 def _settings() -> Any:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
     sizes = ("font.size", "axes.labelsize", "legend.fontsize", "legend.title_fontsize", "figure.labelsize")
     return {
         **sns.axes_style("whitegrid"),
@@ -81,7 +79,7 @@ def _settings() -> Any:
         "svg.fonttype": "none",
         "svg.hashsalt": "afaray",
         "savefig.bbox": "standard",
-        "font.family": ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed), "sans-serif"],
+        "font.family": [fonts.MAIN_FONT, "sans-serif"],
         "axes.titlesize": FONT_SIZE + 0.5,
         "axes.titley": 1.0,
         "axes.edgecolor": "#999999",

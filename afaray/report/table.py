@@ -8,23 +8,15 @@ from os import PathLike
 
 import pandas as pd
 
+from afaray.report.latex import SPELLED_OUT, escaped
 from afaray.report.words import one_line
 from afaray.results.location import Location, locate, whole_file
 from afaray.spreadsheet import as_text
 
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    "±": r"$\pm$",
-    "→": r"$\rightarrow$",
-    "†": r"\dag{}",
-    "…": r"\ldots{}",
-}
+_ON_OTHER_SCRIPTS = (
+    "% pdfLaTeX spells some names here in Latin letters. XeLaTeX and LuaLaTeX set them as they are written,\n"
+    "% provided that the document's font has their characters.\n"
+)
 _MARKDOWN = re.compile(r"[\\`*_|$~#]|(?<=\])\(")
 _NUMBER = re.compile(r"[-+]?\d|missing$|failed$|under 1 %|over 99 %|-$|$")
 
@@ -61,11 +53,12 @@ class Table:
 
     def latex(self) -> str:
         """A `table` environment, which needs the package booktabs."""
-        header, *rows = (" & ".join(line) + r" \\" for line in self._lines(_latex, r"\textbf{{{}}}"))
+        header, *rows = (" & ".join(line) + r" \\" for line in self._lines(escaped, r"\textbf{{{}}}"))
         alignment = "".join("r" if right else "l" for right in self.numeric)
-        opening = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.caption)}}}"]
+        opening = [r"\begin{table}", r"\centering", rf"\caption{{{escaped(self.caption)}}}"]
         body = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-        return "\n".join([*opening, *body, r"\end{tabular}", r"\end{table}", ""])
+        text = "\n".join([*opening, *body, r"\end{tabular}", r"\end{table}", ""])
+        return _ON_OTHER_SCRIPTS + text if SPELLED_OUT in text else text
 
     def save(self, folder: str | PathLike[str] | Location, name: str) -> list[Location]:
         """Write NAME.csv, NAME.md and NAME.tex, and return where they are."""
@@ -95,9 +88,3 @@ def csv_text(data: pd.DataFrame) -> str:
 
 def _markdown(text: str) -> str:
     return html.escape(_MARKDOWN.sub(r"\\\g<0>", one_line(text)), quote=False)
-
-
-def _latex(text: str) -> str:
-    escaped = "".join(_LATEX.get(character, character) for character in one_line(text))
-    # Two hyphens would become a dash, and a row's first bracket or star would be read as part of the \\ before it.
-    return re.sub(r"(?<=-)(?=-)|^(?=[\[*])", "{}", escaped)
