@@ -9,24 +9,29 @@ import typer
 from afaray import InputError
 from afaray.cli import BAD_INPUT
 from afaray.cli.report import study_command
+from afaray.errors import printable
 from afaray.report import Chart, Study, Table, Unsupported
+from afaray.report.outlet import Outlet
+from afaray.results.location import locate
 
 
 def run(*builders: Callable[[Study], Chart | Table], **defaults: Any) -> None:
     """Save what each builder makes, under its name, in DIR/analysis. `defaults` may set `metric` and `classifier`."""
 
-    def write(study: Study, out: str | None) -> list[Any]:
+    def write(study: Study, out: str | None, force: bool) -> list[Any]:
+        outlet = Outlet(locate(out) if out else study.results.folder / "analysis", ".afaray-analysis.json", force)
         places, lacking = [], []
-        for build in builders:
-            try:
-                built = build(study)
-            except Unsupported as error:
-                lacking.append(str(error))
-                continue
-            places += built.save(out or study.results.folder / "analysis", build.__name__)
-            typer.echo(built.caption, err=True)
-        if not places:
-            raise InputError(" ".join(lacking))
+        with outlet.staging() as folder:
+            for build in builders:
+                try:
+                    built = build(study)
+                except Unsupported as error:
+                    lacking.append(str(error))
+                    continue
+                places += [outlet.folder / place.name for place in built.save(folder, build.__name__)]
+                typer.echo(printable(built.caption), err=True)
+            if not places:
+                raise InputError(" ".join(lacking))
         return places
 
     main(study_command(write, **defaults), sys.modules[builders[0].__module__].__doc__)
@@ -38,5 +43,5 @@ def main(command: Callable[..., None], description: str | None = None) -> None:
     try:
         app()
     except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(printable(f"Error: {error}"), err=True)
         sys.exit(BAD_INPUT)

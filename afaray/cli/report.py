@@ -1,12 +1,14 @@
 """`afaray report`, and the options that it shares with the modules in analysis/."""
 
+import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from afaray.cli.common import Folder
-from afaray.errors import InputError
+from afaray.cli.summary import print_cautions
+from afaray.errors import InputError, printable
 
 if TYPE_CHECKING:
     from afaray.report import Study
@@ -16,8 +18,8 @@ def _option(metavar: str, text: str, *flags: str) -> Any:
     return typer.Option(*flags, metavar=metavar, help=text)
 
 
-def study_command(write: Callable[["Study", str | None], Iterable[Any]], **defaults: Any) -> Callable[..., None]:
-    """A command that opens a study, hands it to `write` with `--out`, and prints the places that `write` returns."""
+def study_command(write: Callable[["Study", str | None, bool], Iterable[Any]], **defaults: Any) -> Callable[..., None]:
+    """A command that opens a study, hands it to `write` with `--out` and `--force`, and prints what that returns."""
 
     def command(
         folder: Folder,
@@ -25,7 +27,9 @@ def study_command(write: Callable[["Study", str | None], Iterable[Any]], **defau
         metric: Annotated[str | None, _option("NAME", "A score; by default each data set's own.")] = defaults.get(
             "metric"
         ),
-        classifier: Annotated[str, _option("judge|own", "Whose scores to show.")] = defaults.get("classifier", "judge"),
+        classifier: Annotated[
+            str | None, _option("judge|own", "Whose scores count. Default: compare by the judge, recommend the better.")
+        ] = defaults.get("classifier"),
         methods: Annotated[
             list[str] | None, _option("LABEL", "Show this method; repeat for an order.", "--method")
         ] = None,
@@ -36,14 +40,22 @@ def study_command(write: Callable[["Study", str | None], Iterable[Any]], **defau
         intervals: Annotated[str, _option("seeds|thesis", "95 % over seeds, or the thesis's rules.")] = "seeds",
         margin: Annotated[float | None, _option("SCORE", "What the recommended policy may lose.")] = None,
         budget: Annotated[float | None, _option("COST", "The hard budget of figures that show only one.")] = None,
+        with_training_rows: Annotated[
+            bool, typer.Option("--with-training-rows", help="Also recommend a policy that holds training rows.")
+        ] = False,
+        force: Annotated[bool, typer.Option("--force", help="Also replace files that afaray did not write.")] = False,
     ) -> None:
         from rich.console import Console
 
         from afaray.report import Study
+        from afaray.report.findings import from_the_folder
+        from afaray.results.cautions import about_damage
         from afaray.results.reading import load
 
+        results = load(folder)
+        print_cautions(about_damage(results), sys.stderr)
         study = Study(
-            load(folder),
+            results,
             metric=metric,
             classifier=classifier,
             methods=methods or (),
@@ -54,12 +66,14 @@ def study_command(write: Callable[["Study", str | None], Iterable[Any]], **defau
             intervals=intervals,
             margin=margin,
             budget=budget,
+            with_training_rows=with_training_rows,
         )
         if study.sweep.partial:
             typer.echo(study.sweep.partial, err=True)
+        print_cautions(from_the_folder(study), sys.stderr)
         with Console(stderr=True).status("Drawing"):
-            places = list(write(study, out))
-        print(*places, sep="\n")
+            places = list(write(study, out, force))
+        print(printable("\n".join(map(str, places))))
 
     return command
 
@@ -72,10 +86,10 @@ def _label_and_text(pair: str) -> tuple[str, str]:
     return pair[:sign], pair[sign + 1 :]
 
 
-def _write(study: "Study", out: str | None) -> list[Any]:
+def _write(study: "Study", out: str | None, force: bool) -> list[Any]:
     from afaray.report import write_report
 
-    return [write_report(study, out)]
+    return [write_report(study, out, force)]
 
 
 report = study_command(_write)

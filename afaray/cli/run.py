@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from afaray.cli.common import INTERRUPTED, SOME_CELLS_FAILED, Out
-from afaray.cli.summary import print_summary
+from afaray.cli.summary import print_cautions, print_summary
+from afaray.errors import printable
 
 _MOST_SUMMARY_LINES = 2000
 
@@ -23,17 +24,21 @@ def run(
 ) -> None:
     """Run or resume a sweep, and print its summary."""
     try:
+        from afaray.results.cautions import about_data, about_spending, about_stale_cells
         from afaray.sweep.running import run_sweep
 
         results, n_failed = run_sweep(spec, out, cpus, address, ",".join(only or ()), fail_fast, False, _exit_at_once)
     except KeyboardInterrupt:
         _say_interrupted()
         raise
-    folder = shlex.quote(str(results.folder))
+    folder = printable(shlex.quote(str(results.folder)))
     if len(results.cells) <= _MOST_SUMMARY_LINES * results.cells["seed"].nunique():
         print_summary(results)
     else:
         print(f"{len(results.cells)} cells are too many for a table. See them with: afaray report {folder}")
+    # Those about the data were also given before the run, but the scores must not stand without them.
+    cautions = about_data(results, results.cells["dataset"].unique()) + about_stale_cells(results)
+    print_cautions(cautions + about_spending(results, results.cells["cell_id"]))
     if n_failed:
         print(f"\n{n_failed} cells failed. See why: afaray status {folder}", file=sys.stderr)
         raise typer.Exit(SOME_CELLS_FAILED)

@@ -1,10 +1,12 @@
-"""The table that closes a run."""
+"""The table and the cautions that close a run."""
 
+from collections.abc import Iterable
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from afaray.cli.display import print_table
-from afaray.results.labels import describe_data, describe_spend, present
+from afaray.errors import printable
+from afaray.results.labels import describe_data, describe_positive, describe_spend, present
 
 if TYPE_CHECKING:
     from afaray.results.reading import Results
@@ -21,14 +23,20 @@ def print_summary(results: "Results") -> None:
             [[spend, line[0]["method"], *map(_estimate, line[:n_scores]), *_facts(line[0])] for line in of_spend]
             for spend, of_spend in groupby(lines, lambda pair: describe_spend(pair[0]))
         ]
-        header = ["budget", "method", *[first["metric"], "auroc"][:n_scores], "cost", "seeds"]
+        metric = first["metric"] + describe_positive(first["metric"], results.facts[first["dataset"]])
+        header = ["budget", "method", *[metric, "auroc"][:n_scores], "cost", "seeds"]
         print_table(f"{title}: the judge's test score, mean [95 % interval over seeds]", header, sections)
 
 
+def print_cautions(cautions: Iterable[str], file: TextIO | None = None) -> None:
+    for caution in cautions:
+        print(printable(f"Warning: {caution}"), file=file)
+
+
 def _estimate(row: dict[str, Any]) -> str:
-    if not present(row["mean"]):
-        return "-"
-    return f"{row['mean']:.3f}" + (f" [{row['low']:.3f}, {row['high']:.3f}]" if present(row["low"]) else "")
+    from afaray.results.statistics import Estimate
+
+    return Estimate(row["mean"], row["low"], row["high"], row["n_seeds"]).in_words() if present(row["mean"]) else "-"
 
 
 def _facts(row: dict[str, Any]) -> list[str]:

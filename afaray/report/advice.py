@@ -1,12 +1,15 @@
 """Which policy to use on a data set, and which policy of each method stands in figures of one budget."""
 
+from collections import Counter
+
 import pandas as pd
 
 from afaray.errors import InputError
 from afaray.report import words
 from afaray.report.study import Study, Unsupported, at_budget, remembered
+from afaray.results.expectation import Expectation
 from afaray.results.labels import CONDITION
-from afaray.results.policies import sign
+from afaray.results.policies import CLASSIFIER_NAMES, sign
 from afaray.results.recommendation import Candidate, Recommendation, choose
 
 
@@ -17,9 +20,31 @@ def advice_for(study: Study, dataset: str) -> Recommendation:
     alike = every[every["dataset"] == dataset].merge(own[CONDITION].iloc[:1])
     cells = alike[alike["everything"] | alike["policy"].isin(own["policy"])]
     try:
-        return choose(cells, study.metric_of(dataset), study.classifier, study.margin, own["cell_id"])
+        metric = study.metric_of(dataset)
+        return choose(cells, metric, study.classifier, study.margin, own["cell_id"], study.with_training_rows)
     except InputError as error:
         raise Unsupported(str(error)) from None
+
+
+@remembered
+def expectation_for(study: Study, dataset: str) -> Expectation:
+    return Expectation(study.results, advice_for(study, dataset))
+
+
+def how_chosen(study: Study, dataset: str) -> str:
+    """The policies and classifiers behind `expectation_for`."""
+    advice = advice_for(study, dataset)
+    picks = Counter(
+        f"{describe(study, each.method, each.spend)} with {CLASSIFIER_NAMES[each.classifier]}"
+        for each in (choice.policy for choice in advice.by_seed)
+    )
+    if len(advice.seeds) == 1:
+        return f"The test rows played no part in the choice of {next(iter(picks))}."
+    counted = (f"{policy} in {words.count(n, 'seed')}" for policy, n in picks.most_common())
+    return (
+        f"The choice was made again within each of {len(advice.seeds)} seeds, and scored on the test rows that it "
+        f"never saw: it took {words.listing(counted, 5)}."
+    )
 
 
 def cells_of(study: Study, candidate: Candidate) -> pd.DataFrame:

@@ -60,9 +60,8 @@ def trajectories(study: Study) -> Chart:
         by_step = pd.concat([curves[cell_id] for cell_id in own["cell_id"]], axis=1).sort_index()
         by_step = by_step.ffill(limit_area="outside").dropna()
         line = {"policy": policy, "complete": study.sweep.is_complete(policy, len(own))}
-        metric = study.metric_of(own["dataset"].iloc[0])
         for step, scores in zip(by_step.index, by_step.to_numpy(), strict=True):
-            rows.append(line | {"x": step} | columns(study.estimate(scores, metric)))
+            rows.append(line | {"x": step} | columns(study.estimate(scores, own["dataset"].iloc[0])))
     if not rows:
         raise Unsupported("The chosen cells have no scores step by step. Choose the judge as the classifier.")
     points = cells.drop_duplicates("policy")[["policy", *place, "method", "budget"]].merge(pd.DataFrame(rows))
@@ -87,7 +86,7 @@ def frontier(study: Study) -> Chart:
         points.loc[best.index, "on_frontier"] = points.loc[chosen.index, "recommended"] = True
         marks += [(panel, best["x"], best["mean"], _FRONTIER), (panel, chosen["x"], chosen["mean"], _RECOMMENDED)]
         if advice.reference_buys_everything:
-            everything = [cells_of(study, advice.reference)[score_column(advice.metric, study.classifier)].mean()] * 2
+            everything = [cells_of(study, advice.reference)[score_column(advice.metric, study.compared_by)].mean()] * 2
             marks.append((panel, [own["x"].min(), own["x"].max()], everything, _EVERYTHING))
             keys["buying everything"] = _EVERYTHING
     figure, panels = draw_lines(study, points, _MEAN_COST, bars=True, joined=False, scale="cost", more_in_legend=keys)
@@ -97,6 +96,8 @@ def frontier(study: Study) -> Chart:
     caption = words.sentences(
         f"Every policy's cost and test score by {study.scorer}. The frontier joins those that no cheaper one beats on",
         "validation rows, which also pick the recommendation; so a test score may lie beyond it.",
+        "A policy that is recommended with its own classifier is drawn at the judge's score, like the others."
+        * any(advice_for(study, dataset).classifier != study.compared_by for dataset in points["dataset"].unique()),
         notes(study, points),
     )
     return Chart(figure, caption, points)
@@ -111,7 +112,7 @@ def hard_cells(study: Study) -> pd.DataFrame:
 def score_curves(study: Study, cells: pd.DataFrame) -> dict[str, pd.Series]:
     """The score of each of `cells` by step."""
     column_of = {
-        dataset: score_column(study.metric_of(dataset), study.classifier) for dataset in cells["dataset"].unique()
+        dataset: score_column(study.metric_of(dataset), study.compared_by) for dataset in cells["dataset"].unique()
     }
     batches = list(study.results.scan_curves(["cell_id", "step", *set(column_of.values())], cells["cell_id"]))
     if {cell_id for batch in batches for cell_id in batch["cell_id"].unique().to_pylist()} != set(cells["cell_id"]):

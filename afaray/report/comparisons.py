@@ -21,9 +21,9 @@ from afaray.report.points import (
     unseen,
     with_gaps,
 )
-from afaray.report.study import Study, Unsupported, over_seeds, remembered
+from afaray.report.study import Study, Unsupported, remembered
 from afaray.report.table import Table
-from afaray.results import pooling, statistics
+from afaray.results import pooling
 from afaray.results.labels import CONDITION, SPEND
 from afaray.results.policies import largest_block, sign
 from afaray.results.statistics import Estimate
@@ -120,8 +120,9 @@ def area_points(study: Study) -> pd.DataFrame:
                 continue
             own = gap = MISSING
             if method in areas.test:
-                own = over_seeds(areas.test[method], study.metric_of(dataset))
-                gap = statistics.difference(areas.test[method], areas.test[reference])
+                own = study.results.estimate(dataset, study.metric_of(dataset), areas.test[method])
+                gap = study.difference(areas.test[method] - areas.test[reference], dataset)
+                gap = gap.clipped(0, 0) if method == reference else gap
             row = {"dataset": dataset, "over": areas.over, "method": method, "reference": reference, "complete": True}
             rows.append(row | columns(own, "area") | columns(gap))
     return pd.DataFrame(rows)
@@ -180,10 +181,11 @@ def standing_points(study: Study) -> tuple[pd.DataFrame, list[str]]:
     bounded, rows = all(block.sign > 0 for block in blocks), []
     for place, method in enumerate(methods):
         own, other = ([gain[:, column] for gain in gains] for column in (place, methods.index(reference)))
+        middle = study.pooled(pooling.interquartile_mean(own), datasets, 1) if bounded else MISSING
         rows.append(
             {"method": method, "reference": reference}
             | columns(ranks[place])
-            | columns(pooling.interquartile_mean(own).clipped(0, 1) if bounded else MISSING, "interquartile_mean")
+            | columns(middle, "interquartile_mean")
             | columns(MISSING if method == reference else pooling.probability_of_improvement(own, other), "improvement")
         )
     return pd.DataFrame(rows).sort_values("mean", kind="stable", ignore_index=True), datasets
@@ -200,11 +202,11 @@ def _paired(study: Study) -> pd.DataFrame:
     )
     chosen = policies.sort_values(["first", "n", "gain"], ascending=False, kind="stable").drop_duplicates("place").index
     is_reference = cells["policy"].isin(chosen)
-    others = cells.loc[~is_reference, ["policy", "place", "seed", "score"]]
+    others = cells.loc[~is_reference, ["policy", "dataset", "place", "seed", "score"]]
     pairs = others.merge(cells.loc[is_reference, ["place", "seed", "score", "method"]], on=["place", "seed"])
     gaps, references = (pairs["score_x"] - pairs["score_y"]).to_numpy(), pairs["method"].to_numpy()
     rows: dict[int, dict[str, Any]] = {
-        policy: columns(statistics.mean(gaps[own]), "difference")
+        policy: columns(study.difference(gaps[own], pairs["dataset"].iat[own[0]]), "difference")
         | {"n_paired": len(own), "reference": references[own[0]]}
         for policy, own in pairs.groupby("policy").indices.items()
     }

@@ -24,7 +24,7 @@ def affordable(study: Study, cells: pd.DataFrame) -> pd.DataFrame:
 def episodes(study: Study, cell_ids: Iterable[str], columns: Sequence[str]) -> Iterator[tuple[str, pa.Table]]:
     """A cell's id and some of its episodes, each of them whole, with `step` and `columns`."""
     if not study.sweep.has_steps:
-        raise Unsupported(f"That needs `steps`, and {study.results.folder} has none. Run its sweep into a new folder.")
+        raise no_steps(study)
     unfinished: list[pa.Table] = []
     for batch in study.results.scan_steps(["cell_id", "step", *columns], cell_ids):
         steps = pa.concat_tables([*unfinished, pa.Table.from_batches([batch])])
@@ -35,13 +35,12 @@ def episodes(study: Study, cell_ids: Iterable[str], columns: Sequence[str]) -> I
         yield from _by_cell(steps)
 
 
+def no_steps(study: Study) -> Unsupported:
+    return Unsupported(f"That needs `steps`, and {study.results.folder} has none. Run its sweep into a new folder.")
+
+
 def starts_in(steps: pa.Table) -> np.ndarray:
     return np.flatnonzero(steps["step"].to_numpy() == 0)
-
-
-def numbered(names: pa.ChunkedArray, among: Sequence[str]) -> np.ndarray:
-    """The place of each name, and -1 for null."""
-    return pc.index_in(names, pa.array(among, pa.string())).fill_null(-1).to_numpy().astype(np.int64)
 
 
 def _by_cell(steps: pa.Table) -> Iterator[tuple[str, pa.Table]]:

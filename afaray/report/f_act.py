@@ -151,7 +151,7 @@ def interventions(study: Study) -> Chart:
         line = {"dataset": dataset, "method": method, "complete": complete}
         for x in np.unique(np.linspace(0, reach, _MOST_POINTS).round()) if reach >= 0 else ():
             scores = [np.interp(x + size, curve.index, curve) for curve, size in lines]
-            rows.append(line | {"x": x} | columns(study.estimate(scores, study.metric_of(dataset))))
+            rows.append(line | {"x": x} | columns(study.estimate(scores, dataset)))
     if not rows:
         raise Unsupported("No hard budget of `fact` reaches beyond its core. Give it `budgets: [all]`.")
     points = canvas.in_panels(study, pd.DataFrame(rows))
@@ -220,7 +220,7 @@ def _blocks(study: Study, cells: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _estimate(study: Study, scores: pd.DataFrame, method: str, dataset: str) -> Estimate:
-    return study.estimate(scores[method], study.metric_of(dataset)) if method in scores else MISSING
+    return study.estimate(scores[method], dataset) if method in scores else MISSING
 
 
 def _entry(study: Study, estimate: Estimate, dataset: str) -> str:
@@ -231,6 +231,6 @@ def _entry(study: Study, estimate: Estimate, dataset: str) -> str:
 
 
 def _scores_in_words(study: Study) -> str:
-    metrics = dict.fromkeys(map(study.metric_of, study.main["dataset"].unique()))
-    scores = [words.METRIC_NAMES[metric] + " (%)" * (sign(metric) > 0) for metric in metrics]
+    datasets = study.main["dataset"].unique()
+    scores = dict.fromkeys(study.metric_name(label) + " (%)" * (sign(study.metric_of(label)) > 0) for label in datasets)
     return f"{words.capital(' or '.join(scores))} by {study.scorer}"

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 import pandas as pd
 
 from afaray.report import words
-from afaray.report.advice import advice_for, cells_of, describe
-from afaray.report.cases import expectations, sample_in_words
+from afaray.report.advice import advice_for, cells_of, describe, expectation_for, how_chosen
+from afaray.report.cases import n_positive, sample_in_words
 from afaray.report.comparisons import MISSING, area_points, standing_points
 from afaray.report.ledger import BEYOND_CHANCE, pattern_in_words
 from afaray.report.missingness import NoBaseline, retention_points
 from afaray.report.points import candidates, columns, estimate_of, names, table_caption, unseen
-from afaray.report.study import Study, Unsupported, over_seeds, remembered
+from afaray.report.study import Study, Unsupported, remembered
 from afaray.report.table import Table
-from afaray.results import statistics
-from afaray.results.policies import score_column, sign
+from afaray.results.cautions import about_data, about_spending, about_stale_cells
+from afaray.results.policies import CLASSIFIER_NAMES, sign
+from afaray.results.recommendation import Recommendation
 from afaray.results.statistics import Estimate
 
 _FEW_POSITIVES = 30
@@ -25,12 +26,12 @@ _FEW_POSITIVES = 30
 class Finding:
     headline: str
     details: list[str]
-    cell_id: str = ""
-    """Of a policy that can be exported."""
+    export: str = ""
+    """The options with which `afaray export` saves its policy."""
 
 
 def recommendations(study: Study) -> Table:
-    """For each data set, the cheapest policy within the margin of buying everything, and how it did on test rows."""
+    """For each data set, the cheapest policy within the margin of buying everything, and what to expect of it."""
     rows, data, tuned = [], [], candidates(study.main)
     for dataset in study.main["dataset"].unique():
         advice, (score, gap, cost) = advice_for(study, dataset), _on_test_rows(study, dataset)
@@ -39,7 +40,8 @@ def recommendations(study: Study) -> Table:
             [
                 study.title(dataset),
                 describe(study, policy.method, policy.spend),
-                words.METRIC_NAMES[advice.metric],
+                advice.classifier,
+                study.metric_name(dataset),
                 words.estimate(score),
                 "" if gap is MISSING else words.estimate(gap, signed=True),
                 "" if gap is MISSING else "everything" if advice.reference_buys_everything else "the best",
@@ -48,67 +50,69 @@ def recommendations(study: Study) -> Table:
             ]
         )
         data.append(
-            {"dataset": dataset, "method": policy.method, "spend": policy.spend, "cell_id": policy.cell_ids[0]}
+            {"dataset": dataset, "method": policy.method, "spend": policy.spend, "cell_id": advice.cell_id}
+            | {"classifier": advice.classifier, "carries_rows": policy.carries_rows}
             | {"metric": advice.metric, "margin": advice.margin, "val_score": policy.score, **columns(score)}
             | {"reference": advice.reference.method, "reference_spend": advice.reference.spend}
             | {**columns(gap, "difference"), "cost": cost, "share_of_price": share, "candidates": tuned[policy.method]}
         )
     frame = pd.DataFrame(data)
     margins = words.listing(dict.fromkeys(f"{margin:.3g}" for margin in frame["margin"]), 3)
+    passed = [label for label in frame["dataset"] if advice_for(study, label).passed_over]
     caption = table_caption(
         study,
         f"The cheapest policy whose validation score is within the margin ({margins}) of the reference: buying",
-        f"everything, or else the best policy. Its test score by {study.scorer}, its paired difference from the",
-        "reference, and its mean cost with its share of what everything costs.",
-        study.but(intervals="seeds").interval_note(frame["n"]),
+        "everything, or else the best policy. Its mean cost comes with its share of what everything costs. The score",
+        "and its difference from the reference are those of the same choice, made within each seed and scored on the",
+        "test rows that it never saw. The score has a 95 % interval for new cases, and the difference has",
+        f"one over {words.span(frame['n'])} seeds." if frame["n"].max() > 1 else "no interval with one seed.",
+        f"On {names(study, passed)} a policy that holds training rows was passed over." * bool(passed),
     )
-    header = ["Data set", "Policy", "Metric", "Test score", "Difference", "From", "Mean cost", "Candidates"]
-    return Table(caption, header, rows, frame)
+    header = ["Data set", "Policy", "Classifier", "Metric", "On new cases", "Difference", "From", "Mean cost"]
+    return Table(caption, [*header, "Candidates"], rows, frame)
 
 
 def on_dataset(study: Study, dataset: str) -> Finding:
     advice, (score, gap, cost) = advice_for(study, dataset), _on_test_rows(study, dataset)
     policy, reference = (describe(study, each.method, each.spend) for each in (advice.policy, advice.reference))
-    metric, whole = words.METRIC_NAMES[advice.metric], _price_of_everything(study, dataset)
+    metric, whole = study.metric_name(dataset), _price_of_everything(study, dataset)
     of_what = "what buying everything costs" if advice.reference_buys_everything else "the list price of everything"
     against = "buying everything" if advice.reference_buys_everything else f"the best policy, {reference}"
     within = sign(advice.metric) * (advice.reference.score - advice.policy.score) <= advice.margin + 1e-12
     # With everything bought, the judge scores all methods alike.
-    alike = study.classifier == "judge" and study.of(dataset)["everything"].all()
+    alike = advice.classifier == "judge" and study.of(dataset)["everything"].all()
     if alike:
         headline = f"On {study.title(dataset)}, every policy buys everything, so the judge cannot tell them apart."
-    elif study.classifier == "judge" and cells_of(study, advice.policy)["everything"].all():
-        headline = f"On {study.title(dataset)}, no policy saves anything within the margin: buy everything."
+    elif advice.classifier == "judge" and advice.policy.buys_everything:
+        others = "no policy without training rows" if advice.passed_over else "no policy"
+        headline = f"On {study.title(dataset)}, {others} saves anything within the margin: buy everything."
     else:
-        headline = f"On {study.title(dataset)}, use {policy}."
+        own = " with its own classifier" * (advice.classifier == "own")
+        headline = f"On {study.title(dataset)}, use {policy}{own}."
     if alike:
         why = "Add smaller `budgets:` to find a saving, or compare the methods by `--classifier own`."
     elif not within:
         why = f"No chosen policy comes within {advice.margin:.3g} of {against} on validation rows; this is the nearest."
-    elif gap is MISSING:
+    elif advice.policy == advice.reference:
         why = f"No cheaper policy comes within {advice.margin:.3g} of it on validation rows."
     else:
         why = f"It is the cheapest policy within {advice.margin:.3g} of {against} on validation rows."
     if gap is not MISSING and not alike:
-        why += f" On test rows the difference is {words.estimate(gap, signed=True)}."
+        why += f" On test rows that the choice never saw, the difference is {words.estimate(gap, signed=True)}."
         if gap.has_interval and gap.scaled(sign(advice.metric)).low < -advice.margin:
             why += " That does not rule out a loss beyond the margin."
-    outcomes, expected = expectations(study, dataset)
-    fresh = expected.get(advice.metric)
-    units = f"{fresh.n:,} {fresh.unit} with " if fresh and outcomes.facts["units"] is not None else ""
     details = [
-        f"Test {metric} {words.estimate(score)} {_over(score)}, at a mean cost of {words.amount(cost)}: "
+        f"It predicts with {CLASSIFIER_NAMES[advice.classifier]}, at a mean cost of {words.amount(cost)}: "
         f"{words.percent(cost / whole)} of {of_what} ({words.amount(whole)}).",
+        _on_new_cases(study, dataset, f"On new cases, expect {metric} {words.estimate(score)}") * (score.n > 0),
         why,
-        f"On new cases, expect {metric} {words.estimate(fresh)} from the policy of seed {advice.seeds[0]} "
-        f"(95 % interval from resampling {units}{sample_in_words(outcomes)})."
-        if fresh
-        else "",
+        _training_rows(study, advice),
         _leader(study, dataset),
         f"{words.count(advice.n_left_out, 'policy', 'policies')} lacked a seed or the score, and took no part."
         * (advice.n_left_out > 0),
     ]
-    return Finding(headline, list(filter(None, details)), advice.policy.cell_ids[0])
+    export = f"--cell {advice.cell_id} --classifier {advice.classifier}"
+    return Finding(headline, list(filter(None, details)), export + " --with-training-rows" * advice.policy.carries_rows)
 
 
 def overall(study: Study) -> list[Finding]:
@@ -128,7 +132,10 @@ def overall(study: Study) -> list[Finding]:
                 if pd.notna(first["low"])
                 else "no intervals"
             )
-            details = [f"Of {len(points)} methods, by area under the cost curve: {', '.join(ranks)} ({spread})."]
+            details = [
+                f"Of {len(points)} methods, by area under the cost curve and by {study.scorer}: "
+                f"{', '.join(ranks)} ({spread})."
+            ]
             details += ["The intervals of the first two overlap."] * int(first["high"] >= second["low"])
             if left := [method for method in study.main["method"].unique() if method not in set(points["method"])]:
                 details.append(f"Not ranked, for lack of the others' cells: {names(study, left)}.")
@@ -144,14 +151,17 @@ def overall(study: Study) -> list[Finding]:
             )
             where = f"{describe(study, worst['method'], worst['spend'])} on {study.name(worst['dataset'])}"
             share = f"{words.estimate(estimate_of(worst), 1)} % {_over(estimate_of(worst))}"
-            detail = f"The lowest of {len(points):,} is {where} under {words.missingness(worst)}: {share}."
+            detail = (
+                f"By {study.scorer}, the lowest of {len(points):,} is {where} under "
+                f"{words.missingness(worst)}: {share}."
+            )
             findings.append(Finding(f"Under missingness, policies keep {spread} % of their full-data score.", [detail]))
     return findings
 
 
 def cautions(study: Study, examined: list[str]) -> list[str]:
     """`examined` are the data sets whose steps may be read."""
-    sweep, found = study.sweep, []
+    sweep, found = study.sweep, from_the_folder(study)
     if sweep.partial:
         lacking = {"failed": len(sweep.failed), "still to run": sweep.n_remaining}
         counts = (
@@ -166,13 +176,14 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
     if len(sweep.seeds) == 2:
         found.append("With two seeds the intervals are very wide: five would make them about a seventh as wide.")
     for dataset in study.shown_datasets:
-        if pd.notna(low := sweep.facts[dataset]["pattern_low"]) and low > BEYOND_CHANCE:
+        # Folders of format 2 store this figure and no cautions.
+        if sweep.facts[dataset]["cautions"] is None and sweep.facts[dataset]["pattern_low"] > BEYOND_CHANCE:
             found.append(
                 f"On {study.name(dataset)} the pattern of empty cells alone predicts the class, with AUROC "
                 f"{pattern_in_words(study, dataset)}. A policy can read that pattern from its legal actions or from "
                 "what it buys, so its score may not hold where tests are ordered differently."
             )
-    positives = {dataset: expectations(study, dataset)[0].n_positive() for dataset in examined}
+    positives = {dataset: n_positive(expectation_for(study, dataset)) for dataset in examined}
     if few := [f"{n} on {study.name(label)}" for label, n in positives.items() if n is not None and n < _FEW_POSITIVES]:
         found.append(f"Few test rows are positive, so the scores are rough: {words.listing(few)}.")
     if unbounded := [
@@ -182,8 +193,7 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
             f"On {names(study, unbounded)} no finished cell with this score buys everything, so the margin is measured "
             "from the best policy. To measure it from buying everything, `budgets:` needs `all`."
         )
-    if missed := study.chosen.loc[study.chosen["target_met"].eq(False), "method"].unique().tolist():
-        found.append(f"Some cells of {names(study, missed)} missed their target cost. Compare them by what they spent.")
+    found += about_spending(study.results, study.chosen["cell_id"])
     try:
         retention_points(study)
     except Unsupported as error:
@@ -191,18 +201,41 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
     return found
 
 
+def from_the_folder(study: Study) -> list[str]:
+    """The cautions that the terminal shows too."""
+    return about_stale_cells(study.results) + about_data(study.results, study.shown_datasets)
+
+
 @remembered
 def _on_test_rows(study: Study, dataset: str) -> tuple[Estimate, Estimate, float]:
-    """The recommended policy's score, its difference from the reference unless it is that, and its cost."""
-    advice = advice_for(study, dataset)
-    own, reference = (cells_of(study, each) for each in (advice.policy, advice.reference))
-    column = score_column(advice.metric, study.classifier)
-    # A seed whose test rows hold one class alone has no AUROC.
-    scored = own[column].notna().to_numpy() & reference[column].notna().to_numpy()
-    scores, others = own[column][scored], reference[column][scored]
-    score = over_seeds(scores, advice.metric)
-    gap = MISSING if advice.policy.cell_ids == advice.reference.cell_ids else statistics.difference(scores, others)
-    return score, gap, float(own["mean_cost"].mean())
+    """The score to expect, its difference from the reference unless that was chosen, and the policy's cost."""
+    advice, expectation = advice_for(study, dataset), expectation_for(study, dataset)
+    differs = advice.policy != advice.reference and any(each.policy != each.reference for each in advice.by_seed)
+    gap = expectation.difference() if differs else MISSING
+    return expectation.score(advice.metric), gap, float(cells_of(study, advice.policy)["mean_cost"].mean())
+
+
+def _on_new_cases(study: Study, dataset: str, promise: str) -> str:
+    expectation = expectation_for(study, dataset)
+    basis = ["95 % interval"] * _on_test_rows(study, dataset)[0].has_interval
+    if expectation.outcomes:
+        basis.append(f"from {sample_in_words(expectation)}")
+        if study.sweep.facts[dataset]["units"] is not None:
+            basis.append(f"in {expectation.from_rows['mean_cost'].n:,} split_by units")
+    spent = f"Those choices spent {words.amount(expectation.score('mean_cost').value)} on average."
+    differ = len({(each.policy.method, each.policy.spend) for each in expectation.recommendation.by_seed}) > 1
+    return words.sentences(
+        promise + f" ({' '.join(basis)})" * bool(basis) + ".", how_chosen(study, dataset), spent * differ
+    )
+
+
+def _training_rows(study: Study, advice: Recommendation) -> str:
+    if advice.policy.carries_rows:
+        return "Its file holds training rows, so share it only as you would share the table."
+    if advice.passed_over is None:
+        return ""
+    other = describe(study, advice.passed_over.method, advice.passed_over.spend)
+    return f"The choice would be {other}, but its file holds training rows. To allow that, add `--with-training-rows`."
 
 
 def _price_of_everything(study: Study, dataset: str) -> float:
@@ -229,7 +262,7 @@ def _leader(study: Study, dataset: str) -> str:
     ]
     first = points.iloc[0]
     where = ("At " if first["over"].startswith("budget ") else "Over ") + first["over"]
-    basis = f"paired 95 % intervals over {first['n']} seeds"
+    basis = f"by {study.scorer}; paired 95 % intervals over {first['n']} seeds"
     return f"{where}, {study.name(first['reference'])} {'; it '.join(parts)} ({basis})."
 
 

@@ -26,7 +26,7 @@ def data_table(study: Study) -> Table:
         rows.append(
             [
                 study.name(label),
-                words.METRIC_NAMES[study.metric_of(label)],
+                study.metric_name(label),
                 *(f"{size:,}" for size in sizes.values()),
                 words.span(map(int, n_test[label])) if label in n_test else "missing",
                 words.amount(price),

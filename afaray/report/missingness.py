@@ -66,7 +66,7 @@ def retention_by_group(study: Study) -> Chart:
             if study.intervals == "thesis":
                 found = thesis_rules.across_data_sets([_ratio(*pair[:, 0].mean(0)) for pair in each])
             else:
-                found = statistics.pooled_ratio(each).clipped(0, np.inf)
+                found = study.pooled(statistics.pooled_ratio(each), datasets)
             members = planned[(planned["method"] == method) & (planned["missing_rate"] == rate)]
             complete = members.loc[members["dataset"].isin(datasets), "complete"].all()
             rows.append(row | columns(found.scaled(100)) | {"spends": spends[method], "complete": complete})
@@ -109,7 +109,7 @@ def change_by_family(study: Study, families: Mapping[str, str] | None = None, ra
         else:
             each = _samples(own.sort_values(["seed", "method"]), ["dataset"]).values()
             found = statistics.pooled_ratio([pair.reshape(-1, own["method"].nunique(), 2) for pair in each])
-            found = found.clipped(0, np.inf).scaled(100, -100)
+            found = study.pooled(found, own["dataset"].unique()).scaled(100, -100)
         members = {f"{key}s": ", ".join(own[key].unique()) for key in ("method", "dataset")}
         members["spends"] = _spends(own[["dataset", "method", "spend"]])
         rows.append({"panel": panel, "row": family, **members, **columns(found), "complete": True})
@@ -174,14 +174,14 @@ def retention_points(study: Study) -> pd.DataFrame:
     cells, samples = largest_budgets(study, injected_cells(study)), _samples(_pairs(study), ["policy"])
     points = _at_every_rate(study, cells).query("missing_rate > 0").reset_index(drop=True)
     points, rows = points[["policy", "dataset", "method", *CONDITION, "spend"]], []
-    for policy in points["policy"]:
+    for policy, dataset in zip(points["policy"], points["dataset"], strict=True):
         top, bottom = samples.get((policy,), np.empty((0, 2))).T
         if not len(top):
             rows.append({"n": 0})
         elif study.intervals == "thesis":
-            rows.append(columns(study.estimate(_ratio(top, bottom), "").scaled(100)))
+            rows.append(columns(study.estimate(_ratio(top, bottom), dataset).scaled(100)))
         else:
-            rows.append(columns(statistics.ratio(top, bottom).clipped(0, np.inf).scaled(100)))
+            rows.append(columns(study.pooled(statistics.ratio(top, bottom), [dataset]).scaled(100)))
     points = points.join(pd.DataFrame(rows)).assign(kind=_kinds(study, points), x=100 * points["missing_rate"])
     return points.assign(complete=completeness(study, points))
 

@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from importlib.resources import files
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
 from afaray.report import contents, findings, words
 from afaray.report.chart import Chart
+from afaray.report.outlet import Outlet
 from afaray.report.study import Study, Unsupported
-from afaray.report.table import write
 from afaray.results.location import Location, locate
 
-_PAGE = "index.html"
+_PAGE, _RECORD = "index.html", ".afaray-report.json"
+_SIGNATURE = "This page is by afaray"
 _MOST_ROWS = 300
 _LONGEST_NAME = 80
 _OWN_LINK = re.compile(r'<a class="file" href="((?:figures|tables)/[\w-]+\.\w+)"')
@@ -26,7 +28,7 @@ _OWN_LINK = re.compile(r'<a class="file" href="((?:figures|tables)/[\w-]+\.\w+)"
 class _Book:
     """The page's sections, as its items are built and saved."""
 
-    folder: Location
+    folder: Path
     sections: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)
 
@@ -60,9 +62,25 @@ class _Book:
         return name
 
 
-def write_report(study: Study, out: str | PathLike[str] | Location | None = None) -> Location:
-    """Write the report to `out`, by default `report` in the results folder, and return where its page is."""
-    book = _Book(study.results.folder / "report" if out is None else locate(out))
+def write_report(study: Study, out: str | PathLike[str] | Location | None = None, force: bool = False) -> Location:
+    """Write the report to `out`, by default `report` in the results folder, and return where its page is.
+
+    Without `force`, nothing is written if that would replace a file that afaray did not write.
+    """
+    outlet = Outlet(study.results.folder / "report" if out is None else locate(out), _RECORD, force)
+    place = outlet.folder / _PAGE
+    # The first release kept no record of its files but its page's links.
+    if not outlet.written and place.is_file() and _SIGNATURE in (page := place.read_bytes().decode(errors="replace")):
+        outlet.adopt([_PAGE, *_OWN_LINK.findall(page)])
+    outlet.check([_PAGE])  # before the slow drawing
+    # What the last report wrote and this one does not would pass for current.
+    with outlet.staging(remove_others=True) as folder:
+        (folder / _PAGE).write_bytes(_page(study, _Book(folder)).encode(errors="replace"))
+    return place
+
+
+def _page(study: Study, book: _Book) -> str:
+    """Saves the figures and tables as it goes."""
     shown, examined = contents.drawn(study), contents.examined(study)
     for item in (contents.recommendations(study), *contents.contents(study, shown)):
         book.add(item)
@@ -71,32 +89,24 @@ def write_report(study: Study, out: str | PathLike[str] | Location | None = None
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters["tied"] = lambda text: re.sub(r"(?<=\d) %", "\N{NO-BREAK SPACE}%", text)
     environment.filters["split_code"] = lambda text: text.split("`") if text.count("`") % 2 == 0 else [text]
-    page = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
         name=study.results.folder.absolute().name,
         summary=_summary(study),
         cautions=findings.cautions(study, examined) + _limits(study, shown, examined),
         findings=[*found, *findings.overall(study)],
-        export_flags="" if study.classifier == "judge" else " --classifier own",
         sections=book.sections,
         most_rows=_MOST_ROWS,
         spec=study.results.spec_text,
         versions=study.results.manifest.get("versions", {}),
         reporter=version("afaray"),
     )
-    place = book.folder / _PAGE
-    earlier = _OWN_LINK.findall(place.read_bytes().decode(errors="replace")) if place.is_file() else []
-    write(book.folder, _PAGE, page.encode(errors="replace"))
-    # What the last report wrote and this one did not would pass for current.
-    for stale in set(earlier) - set(_OWN_LINK.findall(page)):
-        (book.folder / stale).unlink(missing_ok=True)
-    return place
 
 
 def _summary(study: Study) -> str:
     cells, kinds = study.chosen, {"method": "method", "dataset": "data set", "seed": "seed"}
     counts = [words.count(cells[column].nunique(), kind) for column, kind in kinds.items()]
-    scorer = "the judge, one classifier that all methods share" if study.classifier == "judge" else study.scorer
-    return f"{words.count(len(cells), 'cell')}: {words.listing(counts)}. Scores are on test rows, by {scorer}."
+    scorer = "the judge, one classifier that all methods share" if study.compared_by == "judge" else study.scorer
+    return f"{words.count(len(cells), 'cell')}: {words.listing(counts)}. Comparisons are on test rows, by {scorer}."
 
 
 def _limits(study: Study, shown: Study, examined: list[str]) -> list[str]:
@@ -109,6 +119,6 @@ def _limits(study: Study, shown: Study, examined: list[str]) -> list[str]:
     if 0 < len(examined) < n_datasets:
         limits.append(f"'In practice' covers the first {len(examined)} data sets.")
     limits = [words.sentences(*limits, "Choose others with `--dataset` or `--method`.")] if limits else []
-    return limits + ["The folder has no `steps`, so nothing shows what is bought or expected on new cases."] * (
+    return limits + ["The folder has no `steps`, so nothing shows what is bought, and no test rows are resampled."] * (
         not study.sweep.has_steps
     )

@@ -33,9 +33,9 @@ def policy_points(study: Study, cells: pd.DataFrame) -> pd.DataFrame:
     metrics, members = points["dataset"].map(study.metric_of), cells.groupby("policy").indices
     scores, costs = cells["score"].to_numpy(), cells["mean_cost"].to_numpy()
     rows = [
-        columns(study.estimate(scores[members[policy]], metric))
-        | columns(study.estimate(costs[members[policy]], "mean_cost"), "cost")
-        for policy, metric in zip(points["policy"], metrics, strict=True)
+        columns(study.estimate(scores[members[policy]], dataset))
+        | columns(study.estimate(costs[members[policy]], dataset, "mean_cost"), "cost")
+        for policy, dataset in zip(points["policy"], points["dataset"], strict=True)
     ]
     points = points.assign(metric=metrics).join(pd.DataFrame(rows))
     return points.assign(complete=completeness(study, points), state="finished")
@@ -86,7 +86,7 @@ def unseen(study: Study) -> str:
 
 def table_caption(study: Study, *sentences: str) -> str:
     """With all that the sweep lacks, so that the mark travels with the table's files."""
-    return words.sentences(study.sweep.partial, *sentences, unseen(study))
+    return words.sentences(study.sweep.mark, *sentences, unseen(study))
 
 
 def names(study: Study, labels: Iterable[str], most: int = 6) -> str:

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from afaray.errors import InputError, unknown
 from afaray.report import words
 from afaray.report.sweep import Sweep
-from afaray.results import statistics, thesis_rules
-from afaray.results.labels import describe_data
+from afaray.results import thesis_rules
+from afaray.results.labels import describe_data, describe_positive
 from afaray.results.policies import mildest, score_column, sign
 from afaray.results.reading import Results
 from afaray.results.recommendation import check_margin
@@ -34,8 +34,8 @@ class Study:
     results: Results
     metric: str | None = None
     """By default each data set's headline metric."""
-    classifier: str = "judge"
-    """Or `own`."""
+    classifier: str | None = None
+    """`judge` or `own`. By default the judge compares the methods, and the better of the two is recommended."""
     methods: Sequence[str] = ()
     """Which to show, in this order; by default all. The name of a varied entry stands for all its labels."""
     datasets: Sequence[str] = ()
@@ -50,11 +50,13 @@ class Study:
     """How much worse than buying everything the recommended policy may be."""
     budget: float | None = None
     """The hard budget of the figures that show only one."""
+    with_training_rows: bool = False
+    """Whether to recommend a policy whose file would hold training rows."""
     memory: dict[Any, Any] = field(default_factory=dict, repr=False)
     """What has been read from the folder, shared with the studies that `but` derives."""
 
     def __post_init__(self) -> None:
-        score_column(self.metric or "accuracy", self.classifier)
+        score_column(self.metric or "accuracy", self.compared_by)
         check_margin(self.margin)
         if self.intervals not in INTERVALS:
             raise InputError(unknown("rule for intervals", self.intervals, INTERVALS))
@@ -81,6 +83,10 @@ class Study:
         return replace(self, **changes)
 
     @property
+    def compared_by(self) -> str:
+        return "judge" if self.classifier is None else self.classifier
+
+    @property
     def sweep(self) -> Sweep:
         if self.results not in self.memory:
             self.memory[self.results] = Sweep(self.results)
@@ -100,7 +106,7 @@ class Study:
         cells = self.select(self.sweep.cells).assign(score=np.nan, val_score=np.nan)
         metrics = cells["dataset"].map({label: self.metric_of(label) for label in self.shown_datasets})
         for metric in metrics.unique():
-            column = score_column(metric, self.classifier)
+            column = score_column(metric, self.compared_by)
             cells.loc[metrics == metric, ["score", "val_score"]] = cells.loc[
                 metrics == metric, [column, f"val_{column}"]
             ].to_numpy()
@@ -113,9 +119,7 @@ class Study:
         if self.chosen.empty:
             raise Unsupported("No cell of the chosen methods and data sets is finished. See `afaray status`.")
         if cells.empty:
-            score = (
-                score_column(self.metric or "accuracy", self.classifier) if self.metric else f"{self.classifier} score"
-            )
+            score = score_column(self.metric, self.compared_by) if self.metric else f"{self.compared_by} score"
             raise Unsupported(f"No finished cell of those chosen has the {score}. Choose another metric or classifier.")
         return cells
 
@@ -154,19 +158,30 @@ class Study:
         """The data set's name, and its missingness if its main cells have some."""
         return describe_data({**self.of(dataset).iloc[0], "dataset": self.name(dataset)})
 
-    def axis(self, dataset: str) -> str:
+    def metric_name(self, dataset: str) -> str:
         metric = self.metric_of(dataset)
-        return words.capital(words.METRIC_NAMES[metric]) + " (lower is better)" * (sign(metric) < 0)
+        return words.METRIC_NAMES[metric] + describe_positive(metric, self.sweep.facts[dataset])
+
+    def axis(self, dataset: str) -> str:
+        return words.capital(self.metric_name(dataset)) + " (lower is better)" * (sign(self.metric_of(dataset)) < 0)
 
     @property
     def scorer(self) -> str:
-        return "the judge" if self.classifier == "judge" else "each method's own classifier"
+        return "the judge" if self.compared_by == "judge" else "each method's own classifier"
 
-    def estimate(self, values: ArrayLike, metric: str) -> Estimate:
-        """The mean of a score or of `mean_cost` over seeds, by the chosen rule."""
+    def estimate(self, values: ArrayLike, dataset: str, score: str | None = None) -> Estimate:
+        """The mean over seeds of the data set's metric, or of `score`, by the chosen rule."""
         if self.intervals == "thesis":
             return replace(thesis_rules.one_deviation(values), unit="seeds, one standard deviation")
-        return over_seeds(values, metric)
+        return self.results.estimate(dataset, score or self.metric_of(dataset), values)
+
+    def difference(self, gaps: ArrayLike, dataset: str) -> Estimate:
+        return self.results.difference(dataset, self.metric_of(dataset), gaps)
+
+    def pooled(self, found: Estimate, datasets: Iterable[str], highest: float = np.inf) -> Estimate:
+        """A figure made of several scores on these data sets, such as a share retained, kept from being a point."""
+        doubts = [self.results.sample(dataset).doubt(self.metric_of(dataset)) for dataset in datasets]
+        return found.never_a_point(float(np.mean(doubts))).clipped(0, highest)
 
     def interval_note(self, counts: Iterable[int]) -> str:
         several = [n for n in counts if n > 1]
@@ -176,11 +191,6 @@ class Study:
             rule = "the thesis's rule, not a 95 % interval"
             return f"Means ± one standard deviation over {words.span(several)} seeds: {rule}."
         return f"Means with 95 % intervals from resampling {words.span(several)} seeds."
-
-
-def over_seeds(values: ArrayLike, metric: str) -> Estimate:
-    """The mean of a score or of `mean_cost`, with a 95 % interval that stays within its possible values."""
-    return statistics.mean(values).clipped(0, 1 if sign(metric) > 0 and metric != "mean_cost" else np.inf)
 
 
 def at_budget(cells: pd.DataFrame, budget: float) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from afaray.errors import InputError
 from afaray.report import words
+from afaray.results.inputs import stale_cells
 from afaray.results.labels import CONDITION, SPEND, describe_spend
 from afaray.results.policies import with_policies
 from afaray.results.reading import Results
@@ -22,11 +23,9 @@ class Sweep:
         if results.cells.empty:
             failed = f" ({len(results.failures)} failed)" if len(results.failures) else ""
             raise InputError(f"{results.folder} has no finished cell{failed}, so nothing to show. See `afaray status`.")
-        self.facts: dict[str, dict[str, Any]] = results.datasets.set_index("dataset").to_dict("index")
-        for label in sorted(set(results.cells["dataset"]) - set(self.facts)):
-            raise InputError(
-                f"{results.folder} lacks the facts of data set {label!r}. Run the sweep again to add them."
-            )
+        self.facts = results.facts
+        for label in results.cells["dataset"].unique():
+            results.facts_of(label)
         # Failed cells go through the same steps, so that they can be shown where they are missing.
         both = pd.concat([results.cells, results.failures[list(COORDINATES)]], ignore_index=True)
         both = _described(with_policies(both, results.datasets))
@@ -83,6 +82,12 @@ class Sweep:
 
     def whole_price(self, dataset: str) -> float:
         return float(self.facts[dataset]["prices"].sum())
+
+    @cached_property
+    def mark(self) -> str:
+        """What every figure and table has to say of the sweep. Empty if all is well."""
+        n_stale = len({cell_id for cell_ids in stale_cells(self.results).values() for cell_id in cell_ids})
+        return words.sentences(self.partial, f"Stale: {words.count(n_stale, 'cell')}." * (n_stale > 0))
 
     @property
     def partial(self) -> str:

@@ -4,9 +4,10 @@ import numpy as np
 
 from afaray.report import words
 from afaray.report.advice import by_merit, showcase
-from afaray.report.episodes import affordable, episodes, numbered
+from afaray.report.episodes import affordable, episodes
 from afaray.report.points import names
 from afaray.report.study import Study, remembered
+from afaray.results.outcomes import numbered
 
 MOST_STEPS_KEPT = 30
 PATH_LENGTH = 4

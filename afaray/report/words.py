@@ -22,18 +22,10 @@ METRIC_NAMES = {
 PHASES = {"train": "in training", "test": "at test", "both": "in training and at test"}
 _VARIED = re.compile(r"(.+?)\[(\w+=.*)\]", re.DOTALL)
 _ALPHA = re.compile(r"(?<=alpha )[\d.e+-]+")
-_MOST_DIGITS = 6
 
 
 def estimate(found: Estimate, digits: int = 3, signed: bool = False) -> str:
-    """`0.812 [0.790, 0.834]`. A signed one gets more digits rather than an end that looks like zero and is not."""
-    if math.isnan(found.value):
-        return "missing"
-    numbers = [found.value, found.low, found.high] if found.has_interval else [found.value]
-    while signed and digits < _MOST_DIGITS and any(number and not round(number, digits) for number in numbers[1:]):
-        digits += 1
-    value, *ends = (f"{number:{'+' * signed}z.{digits}f}" for number in numbers)
-    return f"{value} [{ends[0]}, {ends[1]}]" if ends else value
+    return "missing" if math.isnan(found.value) else found.in_words(digits, signed)
 
 
 def amount(cost: float) -> str:

@@ -25,6 +25,13 @@ class DamagedFile(InputError):
     """A file is gone or unreadable in itself. A network or permission error is not this: it must cost no results."""
 
 
+def describe_damage(files: Sequence[Location]) -> str:
+    lines = [f"{file} is missing or damaged." for file in files]
+    it = "it" if len(files) == 1 else "them"
+    fix = f"Delete what is left of {it}, and run the sweep again to recompute what was lost."
+    return (" " if len(files) == 1 else "\n").join([*lines, fix])
+
+
 def from_rows(table: str, rows: Sequence[Mapping[str, Any]]) -> pa.Table:
     return pa.Table.from_pylist(rows, SCHEMAS[table])
 
@@ -62,8 +69,7 @@ class Shelf:
             with reaching(path), path.open("rb") if isinstance(path, Remote) else pa.OSFile(str(path)) as source:
                 yield pq.ParquetFile(source, page_checksum_verification=True)
         except (OSError, pa.ArrowInvalid):
-            fix = "Delete what is left of it, and run the sweep again to recompute what it held."
-            raise DamagedFile(f"{path} is missing or damaged. {fix}") from None
+            raise DamagedFile(describe_damage([path])) from None
 
     def read(self, table: str, batch: int, columns: Sequence[str] | None = None) -> pa.Table:
         """Columns that the file's format did not have yet are null."""

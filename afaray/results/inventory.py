@@ -3,7 +3,7 @@
 import io
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from afaray.results.checksum import is_intact
 from afaray.results.files import EMPTY_BATCH, DamagedFile, Shelf
+from afaray.results.lease import in_use
 from afaray.results.location import Location, for_each, reaching, sizes_in
 from afaray.results.manifest import SUPERSEDED, TRAINED
 from afaray.results.schema import CELL_TABLES, SCHEMAS
@@ -71,6 +72,20 @@ def take_inventory(folder: Location) -> Inventory:
                     cell = StoredCell(superseded, batch, **row)
                     inventory.cells[superseded, cell.cell_id, cell.definition] = cell
     return inventory
+
+
+def damaged_tables(folder: Location) -> list[Location]:
+    """The missing or unreadable files of the tables. While a sweep runs, files come and go, so none is missing."""
+    running, superseded = in_use(folder), str(folder / SUPERSEDED)
+    files = [file for file in take_inventory(folder).damaged if not str(file).startswith(superseded)]
+    return [file for file in files if not running or file.exists()]
+
+
+def damaged_stages(folder: Location, stage_ids: Iterable[str]) -> list[Location]:
+    """Of these stages, the files that are missing or cut short. A folder may be kept without any of them."""
+    wanted = sorted(set(stage_ids)) if stage_sizes(folder) else []
+    rows = for_each(folder, partial(stage_row, folder), wanted)
+    return [stage_path(folder, stage_id) for stage_id, row in zip(wanted, rows, strict=True) if row is None]
 
 
 def _look(shelf: Shelf, small: set[str], file: tuple[str, int]) -> tuple[bool, list[dict[str, str]]] | None:

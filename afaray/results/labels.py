@@ -31,3 +31,9 @@ def describe_data(cell: Mapping[str, Any]) -> str:
         return cell["dataset"]
     unit = " per column" if cell["missing_unit"] == "column" else ""
     return f"{cell['dataset']}, {cell['mechanism']} {cell['missing_rate']:g}{unit} at {cell['missing_at']}"
+
+
+def describe_positive(score: str, facts: Mapping[str, Any]) -> str:
+    """What follows the name of a score that depends on which class is the positive one."""
+    depends = score in ("sensitivity", "specificity", "average_precision") and present(facts["positive"])
+    return f" (positive: {facts['positive']})" * depends

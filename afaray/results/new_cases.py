@@ -8,7 +8,9 @@ from scipy import sparse
 from scipy.special import ndtr, stdtrit
 
 from afaray import metrics
-from afaray.results.statistics import Estimate, check_level, widened_for_a_share
+from afaray.results import intervals
+from afaray.results.intervals import Sample
+from afaray.results.statistics import Estimate, check_level, unseen_share, widened_for_a_share
 
 RESAMPLES = 2000
 NEEDS_PROBABILITIES = ("auroc", "average_precision", "log_loss")
@@ -29,12 +31,12 @@ def for_new_cases(
     positive: int | None = None,
     error_costs: np.ndarray | None = None,
     level: float = 0.95,
+    resamples: int = RESAMPLES,
 ) -> dict[str, Estimate]:
     """Each score that applies, and `mean_cost` if `costs` are given, with a percentile bootstrap interval.
 
     `labels`, `predictions`, `costs` and `units` are [rows], and `probabilities` [rows, classes]. The rows of a unit are
-    drawn together. Accuracy, F1, sensitivity and specificity get at least Wilson's interval, and so do an AUROC, an
-    average precision and an error cost that no resample changes.
+    drawn together. Every interval allows for mistakes that the rows happen to lack.
     """
     check_level(level)
     unit_of = np.arange(len(labels)) if units is None else np.unique(units, return_inverse=True)[1]
@@ -44,18 +46,19 @@ def for_new_cases(
     )
     passes = [
         metrics.from_confusion(totals.reshape(-1, n_classes, n_classes), positive, error_costs)
-        for totals in _totals(tallies, random)
+        for totals in _totals(tallies, resamples, random)
     ]
     # In each of these arrays the rows as they are come first, and the resamples follow.
     drawn = {name: np.concatenate([scores[name] for scores in passes]) for name in passes[0]}
     if probabilities is not None:
         each = [
             metrics.scores(labels[rows], probabilities[rows, None], predictions[rows, None], positive)
-            for rows in _row_samples(unit_of, probabilities.size, random)
+            for rows in _row_samples(unit_of, probabilities.size, resamples, random)
         ]
         drawn |= {name: np.concatenate([scores[name] for scores in each]) for name in NEEDS_PROBABILITIES}
     if costs is not None:
-        drawn["mean_cost"] = np.array([costs[rows].mean() for rows in _row_samples(unit_of, len(costs), random)])
+        samples = _row_samples(unit_of, len(costs), resamples, random)
+        drawn["mean_cost"] = np.array([costs[rows].mean() for rows in samples])
 
     unit = "test rows" if units is None else "split_by units"
     estimates = {
@@ -63,26 +66,25 @@ def for_new_cases(
         for name, values in drawn.items()
         if np.isfinite(values[0])
     }
-    return {name: _with_floor(name, found, labels, positive, error_costs, level) for name, found in estimates.items()}
+    rows, cases = (Sample.of(labels, n_classes, each, positive, error_costs) for each in (None, units))
+    return {
+        name: _with_floor(intervals.of_score(found, name, cases, level), name, rows, level)
+        for name, found in estimates.items()
+    }
 
 
-def _with_floor(
-    name: str, found: Estimate, labels: np.ndarray, positive: int | None, error_costs: np.ndarray | None, level: float
-) -> Estimate:
+def _with_floor(found: Estimate, name: str, rows: Sample, level: float) -> Estimate:
     """Resampling cannot draw a mistake that the test rows lack, so it is too sure of a score that is nearly perfect."""
-    unchanged, n_positive = found.low == found.high, int((labels == positive).sum())
-    if name == "error_cost" and unchanged and error_costs is not None:
-        unseen = widened_for_a_share(Estimate(0, 0, 0, 0), len(labels), level).high
-        return found.reaching(found.low, found.high + unseen * float(error_costs.max()))
-    trials = dict.fromkeys(("accuracy", "f1_weighted", "f1_macro"), len(labels))
-    trials |= {"sensitivity": n_positive, "specificity": len(labels) - n_positive}
-    if unchanged:
-        rarest = int(np.unique(labels, return_counts=True)[1].min())
-        trials |= dict.fromkeys(("f1_macro", "auroc", "average_precision"), rarest)
-    return widened_for_a_share(found, trials[name], level) if name in trials else found
+    if name == "error_cost" and rows.error_costs is not None:
+        return found.reaching(found.low, found.value + rows.doubt(name, level)).clipped(0, rows.highest(name))
+    if name == "log_loss":
+        return found.reaching(found.low, found.value + rows.doubt(name, level))
+    if name == "auroc":  # Wilson's interval would be twice as wide as need be
+        return found.reaching(found.value * (1 - unseen_share(rows.trials(name), level)), found.high)
+    return widened_for_a_share(found, rows.trials(name), level) if intervals.is_share(name) else found
 
 
-def _totals(tallies: sparse.csr_array, random: np.random.Generator) -> Iterator[np.ndarray]:
+def _totals(tallies: sparse.csr_array, resamples: int, random: np.random.Generator) -> Iterator[np.ndarray]:
     """The sum of the lines of `tallies`, and then of resamples of them, some [resamples, columns] at a time."""
     n_units, n_columns = tallies.shape
     yield tallies.sum(0)[None]
@@ -90,14 +92,14 @@ def _totals(tallies: sparse.csr_array, random: np.random.Generator) -> Iterator[
     fingerprints = tallies @ random.integers(1 << 40, size=n_columns)
     _, first, counts = np.unique(fingerprints, return_index=True, return_counts=True)
     per_pass = max(1, _VALUES_PER_PASS // max(len(first), n_columns))
-    for start in range(0, RESAMPLES, per_pass):
-        yield random.multinomial(n_units, counts / n_units, min(per_pass, RESAMPLES - start)) @ tallies[first]
+    for start in range(0, resamples, per_pass):
+        yield random.multinomial(n_units, counts / n_units, min(per_pass, resamples - start)) @ tallies[first]
 
 
-def _row_samples(unit_of: np.ndarray, work: int, random: np.random.Generator) -> Iterator[np.ndarray]:
+def _row_samples(unit_of: np.ndarray, work: int, resamples: int, random: np.random.Generator) -> Iterator[np.ndarray]:
     rows, n_units = np.arange(len(unit_of)), unit_of.max() + 1
     yield rows
-    for _ in range(min(RESAMPLES, max(_FEWEST_RESAMPLES, _RATINGS_IN_ALL // work))):
+    for _ in range(min(resamples, max(_FEWEST_RESAMPLES, _RATINGS_IN_ALL * resamples // RESAMPLES // work))):
         yield rows.repeat(np.bincount(random.integers(n_units, size=n_units), minlength=n_units)[unit_of])
 
 

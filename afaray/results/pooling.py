@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from afaray.results.statistics import Estimate, bootstrap, widened_for_a_share
+from afaray.results.statistics import Estimate, bootstrap, unseen_share, widened_for_a_share
 
 _VALUES_PER_PASS = 1 << 20
 
@@ -35,7 +35,7 @@ def average_ranks(gains: Sequence[np.ndarray], level: float = 0.95) -> list[Esti
     """
     ranked = [ranks(of_data) for of_data in gains]
     n_methods = ranked[0].shape[1]
-    unseen = widened_for_a_share(Estimate(0, 0, 0, 0), _trials(ranked), level).high
+    unseen = unseen_share(_trials(ranked), level)
     means = [pooled_mean([of_data[:, method] for of_data in ranked], level) for method in range(n_methods)]
     return [rank.reaching(rank.value - unseen, rank.value + unseen).clipped(1, n_methods) for rank in means]
 

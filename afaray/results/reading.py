@@ -2,19 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from afaray.errors import InputError, unknown
-from afaray.results.files import Shelf, from_rows
+from afaray.results.files import DamagedFile, Shelf, describe_damage, from_rows
+from afaray.results.inventory import damaged_tables
 from afaray.results.labels import SPEND
 from afaray.results.location import Location, Remote, locate
 from afaray.results.manifest import RESOLVED_SPEC, read_manifest
 from afaray.results.schema import ALL_SCORES, COORDINATES, SCHEMAS
+
+# These import SciPy, which `afaray status` never needs.
+if TYPE_CHECKING:
+    from afaray.results.intervals import Sample
+    from afaray.results.outcomes import Outcomes
+    from afaray.results.statistics import Estimate
 
 _SETTING = ["dataset", "missing_at", "missing_unit", "mechanism", "missing_rate", *SPEND, "method"]
 
@@ -26,14 +35,21 @@ class Results:
         self.folder: Location = locate(folder)
         self.manifest = read_manifest(self.folder)
         self._shelf = Shelf(self.folder.absolute())
-        batches = self._shelf.read_batches("cells")
+        self._samples: dict[str, Sample] = {}
+        try:
+            batches = self._shelf.read_batches("cells")
+            failures, datasets = self._latest("failures", "cell_id"), self._latest("datasets", "dataset")
+        except DamagedFile as first:
+            files = damaged_tables(self._shelf.root)
+            raise DamagedFile(describe_damage(files) if files else str(first)) from None
         # A kill while cells were being moved can leave one in two batches.
         self._batch_of = {cell_id: batch for batch, rows in batches.items() for cell_id in rows["cell_id"].to_pylist()}
         cells = pa.concat_tables([from_rows("cells", []), *batches.values()]).to_pandas()
         self.cells: pd.DataFrame = _ordered(cells.drop_duplicates("cell_id", keep="last"), [*_SETTING, "seed"])
-        failures = self._latest("failures", "cell_id")
         self.failures = _ordered(failures[~failures["cell_id"].isin(self._batch_of)], [*_SETTING, "seed"])
-        self.datasets = _ordered(self._latest("datasets", "dataset"), ["dataset"])
+        self.datasets = _ordered(datasets, ["dataset"])
+        self.facts: dict[str, dict[str, Any]] = self.datasets.set_index("dataset").to_dict("index")
+        """Each data set's row of `datasets`."""
 
     def __repr__(self) -> str:
         return f"<Results of {len(self.cells)} cells in {self.folder}>"
@@ -87,11 +103,8 @@ class Results:
 
         The default is each data set's headline metric. One seed gets no interval.
         """
-        from afaray.results.statistics import interval  # imports SciPy, which `afaray status` never needs
-
         if metric is not None and metric not in ALL_SCORES:
             raise InputError(unknown("metric", metric, ALL_SCORES))
-        headline = dict(zip(self.datasets["dataset"], self.datasets["metric"], strict=True))
         cells = self.cells.copy()
         # Under a target cost each seed finds its own alpha.
         cells.loc[cells["target_cost"].notna(), ["alpha", "train_alpha"]] = float("nan")
@@ -102,11 +115,50 @@ class Results:
         rows = []
         for seeds in members.values():
             setting = settings[seeds[0]]
-            name = metric or headline.get(setting[0], "accuracy")
+            name = metric or self.facts_of(setting[0])["metric"]
             values, spend = scores[name][seeds], scores["mean_cost"][seeds].mean()
-            rows.append([*setting, name, values.mean(), *interval(values, level), len(seeds), spend])
+            found = self.estimate(setting[0], name, values, level)
+            rows.append([*setting, name, found.value, found.low, found.high, len(seeds), spend])
         columns = [*_SETTING, "metric", "mean", "low", "high", "n_seeds", "mean_cost"]
         return _ordered(pd.DataFrame(rows, columns=columns), _SETTING)
+
+    def estimate(self, dataset: str, score: str, values: ArrayLike, level: float = 0.95) -> "Estimate":
+        """The mean of `values` [seeds] of a score's column, with its interval over seeds."""
+        from afaray.results import intervals, statistics
+
+        name = score.removeprefix("val_").removeprefix("own_")
+        return intervals.of_score(statistics.mean(values, level), name, self.sample(dataset), level)
+
+    def difference(self, dataset: str, score: str, gaps: ArrayLike, level: float = 0.95) -> "Estimate":
+        """As `estimate`, of the differences [seeds] between two policies."""
+        from afaray.results import intervals, statistics
+
+        return intervals.of_difference(statistics.mean(gaps, level), score, self.sample(dataset), level)
+
+    def outcomes(self, cell_id: str, classifier: str = "judge") -> "Outcomes | None":
+        """How each test row of the cell ended. None if the folder holds no steps."""
+        from afaray.results.outcomes import outcome_columns, read_outcomes
+
+        steps = self.scan_steps(outcome_columns(classifier), [cell_id])
+        return read_outcomes(self.facts_of(self.cells["dataset"][self.cells["cell_id"] == cell_id].item()), steps)
+
+    def sample(self, dataset: str) -> "Sample":
+        """The size of one seed's test rows."""
+        from afaray.results.outcomes import balanced_sample
+
+        if dataset not in self._samples:
+            cell = self.cells[self.cells["dataset"] == dataset].sort_values(["seed", "mean_cost"]).iloc[0]
+            self._samples[dataset] = balanced_sample(self.facts_of(dataset), cell["n_test"])
+            # The scores of `cells` stay readable when `steps` is damaged, or a later run has moved it.
+            with suppress(InputError):
+                if outcomes := self.outcomes(cell["cell_id"]):
+                    self._samples[dataset] = outcomes.sample()
+        return self._samples[dataset]
+
+    def facts_of(self, dataset: str) -> dict[str, Any]:
+        if dataset not in self.facts:
+            raise InputError(f"{self.folder} lacks the facts of data set {dataset!r}. Run the sweep again to add them.")
+        return self.facts[dataset]
 
     def _matching(self, where: dict[str, Any]) -> list[str]:
         cells = self.cells

@@ -14,6 +14,7 @@ from afaray.errors import InputError
 RESAMPLES = 10_000
 _DRAWS_PER_PASS = 1 << 22
 _MOST_SEEDS_CACHED = 50
+_MOST_DIGITS = 6
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,27 @@ class Estimate:
     @property
     def has_interval(self) -> bool:
         return math.isfinite(self.low) and math.isfinite(self.high)
+
+    @property
+    def is_a_point(self) -> bool:
+        """Whether the interval has no width, but for rounding."""
+        return math.isclose(self.low, self.high, rel_tol=1e-6, abs_tol=1e-6)
+
+    def in_words(self, digits: int = 3, signed: bool = False) -> str:
+        """`0.812 [0.790, 0.834]`, with more digits where the ends would look equal, or a signed one look like zero."""
+        ends = [self.low, self.high] if self.has_interval and not self.is_a_point else []
+
+        def misleads(digits: int) -> bool:
+            rounded = {round(end, digits) for end in ends}
+            return len(rounded) == 1 or (signed and any(end and not round(end, digits) for end in ends))
+
+        while digits < _MOST_DIGITS and misleads(digits):
+            digits += 1
+        value, *shown = (f"{number:{'+' * signed}z.{digits}f}" for number in (self.value, *ends))
+        return f"{value} [{shown[0]}, {shown[1]}]" if shown else value
+
+    def never_a_point(self, half_width: float) -> "Estimate":
+        return self.reaching(self.value - half_width, self.value + half_width) if self.is_a_point else self
 
     def scaled(self, factor: float, shift: float = 0) -> "Estimate":
         low, high = (self.low, self.high) if factor > 0 else (self.high, self.low)
@@ -143,6 +165,11 @@ def widened_for_a_share(estimate: Estimate, trials: float, level: float) -> Esti
     centre, half_width = share + spread / 2, math.sqrt(max(share * (1 - share), 0) * spread + spread**2 / 4)
     low, high = (centre - half_width) / (1 + spread), (centre + half_width) / (1 + spread)
     return estimate.reaching(low, high).clipped(0, 1)
+
+
+def unseen_share(trials: float, level: float = 0.95) -> float:
+    """The largest share that Wilson's interval allows for what never happened in so many trials."""
+    return widened_for_a_share(Estimate(0, 0, 0, 0), trials, level).high
 
 
 def check_level(level: float) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from afaray import metrics
 from afaray.results import pooling, statistics, thesis_rules
 from afaray.results.new_cases import for_new_cases
 
@@ -111,3 +112,18 @@ def test_new_cases_draws_a_patients_rows_together():
 
     assert coverage(lambda random: accuracy(random, patients), 0.7, 200) == about_95(200)
     assert coverage(lambda random: accuracy(random, None), 0.7, 200) < 0.8
+
+
+def test_new_cases_with_a_rare_class_that_is_told_apart_well():
+    def draw(random, n_rows):
+        labels = (np.arange(n_rows) % 12 == 0).astype(int)
+        chance = stats.logistic.cdf(3 * random.normal(3 * labels, 1) - 6.9)
+        return labels, np.column_stack([1 - chance, chance])
+
+    random, stakes = np.random.default_rng(0), {"positive": 1, "error_costs": np.array([[0, 1], [10, 0]])}
+    labels, chances = draw(random, 200_000)
+    truth = metrics.scores(labels, chances[:, None], chances.argmax(1)[:, None], **stakes)
+    tables = (draw(random, 120) for _ in range(60))
+    found = [for_new_cases(y, p.argmax(1), 2, probabilities=p, resamples=100, **stakes) for y, p in tables]
+    covered = {name: np.mean([each[name].low <= truth[name][0] <= each[name].high for each in found]) for name in truth}
+    assert min(covered.values()) >= 0.9, covered
