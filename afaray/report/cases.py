@@ -86,7 +86,7 @@ def reliability(study: Study) -> Chart:
         if points["dataset"].nunique() == 1
         else "the recommended policy and the next best.",
         "On the diagonal they can be taken at their word. Bars are Wilson's 95 % intervals, of",
-        f"{words.span(points['n'])} rows a point, taken as independent.",
+        f"{words.span(points['n'])} rows a point, or split_by units where there are any.",
     )
     return Chart(figure, caption, points)
 
@@ -185,7 +185,8 @@ def _bins(outcomes: Outcomes) -> list[dict[str, Any]]:
     axis = "Share predicted right" if outcomes.positive is None else f"Share that is {outcomes.facts['positive']}"
     points = []
     for members in (bins == number for number in np.unique(bins)):
-        share, n = float(true[members].mean()), int(members.sum())
-        estimate = widened_for_a_share(Estimate(share, share, share, n, "test rows (Wilson)"), n, 0.95)
+        share, units = float(true[members].mean()), outcomes.units(members)
+        n, unit = (int(members.sum()), "test rows") if units is None else (len(np.unique(units)), "split_by units")
+        estimate = widened_for_a_share(Estimate(share, share, share, n, f"{unit} (Wilson)"), n, 0.95)
         points.append({"axis": axis, "x": float(said[members].mean())} | columns(estimate))
     return points

@@ -262,7 +262,7 @@ def _leader(study: Study, dataset: str) -> str:
     ]
     first = points.iloc[0]
     where = ("At " if first["over"].startswith("budget ") else "Over ") + first["over"]
-    basis = f"by {study.scorer}; paired 95 % intervals over {first['n']} seeds"
+    basis = f"by {study.scorer}; paired 95 % intervals over {first['n']} seeds, which describe this table alone"
     return f"{where}, {study.name(first['reference'])} {'; it '.join(parts)} ({basis})."
 
 

@@ -40,16 +40,16 @@ class Outcomes:
             len(self.facts["classes"]),
             probabilities=self.probabilities[among] if ranked and self.probabilities is not None else None,
             costs=self.costs[among],
-            units=self._units(among),
+            units=self.units(among),
             positive=self.positive,
             error_costs=_error_costs(self.facts),
             resamples=resamples,
         )
 
     def sample(self) -> Sample:
-        return Sample.of(self.labels, len(self.facts["classes"]), self._units(slice(None)), *_stakes(self.facts))
+        return Sample.of(self.labels, len(self.facts["classes"]), self.units(), *_stakes(self.facts))
 
-    def _units(self, among: Any) -> np.ndarray | None:
+    def units(self, among: Any = slice(None)) -> np.ndarray | None:
         return None if self.facts["units"] is None else self.facts["units"][self.rows[among]]
 
 

@@ -9,6 +9,12 @@ from analysis.claims.scores import Scores
 from analysis.claims.verdicts import verdict_table
 
 _PLACE = re.compile(r"(?<=<!-- begin: )(.+?) -->\n.*?(?=<!-- end -->)", re.DOTALL)
+_CHANGED_FOR_CUBE_NM = """\
+JAFA was changed for CUBE-NM: on the paper's encoding alone it missed the context, so its Q network also reads the
+masked input. ODIN's exploration was set on that data too. So their results here are no test of the papers' methods."""
+_CHOSEN_ON_TEST_ROWS = """\
+F-Act's defaults were chosen on validation rows of Madelon and Isolet, under other seeds. Seeds split the same table, so
+those rows overlap the test rows reported here. That may flatter F-Act against the untuned baselines."""
 
 
 def tables(results: Results) -> dict[str, str]:
@@ -16,9 +22,9 @@ def tables(results: Results) -> dict[str, str]:
     return {
         "Cells": sweep.partial or f"All {sweep.n_cells:,} cells are finished.",
         "Thesis 5.1": verdict_table(thesis.standard_setting(scores)),
-        "Thesis 5.1.1": verdict_table(thesis.context(scores)),
+        "Thesis 5.1.1": verdict_table(thesis.context(scores), _CHANGED_FOR_CUBE_NM),
         "Thesis 5.2": verdict_table(thesis.missing_data(scores)),
-        "F-Act": verdict_table(f_act.claims(scores)),
+        "F-Act": verdict_table(f_act.claims(scores), _CHOSEN_ON_TEST_ROWS),
         "Who buys the context": questions.first_purchases(scores),
         "The collapse, by method": questions.collapse(scores),
         "What is left of the collapse": questions.collapse_left(scores),

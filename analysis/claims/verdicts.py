@@ -78,17 +78,19 @@ def each_dataset(values: pd.Series) -> Mapping[str, pd.Series]:
 
 
 def in_words(found: Estimate, signed: bool = True) -> str:
-    return "not run" if math.isnan(found.value) else words.estimate(found, 1, signed)
+    if math.isnan(found.value):
+        return "not run"
+    return words.estimate(found, 1, signed) + " in every seed" * found.is_a_point
 
 
-def verdict_table(claims: Iterable[Claim]) -> str:
+def verdict_table(claims: Iterable[Claim], caveat: str = "") -> str:
     rows = []
     for claim in claims:
         verdict, case, found = claim.decide()
         shown = in_words(found.clipped(0, 100), False) if claim.is_share else in_words(found)
         rule, shown = f"{claim.statistic}: {claim.region}", shown + f" ({case})" * bool(case)
         rows.append([claim.text, f"**{verdict}**", rule, shown, f"`{claim.figure}`"])
-    return markdown(["Claim", "Verdict", "What it needs", "Found", "Figure"], rows)
+    return markdown(["Claim", "Verdict", "What it needs", "Found", "Figure"], rows) + f"\n\n{caveat}" * bool(caveat)
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
