@@ -1,8 +1,8 @@
 """Later cases, read as the table that a policy was trained on was read."""
 
 import math
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,26 @@ import pyarrow as pa
 
 from afaray.data.profile import listed
 from afaray.data.reading import roles
-from afaray.data.reading.columns import OTHER, Column, ColumnReader
+from afaray.data.reading.categories import Texts
+from afaray.data.reading.columns import OTHER, ColumnReader
 from afaray.data.reading.dialect import Dialect, Habits
 from afaray.data.reading.files import open_sheet
-from afaray.data.reading.frames import arrow_sheet, has_names, to_arrow
+from afaray.data.reading.frames import arrow_sheet, as_array, has_names, to_arrow
+from afaray.data.reading.marks import are_marks
 from afaray.data.reading.numbers import read_numbers, unambiguous
 from afaray.data.reading.sheet import NAME_A_SHEET, Sheet
 from afaray.data.reading.text import as_text, match_levels, tidy
 from afaray.data.source import Header
 from afaray.errors import InputError, unknown
+from afaray.spreadsheet import unguarded
+
+Usual = tuple[Any, Any]
+"""The lowest and highest usual value in training, as stored: two numbers for a column, or two arrays for all."""
+
+_NEW = "new categories, which count as unknown"
+_MARKED = "marks for 'unknown', which count as empty"
+_FOREIGN = "values in another unit, which count as empty"
+_IN_A_ROW = {_NEW: "is a new category", _MARKED: "is a mark for unknown", _FOREIGN: "is in another unit"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,93 +45,113 @@ class Cases:
     positions: np.ndarray
     notes: list[str]
     marks: np.ndarray
-    """[rows] of str: what is doubtful in each row, or ""."""
+    """[rows] of str: the cells of each row that could not be taken at their word, or ""."""
     units: np.ndarray | None = None
     """[rows] int64: which unit, such as a patient, each row belongs to."""
 
 
-def read_cases(table: Any, header: Header, target: str | None, habits: Habits, split_by: str | None = None) -> Cases:
-    """`table` is a path, a DataFrame, or a matrix of just these columns. Only rows without a label are left out."""
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    values: np.ndarray
+    filled: np.ndarray
+    doubts: dict[str, np.ndarray]
+    """What is wrong with some cells, and [rows] which they are."""
+
+
+def read_cases(
+    table: Any,
+    header: Header,
+    target: str | None,
+    habits: Habits,
+    split_by: str | None = None,
+    usual: Usual | None = None,
+) -> Cases:
+    """`table` is a path, a frame, or a matrix of just these columns. Only rows without a label are left out."""
     sheet = _open(table, header, target, habits)
     names = [sheet.names.own(name) for name in header.columns]
     if lacking := [repr(name) for name in names if name not in sheet.columns]:
-        raise InputError(f"{sheet.name} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}.", ("columns",))
-    notes, labels, kept = list(sheet.notes), None, np.ones(len(sheet.rows), bool)
+        problem = f"{sheet.name} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}."
+        raise InputError(" ".join([problem, *sheet.encoding_notes]), ("columns",))
+    notes, labels, kept = [*sheet.encoding_notes, *sheet.notes], None, np.ones(len(sheet.rows), bool)
     if target is not None:
         if target not in sheet.names:
             raise InputError(f"{sheet.name}: {unknown('column', target, sheet.columns)}", ("target",))
-        kept, labels = _labels(sheet, sheet.names.own(target), header.classes, habits)
+        kept, labels = _labels(sheet, target, header.classes, habits)
         if not kept.all():
             notes.append(f"rows without a label are dropped: {(~kept).sum():,} of {len(kept):,}.")
     sheet = sheet.keep(kept)
     reader, values = _reader(sheet, habits), np.empty((len(sheet.rows), len(names)), np.float32)
-    filled = np.empty(values.shape, bool)
-    for place, (name, own, categories) in enumerate(zip(header.columns, names, header.categories, strict=True)):
-        if categories is None:
-            values[:, place] = _measured(sheet, reader, own, name, habits)
-            filled[:, place] = ~np.isnan(values[:, place])
-            continue
-        texts = reader.texts(own)
-        codes = _codes(texts.distinct.tolist(), categories, name in habits.verbatim)
-        values[:, place], filled[:, place] = texts.spread(codes, np.nan), texts.codes >= 0
-        if new := texts.distinct[np.isnan(codes)].tolist():
-            notes.append(f"column {own!r} has new categories, which count as unknown: {listed(list(map(repr, new)))}.")
+    filled, marks = np.empty(values.shape, bool), np.full(len(values), "", object)
+    for place, (name, categories) in enumerate(zip(header.columns, header.categories, strict=True)):
+        ends = None if usual is None else (float(usual[0][place]), float(usual[1][place]))
+        cells = _read(sheet, reader, name, categories, habits, ends)
+        values[:, place], filled[:, place] = cells.values, cells.filled
+        for doubt, at in cells.doubts.items():
+            if at.any():
+                texts = _reader(sheet.keep(at), habits).cells(names[place])
+                shown = np.array([repr(text[:40]) for text in texts.distinct], object)
+                notes.append(f"column {names[place]!r} has {doubt}: {listed(shown.tolist())}.")
+                said = f"{name} = " + texts.spread(shown, "") + f" {_IN_A_ROW[doubt]}"
+                marks[at] += np.where(marks[at] == "", said, "; " + said)
     has_units = split_by is not None and split_by in sheet.names
     units = roles.read_units(sheet, reader, sheet.names.own(split_by)) if split_by and has_units else None
-    return Cases(values, filled, labels, np.flatnonzero(kept), notes, np.full(len(values), "", object), units)
+    return Cases(values, filled, labels, np.flatnonzero(kept), notes, marks, units)
 
 
-def parse_value(value: Any, column: str, categories: tuple[str, ...] | None, habits: Habits) -> float:
-    """One typed answer: NaN if it is empty, and for a category its position."""
-    if not pd.api.types.is_scalar(value):
+def parse_value(
+    value: Any, column: str, categories: tuple[str, ...] | None, habits: Habits, usual: Usual | None = None
+) -> float:
+    """One answer, of any type that a table's cell may have: NaN if it is empty, and for a category its position."""
+    value = value.as_py() if isinstance(value, pa.Scalar) else value
+    if pd.api.types.is_list_like(value):
         raise InputError(f"{value!r} is not a single value.")
-    if pd.isna(value):
+    if value is None or (pd.isna(value) and column not in habits.ticks):
         return math.nan
     if categories is None and type(value) in (int, float) and abs(value) < 1e38 and not habits.empty_values:
-        return float(value)
-    text = tidy(as_text(value.item() if isinstance(value, np.number) else value))
-    if categories is None and not isinstance(value, Real) and ("," in text or habits.decimal == ","):
-        unambiguous(text, read_numbers([text]))
+        return float(_stored(np.array([float(value)]), column, habits, usual)[0][0])
+    text = "" if pd.isna(value) else tidy(as_text(value))
+    if categories and text in categories:
+        return float(categories.index(text))
+    if categories is None and isinstance(value, str) and ("," in text or habits.decimal == ","):
+        unambiguous(text, read_numbers([text], measured=True))
+    sheet = arrow_sheet(pa.table([as_array(pd.Series([value if text else None]))], [column]))
     # Whoever writes an ambiguous number has been stopped above, so the point decides nothing.
-    sheet = Sheet("", {column: pa.chunked_array([[text]])}, np.arange(1), lambda _: "")
     reader = _reader(sheet, habits.model_copy(update={"decimal": None}))
-    if categories is None:
-        if isinstance(value, bool | np.bool_):
-            return float(value)
-        try:
-            return float(_measured(sheet, reader, column, column, habits)[0])
-        except InputError:
-            unit = f" in {habits.units[column]}" if column in habits.units else ""
-            wanted = "a date such as 2024-01-31" if column in habits.dates else f"a number{unit}"
-            raise InputError(f"{text!r} is not {wanted}.") from None
-    if text not in categories and reader.texts(column).distinct.empty:
-        return math.nan
-    (code,) = _codes([text], categories, column in habits.verbatim)
-    if math.isnan(code):
+    try:
+        cells = _read(sheet, reader, column, categories, habits, usual)
+    except InputError:
+        unit = f" in {habits.units[column]}" if column in habits.units else ""
+        wanted = "a date such as 2024-01-31" if column in habits.dates else f"a number{unit}"
+        raise InputError(f"{text!r} is not {'a category' if categories else wanted}.") from None
+    if categories and cells.filled[0] and math.isnan(cells.values[0]):
         raise InputError(unknown("category", text, categories))
-    return float(code)
+    return float(cells.values[0])
 
 
 def _open(table: Any, header: Header, target: str | None, habits: Habits) -> Sheet:
     if isinstance(table, str | PathLike):
+        hints = [*header.columns, *([target] if target else [])]
         try:
-            hints = [*header.columns, *([target] if target else [])]
-            return open_sheet(Path(table).expanduser(), hints, _dialect(habits), habits)
+            sheet = open_sheet(Path(table).expanduser(), hints, _dialect(habits), habits)
         except InputError as error:  # there is no spec in which to name a sheet
             raise InputError(str(error).replace(NAME_A_SHEET, "Name one with --sheet."), error.place) from None
-    cells = to_arrow(table)
-    if has_names(table):
-        return arrow_sheet(cells)
-    if cells.num_columns != len(header.columns):
+    elif has_names(table):
+        sheet = arrow_sheet(to_arrow(table))
+    elif (cells := to_arrow(table)).num_columns == len(header.columns):
+        sheet = arrow_sheet(cells.rename_columns(header.columns))
+    else:
         raise InputError(f"the array has {cells.num_columns} columns. Give these: {listed(list(header.columns))}.")
-    return arrow_sheet(cells.rename_columns(header.columns))
+    as_written = {*header.columns, target}
+    names = [
+        name if name in as_written or unguarded(name) in sheet.columns else unguarded(name) for name in sheet.columns
+    ]
+    return replace(sheet, columns=dict(zip(names, sheet.columns.values(), strict=True)))
 
 
 def _dialect(habits: Habits) -> Dialect:
     """The habits that a later table cannot overrule."""
-    return Dialect(empty_values=habits.empty_values, verbatim=habits.verbatim).model_copy(
-        update={"edition": habits.edition}
-    )
+    dialect = Dialect(empty_values=habits.empty_values, verbatim=habits.verbatim)
+    return dialect.model_copy(update={"edition": habits.edition})
 
 
 def _reader(sheet: Sheet, habits: Habits) -> ColumnReader:
@@ -129,33 +160,68 @@ def _reader(sheet: Sheet, habits: Habits) -> ColumnReader:
 
 def _labels(sheet: Sheet, target: str, classes: tuple[str, ...], habits: Habits) -> tuple[np.ndarray, np.ndarray]:
     """Which rows have a label, and theirs."""
-    texts = _reader(sheet, habits).texts(target)
-    kept, labels = texts.codes >= 0, texts.spread(np.array(match_levels(texts.distinct, classes), np.int64), 0)
+    own, verbatim = sheet.names.own(target), habits.target in habits.verbatim
+    habits = habits.model_copy(update={"verbatim": [own]}) if verbatim else habits
+    texts = _reader(sheet, habits).texts(own, () if habits.is_first_edition else classes)
+    kept, labels = texts.codes >= 0, texts.spread(_codes(texts, classes, False, habits), 0)
     if (labels < 0).any():
         problem = f"is not a class that the policy knows: {listed(list(classes))}. Correct it, or remove the row."
-        raise sheet.fault(target, labels < 0, problem)
+        raise sheet.fault(own, labels < 0, " ".join([problem, *sheet.encoding_notes]))
     if not kept.any():
-        raise InputError(f"{sheet.name}, column {target!r}: no row has a class. Fill it in.")
+        raise InputError(f"{sheet.name}, column {own!r}: no row has a class. Fill it in.")
     return kept, labels[kept]
 
 
-def _codes(texts: list[str], categories: tuple[str, ...], verbatim: bool) -> np.ndarray:
-    codes = np.array(match_levels(texts, categories, verbatim), float)
-    return np.where(codes < 0, categories.index(OTHER) if OTHER in categories else np.nan, codes)
+def _codes(texts: Texts, levels: Sequence[str], verbatim: bool, habits: Habits) -> np.ndarray:
+    """For each distinct text its position in `levels`, or -1. `export` writes =x as '=x."""
+    written = [text if text in levels or text[0] != "'" else unguarded(text) for text in texts.distinct]
+    return np.array(match_levels(written, levels, verbatim, habits.is_first_edition), np.int64)
 
 
-def _measured(sheet: Sheet, reader: ColumnReader, own: str, name: str, habits: Habits) -> np.ndarray:
+def _read(
+    sheet: Sheet,
+    reader: ColumnReader,
+    name: str,
+    categories: tuple[str, ...] | None,
+    habits: Habits,
+    usual: Usual | None,
+) -> _Cells:
+    own = sheet.names.own(name)
+    if categories is None:
+        try:
+            return _measured(sheet, reader, name, habits, usual)
+        except InputError:
+            # A column that had no value in training may as well be one of categories.
+            if usual is None or not math.isnan(usual[0]):
+                raise
+            categories = ()
+    known = () if habits.is_first_edition else categories
+    texts = reader.ticks(own) if name in habits.ticks else reader.texts(own, known)
+    codes = _codes(texts, categories, name in habits.verbatim, habits)
+    values = np.where(codes < 0, categories.index(OTHER) if OTHER in categories else np.nan, codes)
+    return _Cells(texts.spread(values, np.nan), texts.codes >= 0, {_NEW: texts.spread(np.isnan(values), False)})
+
+
+def _measured(sheet: Sheet, reader: ColumnReader, name: str, habits: Habits, usual: Usual | None) -> _Cells:
+    own, unit = sheet.names.own(name), habits.units.get(name, "")
     if pa.types.is_boolean(sheet.columns[own].type):
-        return sheet.cells(own).cast(pa.float64()).to_numpy()
-    column, unit = reader.measured(own), habits.units.get(name, "")
-    if problem := _mismatch(column, unit, name in habits.dates):
-        raise sheet.fault(own, ~np.isnan(column.values), f"{problem} Convert the column.")
-    return column.values
+        values, foreign = sheet.cells(own).cast(pa.float64()).to_numpy(), None
+    else:
+        column = reader.measured(own, unit, name in habits.times)
+        values, foreign = column.values, column.foreign
+        if column.kind == "dates" and name not in habits.dates:
+            problem = "is a date, but the policy was trained on numbers. Convert the column."
+            raise sheet.fault(own, ~np.isnan(values), problem)
+    if foreign is not None and foreign.sum() > (~np.isnan(values)).sum():
+        trained = f"numbers in {unit}" if unit else "bare numbers"
+        raise sheet.fault(own, foreign, f"is in another unit: the policy was trained on {trained}. Convert the column.")
+    values, marked = _stored(values, name, habits, usual)
+    return _Cells(values, ~np.isnan(values), {_MARKED: marked} | ({} if foreign is None else {_FOREIGN: foreign}))
 
 
-def _mismatch(column: Column, unit: str, was_date: bool) -> str | None:
-    if column.kind == "dates" and not was_date:
-        return "is a date, but the policy was trained on numbers."
-    if column.unit not in ("", unit):
-        return f"is in {column.unit}, but the policy was trained on {f'numbers in {unit}' if unit else 'bare numbers'}."
-    return None
+def _stored(values: np.ndarray, name: str, habits: Habits, usual: Usual | None) -> tuple[np.ndarray, np.ndarray]:
+    """`values` as the policy takes them, and which of them were marks for "unknown"."""
+    marked = np.isin(values, habits.marks.get(name, []))
+    if usual is not None and name not in habits.trusted and not habits.is_first_edition:
+        marked |= are_marks(values, *habits.as_written(name, usual))
+    return np.where(marked, np.nan, values - habits.origins.get(name, 0.0)), marked

@@ -1,5 +1,7 @@
 """Gathers the values of a sheet's features, and says how each column was read."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,52 +15,84 @@ from afaray.data.reading.sheet import Sheet
 from afaray.data.source import Header, Table
 from afaray.errors import InputError
 
+# float32 holds whole numbers up to here.
+_EXACT = 2**24
+# An origin is worth having if float32's step is this share of the spread, or if it saves three bits of whole numbers.
+_COARSE, _SPREADS_FROM_ZERO = 1e-3, 8
 
-def merge_notes(name: str, merged: list[tuple[str, str]]) -> list[str]:
-    if not merged:
-        return []
-    pairs = listed([f"{spelling!r} as {level!r}" for spelling, level in merged], 3)
-    return [f"in column {name!r}, afaray reads {pairs}. If they differ, list the column under 'verbatim'."]
+
+def origin_of(values: np.ndarray) -> float:
+    """A round number amid `values` if they lie so far from zero that float32 blurs their differences, and else 0."""
+    seen = values[~np.isnan(values)]
+    if (seen.astype(np.float32) == seen).all():
+        return 0.0
+    low, middle, high = np.quantile(seen, [0.25, 0.5, 0.75], method="nearest")
+    spread, size = (high - low) or np.ptp(seen), abs(middle)
+    blurred = size / _EXACT > _COARSE * spread or size > max(_EXACT, _SPREADS_FROM_ZERO * spread)
+    return float(round(middle, -int(np.floor(np.log10(spread))))) if spread and blurred else 0.0
 
 
 class Features:
     """`others` are the columns that are no features, each with its role."""
 
     def __init__(
-        self, sheet: Sheet, reader: ColumnReader, labels: np.ndarray, others: dict[str, str], notes: list[str]
+        self, sheet: Sheet, keys: TableKeys, labels: np.ndarray, others: dict[str, str], notes: list[str]
     ) -> None:
-        self._sheet, self._reader, self._labels, self._notes = sheet, reader, labels, notes
+        self._sheet, self._keys, self._labels, self._notes = sheet, keys, labels, notes
+        self._reader = ColumnReader(sheet, keys)
         self._profiles = {name: ColumnProfile(name, others.get(name, "")) for name in sheet.columns}
         self._waiting = [name for name in sheet.columns if name not in others]
         self._values = np.empty((len(labels), len(self._waiting)), np.float32)
         self._features: dict[str, Column] = {}
+        self._origins: dict[str, float] = {}
+        self._codes: dict[str, np.ndarray] = {}
+        self._trusted: list[str] = []
         self._sample = np.random.default_rng(0).permutation(len(labels))[:ROWS_TO_JUDGE_BY]
 
-    def read_all(self, categorical: set[str], forgiving: bool) -> None:
+    def read_all(self, categorical: Collection[str], trusted: Collection[str], forgiving: bool) -> None:
+        self._trusted = [name for name in self._waiting if name in trusted]
         for name in self._waiting:
             try:
-                column = self._reader.read(name, name in categorical)
+                column = self._reader.read(name, name in categorical, name in trusted)
             except InputError as error:
                 if not forgiving or error.place == ("decimal",):
                     raise
                 self._profiles[name] = ColumnProfile(name, "unreadable", None, str(error), "unreadable")
-                continue
-            n_levels, n_filled = len(column.categories or ()), np.count_nonzero(~np.isnan(column.values))
-            if name not in categorical and n_levels > max(MOST_CATEGORIES, n_filled / 2):
-                self._profiles[name] = ColumnProfile(name, "left out", None, f"{n_levels:,} different texts", "text")
-                continue
-            doubt = find_doubt(name, column.kind, column.values, self._labels, self._sample)
-            self._notes += merge_notes(name, column.merged)
-            if column.emptied:
-                self._notes.append(
-                    f"in column {name!r}, {column.emptied[0]!r} is read as empty. If it means 0, write 0."
-                )
-            column = self.pooled(name, column)
-            self._profiles[name] = ColumnProfile(
-                name, column.read_as, 1 - n_filled / len(self._labels), column.summary, doubt
+                with suppress(InputError):  # cells such as lists have no texts
+                    codes = self._reader.texts(name).codes
+                    self._codes[name] = np.where(codes < 0, np.nan, codes).astype(np.float32)
+            else:
+                self._add(name, column, name in categorical)
+        if marked := {name: column.marks for name, column in self._features.items() if column.marks}:
+            marks = listed([f"{mark:.10g}" for mark in sorted({mark for some in marked.values() for mark in some})])
+            self._notes.append(
+                f"in {listed(list(map(repr, marked)))}, numbers far from the others are taken for a mark of 'unknown', "
+                f"and read as empty: {marks}. If they are true values, list the column under 'trust'."
             )
-            self._values[:, len(self._features)] = column.values
-            self._features[name] = replace(column, values=np.empty(0))
+
+    def _add(self, name: str, column: Column, declared: bool) -> None:
+        n_levels, n_filled = len(column.categories or ()), np.count_nonzero(~np.isnan(column.values))
+        if n_levels > MOST_CATEGORIES:
+            self._codes[name] = column.values.astype(np.float32)
+        if not declared and n_levels > max(MOST_CATEGORIES, n_filled / 2):
+            self._profiles[name] = ColumnProfile(name, "left out", None, f"{n_levels:,} different texts", "text")
+            return
+        kind = "categories" if column.categories else "dates" if column.kind == "dates" else "numbers"
+        doubt = find_doubt(name, kind, column.values, self._labels, self._sample)
+        self._notes += column.notes
+        column = self.pooled(name, column)
+        self._profiles[name] = ColumnProfile(
+            name, column.read_as, 1 - n_filled / len(self._labels), column.summary, doubt
+        )
+        if not self._keys.is_first_edition and (origin := origin_of(column.values)):
+            self._origins[name] = origin
+        self._values[:, len(self._features)] = column.values - self._origins.get(name, 0.0)
+        self._features[name] = replace(column, values=np.empty(0))
+
+    def aside(self, name: str, categorical: bool) -> tuple[np.ndarray, tuple[str, ...] | None]:
+        """The values and categories of a column that is no feature."""
+        column = self.pooled(name, self._reader.read(name, categorical))
+        return column.values, column.categories
 
     def pooled(self, name: str, column: Column) -> Column:
         if len(column.categories or ()) <= MOST_CATEGORIES:
@@ -73,8 +107,8 @@ class Features:
         counts = [f"{name} ({count:,})" for name, count in zip(classes, np.bincount(self._labels), strict=True)]
         self._profiles[target] = replace(self._profiles[target], values=listed(counts))
 
-    def finish(self, keys: TableKeys, classes: tuple[str, ...]) -> tuple[Table, Profile]:
-        features = self._features
+    def finish(self, classes: tuple[str, ...]) -> tuple[Table, Profile]:
+        features, keys = self._features, self._keys
         left_out = tuple(name for name in self._sheet.columns if name not in features)
         categories = tuple(column.categories for column in features.values())
         header = Header(tuple(features), categories, classes, left_out=left_out)
@@ -87,7 +121,12 @@ class Features:
             empty_values=keys.empty_values,
             verbatim=[self._sheet.names.own(name) for name in keys.verbatim],
             dates=[name for name, column in features.items() if column.kind == "dates"],
+            times=[name for name, column in features.items() if column.kind == "times"],
+            ticks=[name for name, column in features.items() if column.kind == "ticks"],
+            marks={name: list(column.marks) for name, column in features.items() if column.marks},
+            trusted=self._trusted,
+            origins=self._origins,
             units={name: column.unit for name, column in features.items() if column.unit},
         ).model_copy(update={"edition": keys.edition})
         table = Table(header, np.ascontiguousarray(self._values[:, : len(features)]), self._labels)
-        return table, Profile(tuple(self._profiles.values()), tuple(self._notes), habits)
+        return table, Profile(tuple(self._profiles.values()), tuple(self._notes), habits, codes=self._codes)

@@ -79,8 +79,8 @@ def read_prices(path: Path, names: Collection[str], may_be_free: Collection[str]
             f"as in '{next(iter(names))},12.50'."
         )
     sheet = _sheet(str(path), grid, hits.index(max(hits)), known)
-    values = ColumnReader(sheet, Dialect(decimal=decimal)).measured(_price_column(sheet))
-    if values.kind == "dates" or values.unit == "%":
+    values = ColumnReader(sheet, Dialect(decimal=decimal)).amounts(_price_column(sheet))
+    if values.unit == "%":
         raise sheet.fault(_price_column(sheet), ~np.isnan(values.values), "is not a price. Correct it.")
     prices: dict[str, float] = {}
     for row, (name, price) in enumerate(zip(sheet.cells(_NAME).to_pylist(), values.values.tolist(), strict=True)):

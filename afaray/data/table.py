@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from afaray.data.dataset import Recipe
-from afaray.data.features import Features, merge_notes
+from afaray.data.features import Features
 from afaray.data.options import Options, TableKeys, expand_groups
 from afaray.data.profile import Profile, listed
 from afaray.data.reading import roles
-from afaray.data.reading.columns import ColumnReader
+from afaray.data.reading.columns import ColumnReader, merge_notes
 from afaray.data.reading.files import open_sheet
 from afaray.data.reading.frames import arrow_sheet, to_arrow
 from afaray.data.reading.sheet import Sheet
@@ -44,11 +44,19 @@ def read_table(
             raise InputError(f"{name!r} is the target. Take it out of {place[0]!r}.", place)
 
     kept = roles.labelled(sheet, ColumnReader(sheet, keys), target)
-    notes = [*sheet.encoding_notes, *sheet.notes, *_row_notes(sheet, kept)]
+    notes = [
+        *sheet.encoding_notes,
+        *sheet.notes,
+        *_twin_notes(sheet),
+        *roles.unlabelled_notes(sheet, keys, target, kept),
+    ]
     sheet = sheet.keep(kept)
     reader = ColumnReader(sheet, keys)
     classes = reader.levels(target)
-    roles.check_classes(sheet, target, classes.names, classes.codes)
+    try:
+        roles.check_classes(sheet, target, classes.names, classes.codes)
+    except InputError as error:  # garbled text, or a class that passed for an empty cell, may be the cause
+        raise InputError(" Note: ".join([str(error), *notes]), error.place) from None
     units = None if split_by is None else roles.read_units(sheet, reader, split_by)
     sides = None if split_column is None else roles.read_sides(sheet, reader, split_column, units)
     if units is not None or sides is not None:
@@ -57,12 +65,12 @@ def read_table(
     if len(classes.names) > _MOST_USUAL_CLASSES and all(name.isdigit() for name in classes.names):
         notes.append(f"each of the {len(classes.names)} numbers in {target!r} is a class, and their order is ignored.")
 
-    features = Features(sheet, reader, classes.codes, own.unsold(), notes)
-    features.read_all(own.under("categorical"), forgiving)
+    features = Features(sheet, keys, classes.codes, own.unsold(), notes)
+    features.read_all(own.under("categorical"), own.under("trust"), forgiving)
     features.describe_classes(target, classes.names)
-    table, profile = features.finish(keys, classes.names)
+    table, profile = features.finish(classes.names)
     aside = {
-        name: features.pooled(name, reader.read(name, name in own.under("categorical", "split_by", "target")))
+        name: features.aside(name, name in own.under("categorical", "split_by", "target"))
         for name in own.under("report_by") - set(table.header.columns)
     }
     return _recipe(
@@ -70,7 +78,7 @@ def read_table(
         replace(
             profile,
             habits=profile.habits.model_copy(update={"target": target}),
-            aside={name: (column.values, column.categories) for name, column in aside.items()},
+            aside=aside,
         ),
     )
 
@@ -80,9 +88,9 @@ def frame_recipe(frame: Any, classes: tuple[str, ...], labels: np.ndarray, keys:
     sheet = arrow_sheet(to_arrow(frame))
     named, reader = _Named(sheet, _named_columns(keys, options)), ColumnReader(sheet, keys)
     split_by = named.one("split_by")
-    features = Features(sheet, reader, labels, named.unsold(), [])
-    features.read_all(named.under("categorical"), forgiving=False)
-    table, profile = features.finish(keys, classes)
+    features = Features(sheet, keys, labels, named.unsold(), [])
+    features.read_all(named.under("categorical"), named.under("trust"), forgiving=False)
+    table, profile = features.finish(classes)
     units = None if split_by is None else roles.read_units(sheet, reader, split_by)
     return _recipe(replace(table, units=units), profile)
 
@@ -130,9 +138,5 @@ def _named_columns(keys: TableKeys, options: Options) -> list[tuple[Place, str]]
     return named
 
 
-def _row_notes(sheet: Sheet, kept: np.ndarray) -> list[str]:
-    notes = [f"the columns {listed(list(map(repr, twins)))} are spelt almost alike." for twins in sheet.names.twins()]
-    if n_gone := int((~kept).sum()):
-        first = sheet.where(int(kept.argmin()))
-        notes.append(f"rows without a label are dropped: {n_gone:,} of {len(kept):,}, the first at {first}.")
-    return notes
+def _twin_notes(sheet: Sheet) -> list[str]:
+    return [f"the columns {listed(list(map(repr, twins)))} are spelt almost alike." for twins in sheet.names.twins()]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from afaray.data.reading.numbers import tidied
-from afaray.data.reading.text import CODE, TRUTHS, are_truths, level_key
+from afaray.data.reading.text import CODE, TRUTHS, are_truths, level_key, truths_among
 
 _SPREADSHEET_ERRORS = ("#n/a", "#nv", "#value!", "#div/0!", "#ref!", "#num!", "#name?", "#null!")
 EMPTY = ("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "?", *_SPREADSHEET_ERRORS)
@@ -17,6 +17,7 @@ DASHES = ("-", "--", "---", ".", "..", "...", "\u2013", "\u2014")
 # Among texts these can be answers, as in "pain: none".
 EMPTY_OR_ZERO = ("none", "nil", "nd", "n.d.", "n/d")
 EMPTY_AMONG_NUMBERS = (*EMPTY, *DASHES, *EMPTY_OR_ZERO, "missing", "unknown", "(blank)", "-nan")
+TICKS = frozenset(["x", "1", "+", "*", "yes", "y", "true", "checked", "ticked", *"\xd7✓✔✗✘√☑☒✅●"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +28,16 @@ class Texts:
     """[rows]: each cell's position in `distinct`, or -1."""
 
     @staticmethod
-    def of(cells: pa.ChunkedArray) -> "Texts":
+    def of(cells: pa.ChunkedArray, first_edition: bool = False) -> "Texts":
         if pa.types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
         if pa.types.is_boolean(cells.type):
             cells = pc.if_else(cells, "True", "False")
         encoded = cells.cast(pa.large_string()).combine_chunks().dictionary_encode()
         distinct = pd.Series(tidied(encoded.dictionary), dtype="string[pyarrow]")
+        if pa.types.is_floating(cells.type) and not first_edition:  # one gap makes pandas hold long codes as floats
+            long = distinct.str.fullmatch(r"-?[\d.]+e\+1[0-5]")
+            distinct[long] = [str(float(text)).removesuffix(".0") for text in distinct[long]]
         return Texts(distinct, encoded.indices.fill_null(-1).to_numpy()).without([""])
 
     def without(self, spellings: Collection[str]) -> "Texts":
@@ -44,6 +48,14 @@ class Texts:
             return self
         moved = np.where(gone, -1, np.cumsum(~gone) - 1)
         return Texts(self.distinct[~gone].reset_index(drop=True), self.spread(moved, -1))
+
+    def as_ticks(self, heading: str) -> "Texts":
+        """With "yes" for a tick or the column's own name, and "no" for a blank or a dash."""
+        keys = pd.Series(map(level_key, self.distinct), dtype=self.distinct.dtype)
+        said = self.distinct.mask(keys.isin([*TICKS, level_key(heading)]), "yes").mask(keys.isin(DASHES), "no")
+        if (self.codes >= 0).all():
+            return Texts(said, self.codes)
+        return Texts(pd.Series([*said, "no"], dtype=said.dtype), np.where(self.codes < 0, len(said), self.codes))
 
     def spread(self, of_distinct: np.ndarray, of_empty: float) -> np.ndarray:
         """From a value for each distinct text to one for each row."""
@@ -62,12 +74,17 @@ class Levels:
     """Spellings that were read as another one."""
 
 
-def find_levels(texts: Texts, verbatim: bool = False) -> Levels:
-    """Sorted, as numbers if all are. A level takes the name of its commonest spelling."""
+def find_levels(texts: Texts, verbatim: bool = False, first_edition: bool = False) -> Levels:
+    """Sorted, as numbers if all are, and no before yes. A level takes the name of its commonest spelling."""
     distinct, counts = texts.distinct.tolist(), texts.counts()
     keys = distinct if verbatim else [level_key(text) for text in distinct]
     if not verbatim and are_truths(keys):
         keys = [str(TRUTHS[key]) for key in keys]
+    elif not verbatim and not first_edition:
+        truths = truths_among(keys)
+        # The longest spelling stands for the others, and keeps its place in the alphabet.
+        longest = {truths[key]: key for key in sorted(truths, key=lambda key: (len(key), key))}
+        keys = [longest[truths[key]] if key in truths else key for key in keys]
     name_of: dict[str, str] = {}
     for place in np.argsort(-counts, kind="stable").tolist():
         name_of.setdefault(keys[place], keys[place] if CODE.fullmatch(keys[place]) else distinct[place])

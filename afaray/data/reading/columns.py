@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -12,40 +13,53 @@ import pyarrow.compute as pc
 
 from afaray.data.profile import listed
 from afaray.data.reading import dates
-from afaray.data.reading.categories import DASHES, EMPTY, EMPTY_AMONG_NUMBERS, EMPTY_OR_ZERO, Levels, Texts, find_levels
+from afaray.data.reading.categories import (
+    DASHES,
+    EMPTY,
+    EMPTY_AMONG_NUMBERS,
+    EMPTY_OR_ZERO,
+    TICKS,
+    Levels,
+    Texts,
+    find_levels,
+)
 from afaray.data.reading.dialect import Dialect, Mark
+from afaray.data.reading.marks import find_marks
+from afaray.data.reading.measurements import PAIR, Measurements, look_like_numbers
 from afaray.data.reading.numbers import Numbers, read_numbers
 from afaray.data.reading.sheet import Sheet, is_text
 from afaray.data.reading.text import are_truths, level_key
 from afaray.errors import InputError
 
 OTHER = "(other)"
-# A few values such as "<5" or "3+" are bands; many are measurements.
-_MOST_BANDS = 12
+# The one category of a column that has none yet. No row holds it.
+_NONE_YET = "(empty)"
 _CELLS_TO_GUESS_BY = 500
 _COLUMNS_TO_GUESS_BY = 50
 _PROOF_OF = {mark: rf"^-?(?:(?:0|\d{{4,}})[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}}))$" for mark in ".,"}
 _TEST_RESULT = r"\++|1 ?\+|\+/?-|±"
 _USUAL_EMPTY = pa.array(["", "NA", "N/A", "?", "NULL", "null", "#N/A", "-"])
+_KINDS = {"numbers": "numbers", "dates": "dates, as days", "times": "times, as seconds", "ticks": "ticks, blank for no"}
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    kind: Literal["numbers", "dates", "categories"]
+    kind: Literal["numbers", "dates", "times", "categories", "ticks"]
     values: np.ndarray
     """[rows] float64, NaN where empty. A category's value is its position in `categories`."""
     categories: tuple[str, ...] | None = None
     unit: str = ""
-    merged: list[tuple[str, str]] = field(default_factory=list)
-    emptied: list[str] = field(default_factory=list)
-    """Words that were read as empty, but may mean zero."""
+    notes: tuple[str, ...] = ()
+    marks: tuple[float, ...] = ()
+    """Numbers such as -999 that were read as empty."""
+    foreign: np.ndarray | None = None
+    """[rows] bool: the cells of a later table that are in another unit, and so were read as empty."""
 
     @property
     def read_as(self) -> str:
-        if self.categories is None:
-            return {"dates": "dates, as days", "numbers": f"numbers in {self.unit}" if self.unit else "numbers"}[
-                self.kind
-            ]
+        if self.kind != "categories":
+            return f"numbers in {self.unit}" if self.unit else _KINDS[self.kind]
+        assert self.categories is not None
         n_levels = len(self.categories)
         if n_levels == 2 and are_truths(map(level_key, self.categories)):
             return "true or false"
@@ -56,7 +70,7 @@ class Column:
         if self.categories is not None:
             return listed([level[:30] for level in self.categories], 5)
         ends = np.fmin.reduce(self.values), np.fmax.reduce(self.values)
-        shown = dates.shown if self.kind == "dates" else "{:.7g}".format
+        shown = dates.shown if self.kind == "dates" else _shown
         return "" if np.isnan(ends[0]) else " to ".join(dict.fromkeys(map(shown, ends)))
 
     def pooled(self, n_kept: int) -> "Column":
@@ -69,86 +83,176 @@ class Column:
         return replace(self, values=moved[codes], categories=(*(self.categories[code] for code in kept), OTHER))
 
 
+def _shown(number: float) -> str:
+    return f"{number:.0f}" if 1e7 <= abs(number) < 1e16 else f"{number:.7g}"
+
+
+def merge_notes(name: str, merged: list[tuple[str, str]]) -> list[str]:
+    if not merged:
+        return []
+    pairs = listed([f"{spelling!r} as {level!r}" for spelling, level in merged], 3)
+    return [f"in column {name!r}, afaray reads {pairs}. If they differ, list the column under 'verbatim'."]
+
+
 class ColumnReader:
     """`habits` decide what neither the file nor the `dialect` does: they are those of an earlier file."""
 
     def __init__(self, sheet: Sheet, dialect: Dialect, habits: Dialect | None = None) -> None:
         self._sheet, self._dialect, self._habits = sheet, dialect, habits or Dialect()
-        self._later = habits is not None
+        self._later, self._first_edition = habits is not None, dialect.is_first_edition
         self._verbatim = {sheet.names.own(name) for name in dialect.verbatim}
         self._empty_numbers = [float(text) for text in dialect.empty_values if re.fullmatch(r"-?\d+(\.\d+)?", text)]
         self.day_first = dialect.day_first
         """As given, or as the dates read so far have shown."""
 
-    def read(self, name: str, categorical: bool = False) -> Column:
+    def read(self, name: str, categorical: bool = False, trusted: bool = False) -> Column:
+        """In a `trusted` column, a number such as -999 is a value."""
         declared = categorical or name in self._verbatim or pa.types.is_dictionary(self._sheet.columns[name].type)
-        if not declared and (column := self._measured(name)):
+        column = (None if declared else self._guessed(name)) or self._categories(name, declared)
+        if self._first_edition:
             return column
-        levels = self.levels(name)
-        values = np.where(levels.codes < 0, np.nan, levels.codes)
-        if not levels.names:
-            return Column("numbers", values)
-        return Column("categories", values, levels.names, merged=levels.merged)
+        if self._may_be_ticks(name, column):
+            levels = find_levels(self.ticks(name))
+            if len(levels.names) == 2:
+                return Column("ticks", np.where(levels.codes < 0, np.nan, levels.codes), levels.names)
+        if column.kind == "numbers" and not trusted and (marks := find_marks(column.values)):
+            values = np.where(np.isin(column.values, marks), np.nan, column.values)
+            return replace(column, values=values, marks=tuple(marks))
+        return column
 
-    def measured(self, name: str) -> Column:
-        """Numbers or dates, or an error."""
-        return self._measured(name, or_categories=False) or Column("numbers", np.full(len(self._sheet.rows), np.nan))
+    def measured(self, name: str, unit: str, times: bool = False) -> Column:
+        """A later table's column, which held numbers in `unit`, dates or `times`."""
+        if column := self._typed(name):
+            return column
+        texts = self.cells(name).without(EMPTY_AMONG_NUMBERS)
+        if column := self._moments(name, texts, times and texts.distinct.str.contains(":").any()):
+            return column
+        found = Measurements.of(texts, unit)
+        self._require(name, found, found.numbers.found, "")
+        foreign = texts.spread(~found.fine, False)
+        column = self._numbers(name, found)
+        return replace(column, values=np.where(foreign, np.nan, column.values), foreign=foreign)
 
-    def texts(self, name: str) -> Texts:
-        """Without the cells that are spelt as empty."""
-        texts = self._texts(name)
-        if name in self._verbatim:
-            return texts
-        texts = texts.without(EMPTY)
-        # A dash beside a plus is a test's result.
-        return texts if texts.distinct.str.fullmatch(_TEST_RESULT).any() else texts.without(DASHES)
+    def amounts(self, name: str) -> Column:
+        """Numbers in one currency, or an error."""
+        if column := self._typed(name):
+            return column
+        found = Measurements.of(self.cells(name).without(EMPTY_AMONG_NUMBERS), amounts=True)
+        self._require(name, found, found.fine, "")
+        return self._numbers(name, found)
 
-    def levels(self, name: str) -> Levels:
-        return find_levels(self.texts(name), name in self._verbatim)
-
-    def _measured(self, name: str, or_categories: bool = True) -> Column | None:
-        cells = self._sheet.cells(name)
-        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-            moments = cells.cast(pa.timestamp("s")) if pa.types.is_date(cells.type) else cells
-            return Column("dates", dates.days(moments.to_pandas()))
-        if (values := _plain_numbers(cells)) is not None:
-            return self._checked(name, values)
-        all_texts = self._texts(name)
-        texts = all_texts.without(EMPTY_AMONG_NUMBERS)
-        if texts.distinct.empty:
-            return None
-        if dates.look_like_dates(texts.distinct.head(_CELLS_TO_GUESS_BY)).mean() > 0.5:
-            return self._dates(name, texts)
-        numbers = read_numbers(pa.array(texts.distinct).cast(pa.string()))
-        unit = _commonest_unit(numbers, texts.counts())
-        fine = numbers.found & ((numbers.units == unit) | ((numbers.units == "") & numbers.optional_unit.all()))
-        if fine.all():
-            column = self._checked(name, texts.spread(numbers.values(self._mark(name, texts, numbers)), np.nan), unit)
-            return replace(
-                column, emptied=all_texts.distinct[all_texts.distinct.str.lower().isin(EMPTY_OR_ZERO)].tolist()
-            )
-        if or_categories and not _meant_as_numbers(texts, fine):
-            return None
-        problem = f"is not a number{f' in {unit}' if unit else ''}"
-        if or_categories:
-            problem += (
-                ", as the column's other cells are. Correct it, list it under 'empty_values', "
-                "or list the column under 'categorical' or 'drop'."
-            )
-        raise self._sheet.fault(
-            name, texts.spread(~fine, False), problem if or_categories else f"{problem}. Correct it."
-        )
-
-    def _texts(self, name: str) -> Texts:
+    def cells(self, name: str, blanked: bool = True) -> Texts:
+        """If `blanked`, without the dialect's `empty_values`."""
         try:
-            texts = Texts.of(self._sheet.cells(name))
+            texts = Texts.of(self._sheet.cells(name), self._first_edition)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             kind = self._sheet.columns[name].type
             raise InputError(
                 f"{self._sheet.name}, column {name!r}: cells of type {kind} cannot be read. List it under 'drop'."
             ) from None
+        return self._blanked(texts) if blanked else texts
+
+    def texts(self, name: str, levels: Collection[str] = ()) -> Texts:
+        """Without the cells that are spelt as empty, unless they are among the known `levels`."""
+        texts = self.cells(name)
+        if name in self._verbatim:
+            return texts
+        texts = texts.without(EMPTY)
+        # A dash beside a plus is a test's result.
+        if texts.distinct.str.fullmatch(_TEST_RESULT).any():
+            return texts
+        return texts.without([dash for dash in DASHES if dash not in levels])
+
+    def ticks(self, name: str) -> Texts:
+        return self._blanked(self.cells(name, blanked=False).as_ticks(name)).without(EMPTY)
+
+    def levels(self, name: str) -> Levels:
+        return find_levels(self.texts(name), name in self._verbatim, self._first_edition)
+
+    def _blanked(self, texts: Texts) -> Texts:
         whole = [f"{value:.1f}" for value in self._empty_numbers if value.is_integer()]
         return texts.without([*self._dialect.empty_values, *whole])
+
+    def _categories(self, name: str, declared: bool) -> Column:
+        levels = self.levels(name)
+        values = np.where(levels.codes < 0, np.nan, levels.codes)
+        if not levels.names and (self._first_edition or not declared):
+            return Column("numbers", values)
+        notes = merge_notes(name, levels.merged)
+        if not declared and len(levels.names) > 2 and look_like_numbers(self.texts(name)):
+            notes.append(
+                f"column {name!r} holds mostly numbers, but is read as categories, which have no order. "
+                "Make each cell one number, or list the column under 'categorical'."
+            )
+        codes = all(re.fullmatch("[A-Z]{2}", level) for level in levels.names)
+        if levels.names and codes and name not in self._verbatim and (self.cells(name).distinct == "NA").any():
+            notes.append(
+                f"in column {name!r}, 'NA' is read as empty. If it is a code, list the column under 'verbatim'."
+            )
+        return Column("categories", values, levels.names or (_NONE_YET,), notes=tuple(notes))
+
+    def _may_be_ticks(self, name: str, column: Column) -> bool:
+        if name in self._verbatim or not np.isnan(column.values).any():
+            return False
+        if column.categories is not None:
+            return set(map(level_key, column.categories)) <= {*TICKS, level_key(name)}
+        return not column.unit and bool(np.fmin.reduce(column.values) == 1 == np.fmax.reduce(column.values))
+
+    def _guessed(self, name: str) -> Column | None:
+        """None if the column holds categories."""
+        if column := self._typed(name):
+            return column
+        cells = self.cells(name)
+        texts = cells.without(EMPTY_AMONG_NUMBERS)
+        if texts.distinct.empty:
+            return None
+        times = not self._first_edition and dates.look_like_times(texts.distinct.head(_CELLS_TO_GUESS_BY))
+        if column := self._moments(name, texts, times):
+            return column
+        # The first edition took for categories, if it did not refuse them, all texts but plain amounts.
+        found = Measurements.of(texts, amounts=self._first_edition)
+        if found.are_bands or not (found.fine.all() or (found.are_meant_as_numbers and not self._first_edition)):
+            return None
+        fix = ", as the column's other cells are. Correct it, list it under 'empty_values', or list the column under"
+        self._require(name, found, found.fine, f"{fix} 'categorical' or 'drop'.")
+        emptied = cells.distinct[cells.distinct.str.lower().isin(EMPTY_OR_ZERO)].tolist()
+        notes = [f"in column {name!r}, {word!r} is read as empty. If it means 0, write 0." for word in emptied[:1]]
+        return replace(self._numbers(name, found), notes=tuple(notes))
+
+    def _typed(self, name: str) -> Column | None:
+        """What needs no look at each text."""
+        cells = self._sheet.cells(name)
+        if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+            moments = cells.cast(pa.timestamp("s")) if pa.types.is_date(cells.type) else cells
+            return Column("dates", dates.days(moments.to_pandas()))
+        if pa.types.is_duration(cells.type):
+            return Column("times", cells.to_pandas().dt.total_seconds().to_numpy())
+        return None if (values := _plain_numbers(cells)) is None else self._checked(name, values)
+
+    def _moments(self, name: str, texts: Texts, times: bool) -> Column | None:
+        if times:
+            values = dates.read_times(texts.distinct)
+            if np.isnan(values).any():
+                problem = "is not a time, as the column's other cells are. Correct it, or list the column under 'drop'."
+                raise self._sheet.fault(name, texts.spread(np.isnan(values), False), problem)
+            return Column("times", texts.spread(values, np.nan))
+        head = texts.distinct.head(_CELLS_TO_GUESS_BY)
+        return self._dates(name, texts) if dates.look_like_dates(head).sum() > len(head) / 2 else None
+
+    def _require(self, name: str, found: Measurements, fine: np.ndarray, fix: str) -> None:
+        if fine.all():
+            return
+        problem = f"is not a number{f' in {found.unit}' if found.unit else ''}{fix or '. Correct it.'}"
+        if fix and found.texts.distinct.str.fullmatch(PAIR).mean() > 0.5:
+            problem = "is two numbers. Give each a column of its own, or list the column under 'categorical' or 'drop'."
+        raise self._sheet.fault(name, found.texts.spread(~fine, False), problem)
+
+    def _numbers(self, name: str, found: Measurements) -> Column:
+        values = found.numbers.values(self._mark(name, found.texts, found.numbers))
+        if not self._first_edition and (mixed := found.share_beside_percent(values)):
+            problem = f"may be a share or a percentage, beside {mixed[1]!r}. Write all the column's cells in one form."
+            raise self._sheet.fault(name, found.texts.spread(mixed[0], False), problem)
+        return self._checked(name, found.texts.spread(values, np.nan), found.unit)
 
     def _checked(self, name: str, values: np.ndarray, unit: str = "") -> Column:
         values = np.where(np.isnan(values) | np.isin(values, self._empty_numbers), np.nan, values)
@@ -177,7 +281,7 @@ class ColumnReader:
         marked = (cells for cells in heads if pc.any(pc.match_substring_regex(cells, r"\d[.,]\d|[$£]")).as_py())
         for cells in itertools.islice(marked, _COLUMNS_TO_GUESS_BY):
             head = Texts.of(cells).without(EMPTY_AMONG_NUMBERS).distinct
-            if (numbers := read_numbers(head.tolist())).found.sum() > 0.9 * len(head):
+            if (numbers := read_numbers(head.tolist(), measured=not self._first_edition)).found.sum() > 0.9 * len(head):
                 proved |= numbers.marks(self._habits.decimal)
         likely = proved if len(proved) == 1 else {mark for mark in (self._habits.decimal, self._sheet.decimal) if mark}
         return "," if likely == {","} else "." if likely == {"."} else None
@@ -208,8 +312,6 @@ class ColumnReader:
 
 def _plain_numbers(cells: pa.ChunkedArray) -> np.ndarray | None:
     """The fast way, for typed numbers, for whole ones, and for bare decimals whose first cells prove their mark."""
-    if pa.types.is_duration(cells.type):
-        return cells.to_pandas().dt.total_seconds().to_numpy()
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type):
         return cells.cast(pa.float64(), safe=False).to_numpy()
     if not is_text(cells):
@@ -224,19 +326,3 @@ def _plain_numbers(cells: pa.ChunkedArray) -> np.ndarray | None:
     except pa.ArrowInvalid:
         return None
     return None if np.isnan(values).all() else values
-
-
-def _commonest_unit(numbers: Numbers, counts: np.ndarray) -> str:
-    """A currency or percent sign counts even if most cells leave it off."""
-    counted = numbers.found & (numbers.units != "" if numbers.optional_unit.all() else True)
-    units, of_text = np.unique(numbers.units[counted].astype(str), return_inverse=True)
-    return str(units[np.bincount(of_text, counts[counted]).argmax()]) if len(units) else ""
-
-
-def _meant_as_numbers(texts: Texts, fine: np.ndarray) -> bool:
-    """Whether the texts that are not `fine` are slips among numbers, rather than categories."""
-    others, counts = texts.distinct[~fine], texts.counts()
-    if len(fine) <= _MOST_BANDS and others.str.contains(r"\d").all():
-        return False
-    mostly = counts[fine].sum() > counts[~fine].sum() or fine.sum() > len(others)
-    return bool(mostly or others.str.fullmatch(r"[<>≤≥].*\d|.*\d \D{1,12}").sum() > _MOST_BANDS)

@@ -1,4 +1,4 @@
-"""Dates become days, counted as spreadsheets count them."""
+"""Dates become days, counted as spreadsheets count them. Times of day and durations become seconds."""
 
 import warnings
 
@@ -10,13 +10,33 @@ _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
 _YEAR_LAST = r"(\d\d?)([-/.])(\d\d?)[-/.](?:\d{4}|\d\d)"
 _DAY = "|".join(
     [
-        r"[12]\d{3}[-/.]\d\d?[-/.]\d\d?",
+        r"(?:[12]\d{3}|9999)[-/.]\d\d?[-/.]\d\d?",
         r"\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)",
         rf"\d\d?[-. ]*{_MONTH}[-., ]*(?:\d{{4}}|\d\d)",
         rf"{_MONTH}[. ]*\d\d?,? \d{{4}}",
     ]
 )
 _DATE = rf"(?:{_DAY})(?:(?:T|,? )\d\d?:\d\d.*)?"
+_TIME = (
+    r"^(?:(?P<days>-?\d+) days?,? \+?)?(?P<hours>\d{1,4}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
+    r"(?: ?(?P<half>[AaPp])\.?[Mm]\.?)?$"
+)
+
+
+def read_times(texts: pd.Series) -> np.ndarray:
+    """NaN where a text is no time. Two parts are hours and minutes, as in a spreadsheet."""
+    parts = texts.str.extract(_TIME)
+    days, hours, minutes, seconds = (
+        parts[name].astype("Float64").to_numpy(float, na_value=np.nan) for name in parts.columns[:4]
+    )
+    half = parts["half"].fillna("").str.lower().to_numpy(str)
+    hours = np.where(half == "", hours, hours % 12 + 12 * (half == "p"))
+    return ((np.nan_to_num(days) * 24 + hours) * 60 + minutes) * 60 + np.nan_to_num(seconds)
+
+
+def look_like_times(texts: pd.Series) -> bool:
+    """Titres such as 1:20 and 1:40 do not."""
+    return bool(texts.str.match(_TIME).mean() > 0.8 and not texts.str.fullmatch(r"1:\d+").all())
 
 
 def look_like_dates(texts: pd.Series) -> np.ndarray:

@@ -52,10 +52,13 @@ class Habits(Dialect):
     units: dict[str, str] = {}
     encoding_used: str | None = None
     """None unless the table was a file of text."""
+    times: list[str] = []
     ticks: list[str] = []
     """Tick-boxes, in which a blank cell means no."""
+    marks: dict[str, list[float]] = {}
+    """The numbers such as -999 that stood for an empty cell."""
     trusted: list[str] = []
-    """Columns in which a number such as -999 is a value."""
+    """Columns in which such a number is a value."""
     origins: dict[str, float] = {}
     """What was subtracted from a column of large numbers, so that float32 keeps their differences."""
 

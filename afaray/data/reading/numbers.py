@@ -1,4 +1,4 @@
-"""Numbers as people write them: either decimal mark, thousands separators, signs, currencies and units."""
+"""Numbers as people write them: either decimal mark, thousands separators, signs, currencies, units and limits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,11 +11,20 @@ from afaray.data.reading.text import tidy
 from afaray.errors import InputError
 
 _CODES = "USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|BRL|MXN|ZAR"
-_CURRENCY = rf"[A-Z]{{0,3}}\p{{Sc}}|(?i:{_CODES})|kr\.?|Fr\.|Rs\.?|zł"
+CURRENCY = rf"[A-Z]{{0,3}}\p{{Sc}}|(?i:{_CODES})|kr\.?|Fr\.|Rs\.?|zł"
 _NUMBER = (
-    rf"^(?P<open>[-+(]?) ?(?P<before>{_CURRENCY})? ?(?P<sign>[-(]?)(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)"
-    r"(?P<exponent>[eE][-+]?[0-9]+)?(?P<close>-|\))? ?(?P<after>[\pL\p{Sc}%‰°][^0-9 ()+<>,;:-]*)?(?P<end>\)?)$"
+    rf"^(?P<open>[-+(]?) ?(?P<before>{CURRENCY})? ?(?P<sign>[-(]?)(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?)"
+    r"(?P<exponent>[eE][-+]?[0-9]+)?(?P<close>-|\))? ?(?P<after>UNIT)?(?P<end>\)?)$"
 )
+_WORD = r"[\pL\p{Sc}%‰°][^0-9 ()+<>,;:-]*"
+_ANY_UNIT = r"(?:[\pL\p{Sc}%‰°/*\x{d7}]|10[\^*\p{No}])(?:[^()<>=;:]|\([^()]*\))*"
+_BELOW = r"^(?:<=?|=<|[≤≦⩽]|(?i:less than|below|under)) ?"
+_ABOVE = r"^(?:>=?|=>|[≥≧⩾]|(?i:greater than|more than|above|over)) ?"
+_OR_MORE = r"(\d) ?\+( \pL|$)"
+_FLAG = r"(?:[(\[]?(?:HH?|LL?|(?i:high|low))[)\]]?[*!]*|[*!↑↓]+)"
+_FLAGGED = rf"(\d) {_FLAG}( [\pL%].*)$|(\d|[^/] ){_FLAG}$"
+# A result such as <5 lies this share of its limit beyond it, in whatever table or answer it stands.
+_BEYOND = 1e-3
 _GRAMMARS = {
     ".": r"^(?:(?:\d+|[1-9]\d{0,2}(?:[,' ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d*)?|\.\d+)$",
     ",": r"^(?:(?:\d+|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d*)?|,\d+)$",
@@ -33,6 +42,8 @@ class Numbers:
     """Each text's currency or unit, or ""."""
     optional_unit: np.ndarray
     """Whether it is a currency or a percent sign, which people leave off some cells. The a of stage 2a is neither."""
+    marked: np.ndarray
+    """Whether it has a limit's sign, as in <5, or a laboratory's flag, as in 51.3 H."""
 
     @property
     def found(self) -> np.ndarray:
@@ -63,13 +74,14 @@ def tidied(texts: pa.Array) -> pa.Array:
     return pc.replace_with_mask(texts, unusual, pa.array(map(tidy, texts.filter(unusual).to_pylist()), pa.string()))
 
 
-def read_numbers(texts: pa.Array | Sequence[str]) -> Numbers:
-    """`texts` are tidy."""
+def read_numbers(texts: pa.Array | Sequence[str], measured: bool = False) -> Numbers:
+    """`texts` are tidy. What is `measured` may have any unit, a limit's sign and a flag; an amount has one word."""
     array = texts if isinstance(texts, pa.Array) else pa.array(texts, pa.string())
     wide = pc.invert(pc.string_is_ascii(array))
     narrowed = [text.translate(_ASCII) for text in array.filter(wide).to_pylist()]
-    array = pc.replace_with_mask(array, wide, pa.array(narrowed, pa.string()))
-    parts = pc.extract_regex(array, _NUMBER)
+    written = pc.replace_with_mask(array, wide, pa.array(narrowed, pa.string()))
+    array, sides = _unmarked(written) if measured else (written, np.zeros(len(written)))
+    parts = pc.extract_regex(array, _NUMBER.replace("UNIT", _ANY_UNIT if measured else _WORD))
 
     def joined(*names: str) -> pa.Array:
         return pc.binary_join_element_wise(*(pc.struct_field(parts, name).fill_null("") for name in names), "")
@@ -86,9 +98,21 @@ def read_numbers(texts: pa.Array | Sequence[str]) -> Numbers:
         plain = pc.if_else(fits, pc.binary_join_element_wise(plain, joined("exponent"), ""), None)
         readings.append(plain.cast(pa.float64()).to_numpy(zero_copy_only=False) * np.where(negative, -1, 1))
     infinite = np.asarray(pc.match_substring_regex(array, "^[-+]?(?i:inf|infinity|∞)$"))
-    with_point, with_comma = (np.where(infinite, np.inf, values) for values in readings)
-    optional = np.asarray(pc.match_substring_regex(units, f"^(?:{_CURRENCY}|%)?$"))
-    return Numbers(with_point, with_comma, units.to_numpy(zero_copy_only=False), optional)
+    beyond = (
+        values + sides * _BEYOND * np.where(values == 0, 1, np.abs(values).clip(max=1e300)) for values in readings
+    )
+    with_point, with_comma = (np.where(infinite, np.inf, values) for values in beyond)
+    optional = np.asarray(pc.match_substring_regex(units, f"^(?:{CURRENCY}|%)?$"))
+    marked = np.asarray(pc.not_equal(array, written))
+    return Numbers(with_point, with_comma, units.to_numpy(zero_copy_only=False), optional, marked)
+
+
+def _unmarked(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Without flags and limits' signs, and for each text -1 if it is below its limit, 1 if above, and else 0."""
+    texts = pc.ascii_rtrim_whitespace(pc.replace_substring_regex(texts, _FLAGGED, r"\1\2\3"))
+    below, above = (np.asarray(pc.match_substring_regex(texts, sign)) for sign in (_BELOW, f"{_ABOVE}|{_OR_MORE}"))
+    bare = pc.replace_substring_regex(texts, f"{_BELOW}|{_ABOVE}|{_OR_MORE}", r"\1\2")
+    return bare, above.astype(float) - below
 
 
 def one_number(text: str) -> float | None:

@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from afaray.data.reading.columns import ColumnReader
+from afaray.data.reading.dialect import Dialect
 from afaray.data.reading.limits import MOST_CLASSES
 from afaray.data.reading.numbers import read_numbers
 from afaray.data.reading.sheet import Sheet
@@ -43,6 +44,21 @@ def labelled(sheet: Sheet, reader: ColumnReader, target: str) -> np.ndarray:
             ("target",),
         )
     return texts.codes >= 0
+
+
+def unlabelled_notes(sheet: Sheet, dialect: Dialect, target: str, kept: np.ndarray) -> list[str]:
+    if kept.all():
+        return []
+    note = f"rows without a label are dropped: {(~kept).sum():,} of {len(kept):,}, the first at "
+    note += f"{sheet.where(int(kept.argmin()))}."
+    texts = ColumnReader(sheet.keep(~kept), dialect).cells(target)
+    if not texts.distinct.empty:
+        counts = texts.counts()
+        note += (
+            f" Of these, {counts.max():,} say {texts.distinct.iloc[counts.argmax()]!r}. "
+            f"If that is a class, list {target!r} under 'verbatim'."
+        )
+    return [note]
 
 
 def check_classes(sheet: Sheet, target: str, classes: tuple[str, ...], labels: np.ndarray) -> None:

@@ -3,6 +3,7 @@
 import codecs
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date, time
 from functools import cached_property
@@ -14,6 +15,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u00ad\u200b\u200e\u200f\u2060\ufeff"
 _TYPEWRITER = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212", "''\"\"-----")
 CODE = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 TRUTHS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
+_ALL_TRUTHS = TRUTHS | {"1": True, "0": False}
 
 
 def decoded(content: bytes, encoding: str | None = None, earlier: str | None = None) -> tuple[str, str]:
@@ -68,15 +70,44 @@ def are_truths(keys: Iterable[str]) -> bool:
     return found <= set(TRUTHS) and not (found & {"t", "f"} and found & {"y", "n"})
 
 
-def match_levels(texts: Iterable[str], levels: Sequence[str], verbatim: bool = False) -> list[int]:
+def truths_among(keys: Iterable[str]) -> dict[str, bool]:
+    """The keys that say yes or no. Letters and digits do so only where no others of their kind show them to be codes."""
+    found = set(keys)
+    words = {key for key in found & set(TRUTHS) if len(key) > 1}
+    letters = {key for key in found if len(key) == 1 and key.isalpha()} - {"u"}  # for unknown
+    if are_truths(letters) or (words and letters <= set(TRUTHS)):
+        words |= letters
+    if words and (digits := set(filter(CODE.fullmatch, found))) <= {"0", "1"}:
+        words |= digits
+    return {key: _ALL_TRUTHS[key] for key in words}
+
+
+def match_levels(
+    texts: Iterable[str], levels: Sequence[str], verbatim: bool = False, first_edition: bool = False
+) -> list[int]:
     """Each text's position in `levels`, however it is spelt, or -1."""
     exact = {level: code for code, level in enumerate(levels)}
     alike = {} if verbatim else {level_key(level): code for level, code in exact.items()}
-    truths = TRUTHS | {"1": True, "0": False}
+    truths = truths_among(alike)
     if are_truths(alike) or set(alike) == {"0", "1"}:
-        code_of = {truths[key]: code for key, code in alike.items()}
-        alike = {key: code_of[truth] for key, truth in truths.items() if truth in code_of} | alike
-    return [exact.get(text, alike.get(level_key(text), -1)) for text in texts]
+        truths = {key: _ALL_TRUTHS[key] for key in alike}
+    elif first_edition or len(set(truths.values())) < 2:
+        truths = {}
+    code_of = {truth: alike[key] for key in alike if (truth := truths.get(key)) is not None}
+    alike = {key: code_of[truth] for key, truth in _ALL_TRUTHS.items() if truth in code_of} | alike
+    # Spreadsheets and pandas turn the code 01 into 1.
+    unpadded = Counter(int(key) for key in alike if _is_whole(key) and not first_edition)
+    by_number = {int(key): code for key, code in alike.items() if _is_whole(key) and unpadded[int(key)] == 1}
+
+    def match(text: str) -> int:
+        key = level_key(text)
+        return exact.get(text, alike.get(key, by_number.get(int(key), -1) if _is_whole(key) else -1))
+
+    return list(map(match, texts))
+
+
+def _is_whole(key: str) -> bool:
+    return key.isdecimal() and len(key) < 100
 
 
 class Spellings:
