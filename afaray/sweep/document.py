@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,23 @@ import numpy as np
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.scalarbool import ScalarBoolean
 
+from afaray.data.reading.limits import check_bytes
 from afaray.data.reading.text import decoded
 from afaray.errors import InputError, Place, unknown
 
 _MOST_VALUES = 300_000
 _DEEPEST = 32
+_MOST_BYTES = 2_000_000
+_TEXT, _NUMBERS = "tag:yaml.org,2002:str", ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
+_USUAL_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d*[1-9])?")
+_OF_FRACTIONS = {"alphas", "missingness"}
+_NAMING_KEYS = {
+    *("target", "positive", "label", "sheet", "split_by", "split_column"),
+    *("drop", "known", "trust", "groups", "categorical", "verbatim", "report_by"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +83,7 @@ def open_document(spec: str | PathLike[str] | Mapping[str, Any]) -> Document:
         return Document("the spec", Path.cwd(), _plain(spec, "the spec"))
     path = Path(spec).expanduser()
     try:
-        marked = YAML().load(_read(path))
+        marked = _load(_read(path), str(path))
     except DuplicateKeyError as error:
         first, again = (mark.line + 1 for mark in (error.context_mark, error.problem_mark))
         key = str(error.problem).split('"')[1]
@@ -95,14 +106,67 @@ def open_document(spec: str | PathLike[str] | Mapping[str, Any]) -> Document:
 
 def _read(path: Path) -> str:
     try:
-        text = decoded(path.read_bytes())[0]
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
     except FileNotFoundError:
         nearby = sorted(file.name for file in path.parent.glob("*.y*ml"))
         raise InputError(f"{path} does not exist: {unknown('spec', path.name, nearby)}") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Give the path of a YAML spec.") from None
+    check_bytes(str(path), len(content), _MOST_BYTES, "spec")
+    text, _ = decoded(content)
     # What a spec picks up when it is copied from a web page. Line numbers stay as they are.
     return re.sub(r"(?m)^```\w*[ \r]*$", "", text.replace("\xa0", " "))
+
+
+def _load(text: str, name: str) -> Any:
+    """With two of YAML's readings put right, while the spelling of each value is still at hand."""
+    yaml, seen = YAML(), set[int]()
+
+    def visit(node: Node, keys: tuple[str, ...], is_key: bool = False) -> None:
+        if id(node) in seen:
+            return
+        seen.add(id(node))
+        if isinstance(node, ScalarNode):
+            # The class 01 and the column 250.10 are names, whose zeros count.
+            of_data = keys[:1] == ("datasets",) and "params" not in keys
+            is_name = of_data and (is_key or not _NAMING_KEYS.isdisjoint(keys[1:3] if keys[1:2] == ("vary",) else keys[1:2]))
+            if is_name and node.tag in _NUMBERS and not _USUAL_NUMBER.fullmatch(node.value):
+                node.tag = _TEXT
+        elif isinstance(node, SequenceNode):
+            _refuse_decimal_commas(node.value, keys, name)
+            for item in node.value:
+                visit(item, keys)
+        elif isinstance(node, MappingNode):
+            for (_, value), (key, nothing) in pairwise(node.value):
+                if nothing.value == "":  # {ecg: 1,5} has the key 5
+                    _refuse_decimal_commas([value, key], keys, name, always=True)
+            for key, value in node.value:
+                visit(key, keys, is_key=True)
+                visit(value, (*keys, key.value if isinstance(key, ScalarNode) else ""))
+
+    if (root := yaml.compose(text)) is None:
+        return None
+    visit(root, ())
+    return yaml.constructor.construct_document(root)
+
+
+def _refuse_decimal_commas(items: list[Node], keys: tuple[str, ...], name: str, always: bool = False) -> None:
+    """[0,05, 0,1] is four numbers to YAML. [1,2,4] is meant as three."""
+    gaps = [(one, other, other.start_mark.index - one.end_mark.index) for one, other in pairwise(items)]
+    spaced = any(gap > 1 for *_, gap in gaps)
+    for one, other, gap in gaps:
+        if gap != 1 or not all(isinstance(node, ScalarNode) and not node.style for node in (one, other)):
+            continue
+        if re.fullmatch(r"-?\d+", one.value) and re.fullmatch(r"\d+(\.\d+)?(e-?\d+| ?%)?", other.value):
+            # Elsewhere a 0 is everyday, as among seeds or error costs.
+            starts_a_fraction = one.value == "0" and other.value.isdigit() and not _OF_FRACTIONS.isdisjoint(keys)
+            if always or (spaced and "." not in other.value) or starts_a_fraction or re.match(r"0\d", other.value):
+                raise InputError(
+                    f"{name}, line {one.start_mark.line + 1}, {keys[-1] if keys else 'the list'}: "
+                    f"{one.value},{other.value} may have a decimal comma or a thousands separator. Write one number "
+                    "with a decimal point and no comma, or two numbers with a space after their comma."
+                )
 
 
 def _plain(root: Any, name: str) -> Any:

@@ -48,7 +48,7 @@ def test_a_new_category_is_filled_but_unknown_and_only_unlabelled_rows_are_left_
     [
         (FRAME.drop(columns=["ldl", "hdl"]), "lacks the columns 'ldl', 'hdl'"),
         (FRAME.assign(diagnosis="flu"), "row 0 .*'flu' is not a class"),
-        (FRAME.assign(dose="2 g"), "'2 g' is in g, but the policy was trained on numbers in mg"),
+        (FRAME.assign(dose="2 g"), "'2 g' is in another unit: the policy was trained on numbers in mg"),
         (FRAME.assign(age="old"), "column 'age': 'old' is not a number"),
         (FRAME.assign(age="2024-01-01"), "is a date"),
         (np.zeros((2, 3)), "has 3 columns"),
@@ -100,8 +100,7 @@ def test_a_doubtful_typed_value_is_refused(column, value, message):
 
 def test_features_alone_keep_every_row_and_column():
     frame = pd.DataFrame({"x": np.nan, "code": [f"c{row}" for row in range(300)], "grade": 1})
-    recipe = frame_recipe(frame, ("a", "b"), np.arange(300) % 2, TableKeys(categorical=["grade"]), Options())
-    problem = Dataset(recipe).problem
-    assert recipe.source.values.shape == (300, 3) and problem.categories[2] == ("1",)
+    recipe = frame_recipe(frame, ("a", "b"), np.arange(300) % 2, TableKeys(categorical=["grade", "code"]), Options())
+    assert recipe.source.values.shape == (300, 3) and recipe.source.header.categories[2] == ("1",)
     cases = read_cases(frame, recipe.source.header, None, recipe.profile.habits)
     np.testing.assert_array_equal(cases.values, recipe.source.values)

@@ -36,12 +36,14 @@ def as_workbook():
         "lipids,platelets,ward\n12.5,1250,3\n",
         "# in euros\nlipids: 12.5  # fasting\n'platelets': 1250\nward: 3\n",
         "lipids 12,5\nplatelets 1250\nward 3\n",
+        "test,price\nage,free\nsex, $ -   \nlipids,$12.50\nplatelets,$1250\nward,$3\n",
+        "test,price,days\nlipids,12.5,1\nplatelets,1250,10\nward,3,2\n",
         json.dumps(PRICES),
         LIST.to_csv(),
         LIST.to_parquet(),
         as_workbook(),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_every_way_to_save_a_price_list_gives_its_prices(tmp_path, content):
     assert prices(tmp_path, content) == PRICES
@@ -63,6 +65,14 @@ def test_every_way_to_save_a_price_list_gives_its_prices(tmp_path, content):
         ("test,price\nlipids,12,5\nward,3\n", "line 2: there are more cells than headings"),
         ("test,price,note\nward,3,\nlipids,$1,250,fasting\n", "line 3: there are more cells than headings"),
         ("test,price,note\nward,3,daily\nlipids,12,50,\n", "line 3: there are more cells than headings"),
+        ("test,price,notes\nlipids,12.5\nward,1,040\n", "line 3: is the price 1,040"),
+        ("test,price,room\nlipids,7,east\nward,$12,50\n", "line 3: is the price \\$12,50"),
+        ("test,price,days\nlipids,7,1\nplatelets,2,3\nward,1,040\n", "line 4: is the price 1,040"),
+        ("test,price\nward,3\nPlatelet count,4\n", "line 3: .*Did you mean 'platelets'"),
+        ("test,price\nward,3\nLDL cholesterol,4\n", "line 3: .*Did you mean 'ldl'"),
+        ("test,price\nlipids,3\nwrad,4\n", "line 3: .*Did you mean 'ward'"),
+        pytest.param("ward,3\n" * 200_000, "too many rows", id="long"),
+        pytest.param('{"ward":' * 100_000, "no flat mapping", id="deep"),
         ("lipids,12,5\nward,3\n", "has numbers in 'column 2' and 'column 3'"),
         ("test,old,new\nlipids,1,2\nward,3,4\n", "numbers in 'old' and 'new'. Give one column the heading 'price'"),
         ("test,code,price\nlipids,7,ask\nward,8,ask\n", "line 2, column 'price': 'ask' is not a number"),
@@ -73,6 +83,13 @@ def test_every_way_to_save_a_price_list_gives_its_prices(tmp_path, content):
 def test_a_bad_price_list_is_refused_with_its_line(tmp_path, content, message):
     with pytest.raises(InputError, match=f"prices.csv.*{message}"):
         prices(tmp_path, content, default_cost=1)
+
+
+def test_tests_that_the_table_lacks_are_passed_over_with_a_word(tmp_path):
+    text = "test,price\nMRI,on request\nCT,900\nPET,ask\nlipids,12.5\nplatelets,1250\nplatelet function,9\nward,3\n"
+    assert prices(tmp_path, text) == PRICES
+    warnings = from_frame(FRAME, costs=tmp_path / "prices.csv", **KEYS).warnings()
+    assert any("passed over: MRI, CT, PET, platelet function." in warning for warning in warnings)
 
 
 def test_decimal_settles_an_ambiguous_price(tmp_path):

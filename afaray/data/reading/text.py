@@ -4,9 +4,10 @@ import codecs
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, time
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from afaray.errors import InputError, Place, unknown
@@ -15,6 +16,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u00ad\u200b\u200e\u200f\u2060\ufeff"
 _TYPEWRITER = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u2212", "''\"\"-----")
 CODE = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 TRUTHS = {"true": True, "yes": True, "y": True, "t": True, "false": False, "no": False, "n": False, "f": False}
+_SHORTEST_NAME, _SHORTEST_PART = 3, 6
 _ALL_TRUTHS = TRUTHS | {"1": True, "0": False}
 
 
@@ -71,7 +73,7 @@ def are_truths(keys: Iterable[str]) -> bool:
 
 
 def truths_among(keys: Iterable[str]) -> dict[str, bool]:
-    """The keys that say yes or no. Letters and digits do so only where no others of their kind show them to be codes."""
+    """The keys that say yes or no. Letters and digits do so unless others of their kind show them to be codes."""
     found = set(keys)
     words = {key for key in found & set(TRUTHS) if len(key) > 1}
     letters = {key for key in found if len(key) == 1 and key.isalpha()} - {"u"}  # for unknown
@@ -140,3 +142,34 @@ class Spellings:
 
     def twins(self) -> list[list[str]]:
         return [names for names in self._alike.values() if len(names) > 1]
+
+
+def near_misses(texts: Iterable[str], names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each text with a name that it may mean: one is the other or a part of it, but for one slip of the hand."""
+    wholes: dict[str, str] = {}
+    parts: dict[str, str] = {}
+    for name in names:
+        whole, *runs = _runs_of_words(name)
+        wholes |= dict.fromkeys(_with_a_slip(whole, _SHORTEST_NAME), name)
+        parts |= {form: name for run in runs for form in _with_a_slip(run, _SHORTEST_PART)}
+    longest = max(map(len, wholes), default=-1) + 1
+    for text in texts if wholes else ():
+        whole, *runs = _runs_of_words(text)
+        found = [
+            wholes.get(form) or parts.get(form) for form in _with_a_slip(whole[: longest + 1], _SHORTEST_NAME)
+        ] + [wholes.get(form) for run in runs if len(run) <= longest for form in _with_a_slip(run, _SHORTEST_PART)]
+        if meant := next(filter(None, found), None):
+            yield text, meant
+
+
+def _runs_of_words(name: str) -> list[str]:
+    """The whole name, then each word and each two in a row, without what stands between them."""
+    words = re.findall(r"[^\W_]+", folded(name[:200]))
+    runs = [*words, *map("".join, pairwise(words))] if len(words) > 1 else []
+    return ["".join(words) or name, *(run for run in runs if len(run) >= _SHORTEST_NAME)]
+
+
+def _with_a_slip(word: str, shortest: int) -> list[str]:
+    """Two words that are one slip apart share one of these. Another digit makes another test."""
+    slips = (word[:at] + word[at + 1 :] for at, letter in enumerate(word) if not letter.isdigit())
+    return [word, *(slips if len(word) >= shortest else ())]
