@@ -12,8 +12,9 @@ from afaray.data.dataset import Dataset, Recipe
 from afaray.data.leaks import Leaks, find_leaks
 from afaray.data.options import Options, TableKeys
 from afaray.data.positive import guess_positive
-from afaray.data.price_list import read_prices
+from afaray.data.price_list import PriceList, read_prices
 from afaray.data.profile import IDS, listed
+from afaray.data.reading.text import Spellings
 from afaray.data.source import Table
 from afaray.data.table import read_table
 from afaray.errors import InputError
@@ -37,7 +38,8 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
     table, columns = recipe.source, recipe.profile.columns
     assert isinstance(table, Table)
     names = [column.name for column in columns]
-    prices = None if price_list is None else _prices(price_list, names, keys)
+    priced = None if price_list is None else _prices(price_list, names, keys)
+    prices, price_notes = (priced.prices, priced.notes) if priced else (None, [])
     drop = _to_drop(recipe, prices)
     found = _leaks(recipe)
     drop |= dict.fromkeys(found.units, _UNIT)
@@ -57,7 +59,7 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
         if not found.units and not found.copies:
             break
         drop |= dict.fromkeys(found.copies, _REASONS["copy"]) | dict.fromkeys(found.units, _UNIT)
-    warnings = _changes(recipe, drop, split_by) + _checked(final, options).warnings()
+    warnings = price_notes + _changes(recipe, drop, split_by) + _checked(final, options).warnings()
 
     given = keys.model_dump(exclude_defaults=True)
     lines = [_line(f"  - path: {_text(path.as_posix())}", "from the folder of this spec")]
@@ -89,9 +91,11 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
     return "\n".join([*_reading(path, recipe), "datasets:", *lines]), warnings
 
 
-def _prices(path: Path, columns: list[str], keys: TableKeys) -> dict[str, float]:
+def _prices(path: Path, columns: list[str], keys: TableKeys) -> PriceList:
     try:
-        return read_prices(path.expanduser(), columns, columns, keys.decimal)
+        return read_prices(
+            path.expanduser(), columns, columns, keys, unsold=[Spellings(columns).own(keys.target or "")]
+        )
     except InputError as error:
         if "unknown column" not in str(error):
             raise

@@ -198,7 +198,7 @@ def _read(
     known = () if habits.is_first_edition else categories
     texts = reader.ticks(own) if name in habits.ticks else reader.texts(own, known)
     codes = _codes(texts, categories, name in habits.verbatim, habits)
-    values = np.where(codes < 0, categories.index(OTHER) if OTHER in categories else np.nan, codes)
+    values = np.where(codes < 0, categories.index(OTHER) if OTHER in categories else np.nan, codes.astype(float))
     return _Cells(texts.spread(values, np.nan), texts.codes >= 0, {_NEW: texts.spread(np.isnan(values), False)})
 
 

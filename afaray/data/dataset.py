@@ -53,16 +53,17 @@ class Dataset:
     ) -> None:
         """The path of a price list starts from `folder`, and `decimal` settles its ambiguous numbers."""
         self.recipe, header, options = recipe, recipe.source.header, options or Options()
+        self._notes: list[str] = []
         if isinstance(options.costs, str):
             from afaray.data.price_list import prices_for  # imports the readers, which workers never need
 
             path = folder / Path(options.costs).expanduser()
             merged = options.model_copy(update={"costs": {}}).over(recipe.options)
-            options = options.model_copy(update={"costs": prices_for(path, header, merged, decimal)})
+            found = prices_for(path, header, merged, self.habits.model_copy(update={"decimal": decimal}))
+            options, self._notes = options.model_copy(update={"costs": found.prices}), found.notes
         # A price replaces the default one however it spells the name.
         self.options = respelt(respelt(options, header).over(recipe.options), header)
         self._subgroups = find_subgroups(recipe.source, recipe.profile, self.options.report_by)
-        self._notes: list[str] = []
         source = recipe.source
         if recipe.guarded and isinstance(source, Table) and recipe.profile.columns:
             leaks = find_leaks(source, recipe.profile, self.options)

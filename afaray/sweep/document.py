@@ -130,7 +130,9 @@ def _load(text: str, name: str) -> Any:
         if isinstance(node, ScalarNode):
             # The class 01 and the column 250.10 are names, whose zeros count.
             of_data = keys[:1] == ("datasets",) and "params" not in keys
-            is_name = of_data and (is_key or not _NAMING_KEYS.isdisjoint(keys[1:3] if keys[1:2] == ("vary",) else keys[1:2]))
+            is_name = of_data and (
+                is_key or not _NAMING_KEYS.isdisjoint(keys[1:3] if keys[1:2] == ("vary",) else keys[1:2])
+            )
             if is_name and node.tag in _NUMBERS and not _USUAL_NUMBER.fullmatch(node.value):
                 node.tag = _TEXT
         elif isinstance(node, SequenceNode):

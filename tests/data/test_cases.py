@@ -3,14 +3,13 @@ import pandas as pd
 import pytest
 
 from afaray.data.cases import parse_value, read_cases
-from afaray.data.dataset import Dataset
 from afaray.data.options import Options, TableKeys
 from afaray.data.reading.dialect import Habits
 from afaray.data.table import frame_recipe
 from afaray.errors import InputError
 from tests.data.clinic import clinic, from_frame, written
 
-FRAME = clinic().assign(dose=[f"{row % 30} mg" for row in range(120)], day=["13/01/2024", "01/02/2024"] * 60)
+FRAME = clinic().assign(dose=[f"{row % 29} mg" for row in range(120)], day=["13/01/2024", "01/02/2024"] * 60)
 DATASET = from_frame(FRAME, empty_values=[-999])
 TABLE, HABITS = DATASET.recipe.source, Habits(**DATASET.habits.model_dump(mode="json", exclude_defaults=True))
 

@@ -249,7 +249,9 @@ def test_an_answer_may_be_of_any_type_that_the_table_held(cells, declared):
 def test_arrows_own_types_are_read():
     wards = pa.array(["b", "a"] * 3)
     columns = {
-        "enum": pa.DictionaryArray.from_arrays(pa.array([1, 0] * 3, pa.uint8()), pa.array(["1", "2"], pa.string_view())),
+        "enum": pa.DictionaryArray.from_arrays(
+            pa.array([1, 0] * 3, pa.uint8()), pa.array(["1", "2"], pa.string_view())
+        ),
         "view": wards.cast(pa.string_view()),
         "uuid": pa.array([uuid.UUID(int=1).bytes, uuid.UUID(int=2).bytes] * 3, pa.binary(16)),
         "y": wards,

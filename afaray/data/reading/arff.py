@@ -16,7 +16,7 @@ _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNOREC
 _CELL = re.compile(rf"\s*((?:\d+\s+)?(?:{_QUOTED})|[^,]*)\s*(?:,|$)")
 _WORD = re.compile(rf"{_QUOTED}|[^\s,]+")
 # A percent sign that ends a cell such as 12% starts no comment.
-_UNCOMMENTED = re.compile(rf"(?:(?<!\w)(?:{_QUOTED})|(?<=\d)%(?=\s*(?:[,}}%]|$))|[^%])*+")
+_UNCOMMENTED = re.compile(rf"(?:(?<!\w)(?:{_QUOTED})|(?<=\d)%(?= *(?:[,\t}}%]|$))|[^%])*+")
 
 
 def read_arff(content: bytes, name: str, dialect: Dialect) -> Sheet:

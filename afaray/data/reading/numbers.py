@@ -17,7 +17,7 @@ _NUMBER = (
     r"(?P<exponent>[eE][-+]?[0-9]+)?(?P<close>-|\))? ?(?P<after>UNIT)?(?P<end>\)?)$"
 )
 _WORD = r"[\pL\p{Sc}%‰°][^0-9 ()+<>,;:-]*"
-_ANY_UNIT = r"(?:[\pL\p{Sc}%‰°/*\x{d7}]|10[\^*\p{No}])(?:[^()<>=;:]|\([^()]*\))*"
+_ANY_UNIT = r"(?:[\pL\p{Sc}%‰°/\x{d7}]|\* ?10|10[\^*\p{No}])(?:[^()<>=;:]|\([^()]*\))*"
 _BELOW = r"^(?:<=?|=<|[≤≦⩽]|(?i:less than|below|under)) ?"
 _ABOVE = r"^(?:>=?|=>|[≥≧⩾]|(?i:greater than|more than|above|over)) ?"
 _OR_MORE = r"(\d) ?\+( \pL|$)"

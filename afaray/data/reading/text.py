@@ -155,9 +155,9 @@ def near_misses(texts: Iterable[str], names: Iterable[str]) -> Iterator[tuple[st
     longest = max(map(len, wholes), default=-1) + 1
     for text in texts if wholes else ():
         whole, *runs = _runs_of_words(text)
-        found = [
-            wholes.get(form) or parts.get(form) for form in _with_a_slip(whole[: longest + 1], _SHORTEST_NAME)
-        ] + [wholes.get(form) for run in runs if len(run) <= longest for form in _with_a_slip(run, _SHORTEST_PART)]
+        found = [wholes.get(form) or parts.get(form) for form in _with_a_slip(whole[: longest + 1], _SHORTEST_NAME)] + [
+            wholes.get(form) for run in runs if len(run) <= longest for form in _with_a_slip(run, _SHORTEST_PART)
+        ]
         if meant := next(filter(None, found), None):
             yield text, meant
 
