@@ -13,7 +13,6 @@ from afaray.cli.policy_file import (
     open_policy,
     plain_warnings,
     print_positive_class,
-    with_interval,
 )
 
 
@@ -32,6 +31,7 @@ def evaluate(
 ) -> None:
     """Score an exported policy on a later or outside table."""
     from afaray.deploy.exported import ExportedPolicy
+    from afaray.results.statistics import Estimate
 
     given = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
     layout = {key: value for key, value in given.items() if value is not None}
@@ -40,7 +40,10 @@ def evaluate(
         scores = ExportedPolicy(contents).evaluate(
             table, target=target, split_by=split_by, unavailable=unavailable or (), **layout
         )
-    rows = [(row.Index, with_interval(row.value, row.low, row.high), number(row.sweep)) for row in scores.itertuples()]
+    rows = [
+        (row.Index, Estimate(row.value, row.low, row.high, row.n_units).in_words(), number(row.sweep))
+        for row in scores.itertuples()
+    ]
     say(f"{describe(contents)}.")
     n_rows, n_units = scores["n_rows"].iloc[0], scores["n_units"].iloc[0]
     resampled = "rows" if n_units == n_rows else f"{n_units:,} units"

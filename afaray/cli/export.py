@@ -5,7 +5,7 @@ import typer
 
 from afaray.cli.common import Folder
 from afaray.cli.display import print_table, say, warn
-from afaray.cli.policy_file import describe, number, print_positive_class, with_interval
+from afaray.cli.policy_file import describe, number, print_positive_class
 from afaray.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def export(
         rule = {"metric": metric, "margin": margin, "classifier": classifier, "with_training_rows": with_training_rows}
         recommendation = recommended(results, dataset, method, budget, **rule)
         cell, classifier = recommendation.cell_id, recommendation.classifier
-    exported = export_cell(results, cell, classifier)
+    exported = export_cell(results, cell, classifier, recommendation)
     contents = exported.contents
     if contents.player.fitted.method.carries_rows and not with_training_rows:
         raise InputError(holds_rows(contents.origin["method"], "--with-training-rows"))
@@ -66,7 +66,7 @@ def export(
         say(f"Wrote {test_rows}: its {len(exported.test)} test rows.")
     if recommendation:
         _explain(recommendation, is_narrowed=method is not None or budget is not None)
-    _print_scores(exported, exported.classifier)
+    _print_scores(exported)
     print_positive_class(contents)
     _print_cautions(contents, to)
 
@@ -81,18 +81,10 @@ def _explain(recommendation: "Recommendation", is_narrowed: bool) -> None:
         )
 
 
-def _print_scores(exported: "Export", classifier: str) -> None:
-    from afaray.results.statistics import mean
-    from afaray.sweep.exporting import column_of
-
-    scores, rows = exported.contents.scores, []
-    for name in (name for name in scores if not name.startswith("val_")):
-        overall = mean(exported.seeds[column_of(name, classifier)])
-        of_seed = [number(scores.get(key)) for key in (f"val_{name}", name)]
-        rows.append((name, *of_seed, with_interval(overall.value, overall.low, overall.high)))
-    header = ["score", "validation", "test", f"test, all {len(exported.seeds)} seeds [95 % interval]"]
-    width = len(header) - (len(exported.seeds) == 1)  # the mean of one seed would only repeat it
-    print_table(f"Scores at seed {exported.contents.origin['seed']}", header[:width], [[row[:width] for row in rows]])
+def _print_scores(exported: "Export") -> None:
+    scores = exported.contents.scores
+    rows = [(name, number(scores.get(f"val_{name}")), found.in_words()) for name, found in exported.expected.items()]
+    print_table("Scores", ["score", "its validation rows", "expected on new cases [95 % interval]"], [rows])
 
 
 def _print_cautions(contents: "Contents", file: Path) -> None:

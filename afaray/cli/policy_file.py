@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,8 +29,10 @@ Unavailable = Annotated[
 def plain_warnings() -> Iterator[None]:
     """Warnings go to standard error without their place in the code."""
 
+    warn_once = cache(warn)
+
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        warn(str(message))
+        warn_once(str(message))
 
     with warnings.catch_warnings():
         warnings.showwarning = show
@@ -63,7 +66,3 @@ def print_positive_class(contents: "Contents") -> None:
 
 def number(value: float | None) -> str:
     return "-" if value is None or math.isnan(value) else f"{value:.3f}"
-
-
-def with_interval(value: float, low: float, high: float) -> str:
-    return number(value) + ("" if math.isnan(low) else f" [{low:.3f}, {high:.3f}]")

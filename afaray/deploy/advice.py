@@ -92,8 +92,9 @@ class Adviser:
     def number(self, column: int, value: Any) -> float:
         """`value` as the policy reads it: NaN if empty, and for a category its position."""
         name, levels = self._problem.columns[column], self._problem.categories[column]
+        usual = float(self._experience.low[column]), float(self._experience.high[column])
         try:
-            return parse_value(value, name, levels, self._habits)
+            return parse_value(value, name, levels, self._habits, usual)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
 
@@ -204,7 +205,13 @@ class Adviser:
             self._problem.columns[place] for place in seen.mask[0].nonzero()[:, 0].tolist() if place not in numbers
         ]
         relied_on = seen.bought[0].nonzero()[:, 0].tolist() + ([] if action is None else [action])
+        unknown = [
+            self._problem.columns[place]
+            for place, number in numbers.items()
+            if math.isnan(number) and self.names.owner(place) is None
+        ]
         found = [
+            f"{', '.join(unknown)}: taken as unknown." if unknown else None,
             f"no value was given for {', '.join(lacking)}: taken as empty." if lacking else None,
             f"{blocked}: empty, so taken as unavailable. Leave out what may still be bought." if blocked else None,
             *(self.doubt(column, number) for column, number in numbers.items()),

@@ -159,13 +159,15 @@ def _read(contents: Contents, request: Request) -> tuple[Rows, Cases]:
     # A table with names may lack the columns of what is unavailable.
     needed = problem.unmasker.columns(~unavailable) | (not isinstance(table, Path | pd.DataFrame))
     places = needed.nonzero()[:, 0].tolist()
+    assert contents.experience is not None
+    usual = contents.experience.low[places].numpy(), contents.experience.high[places].numpy()
     header = Header(
         tuple(problem.columns[place] for place in places),
         tuple(problem.categories[place] for place in places),
         problem.classes,
     )
     try:
-        cases = read_cases(table, header, request.target, habits, request.split_by)
+        cases = read_cases(table, header, request.target, habits, request.split_by, usual)
     except InputError as error:
         if error.place in _HINTS:
             raise InputError(f"{error} {_HINTS[error.place]}") from None

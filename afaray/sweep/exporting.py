@@ -1,6 +1,8 @@
 """Takes one cell's trained policy out of a results folder."""
 
+import itertools
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -16,10 +18,12 @@ from afaray.errors import InputError, unknown
 from afaray.metrics import SCORES
 from afaray.problem import Rows
 from afaray.problem.streams import isolated
+from afaray.results.expectation import expected
 from afaray.results.policies import CLASSIFIERS, better_classifier, score_column, with_policies
 from afaray.results.reading import Results
 from afaray.results.recommendation import Recommendation, recommend
 from afaray.results.schema import COORDINATES
+from afaray.results.statistics import Estimate
 from afaray.spreadsheet import as_text
 from afaray.sweep.restoring import restore
 
@@ -29,11 +33,10 @@ _ORIGIN = (*COORDINATES, "definition", "completion", "n_test")
 @dataclass(frozen=True, eq=False)
 class Export:
     contents: Contents
-    classifier: str
     test: Rows
     """As the source has them."""
-    seeds: pd.DataFrame
-    """The rows of `cells` that differ from the exported one in their seed alone, and that one."""
+    expected: dict[str, Estimate]
+    """What the way in which it was chosen scores on rows that it never saw."""
     units: pd.Series | None
     """The number of each source row's `split_by` unit, by its position."""
 
@@ -69,13 +72,15 @@ def recommended(
     return recommend(results, dataset, among=among, **rule)
 
 
-def export_cell(results: Results, cell_id: str, classifier: str | None) -> Export:
+def export_cell(
+    results: Results, cell_id: str, classifier: str | None, chosen_by: Recommendation | None = None
+) -> Export:
     """`classifier` is `judge` or `own`; by default the one that is better on validation rows."""
     restored = restore(results, cell_id)
     row, dataset, masked = restored.row, restored.dataset, restored.masked.split
     cells = with_policies(results.cells, results.datasets).set_index("cell_id")
     seeds = cells[cells["policy"] == cells.at[row["cell_id"], "policy"]]
-    classifier = classifier or better_classifier(seeds, dataset.problem.metric)
+    named, classifier = classifier, classifier or better_classifier(seeds, dataset.problem.metric)
     if row[score_column("accuracy", classifier)] is None:
         raise InputError(f"{row['method']} has no classifier of its own. Leave out --classifier.")
     with isolated(row["seed"], "split"):
@@ -83,13 +88,30 @@ def export_cell(results: Results, cell_id: str, classifier: str | None) -> Expor
         filled = dataset.filled(unfilled, row["seed"])
     judge, weights = restored.judge if classifier == "judge" else None, row[CLASSIFIERS[classifier] + "class_weights"]
     player = Player(restored.fitted, restored.budget, judge, weights)
+    chosen_by = chosen_by or _recommendation_of(results, row, named, classifier)
+    alone = partial(recommend, results, row["dataset"], among=[row["cell_id"]], classifier=named)
+    estimates = expected(results, chosen_by or alone(with_training_rows=True))
+    scores = _scores(row, classifier)
+    if chosen_by:  # the choice has seen this seed's test rows among other seeds' validation rows
+        scores |= {name: estimate.value for name, estimate in estimates.items()}
     contents = replace(
         gather_from(player, dataset, unfilled, masked.train, Reading.of(dataset, split_by=restored.entry.split_by)),
         sweep_rows=remember(unfilled.test, filled.test, masked.test),
         origin={key: row[key] for key in _ORIGIN if row[key] is not None},
-        scores=_scores(row, classifier),
+        scores=scores,
     )
-    return Export(contents, classifier, unfilled.test, seeds, _units(dataset))
+    return Export(contents, unfilled.test, estimates, _units(dataset))
+
+
+def _recommendation_of(
+    results: Results, row: dict[str, Any], named: str | None, classifier: str
+) -> Recommendation | None:
+    """The report's, if it names this cell and classifier, as the command on its page does."""
+    for rule, with_rows in itertools.product(dict.fromkeys([None, named]), (False, True)):
+        found = recommend(results, row["dataset"], classifier=rule, with_training_rows=with_rows)
+        if (found.cell_id, found.classifier) == (row["cell_id"], classifier):
+            return found
+    return None
 
 
 def _units(dataset: Dataset) -> pd.Series | None:
@@ -99,10 +121,10 @@ def _units(dataset: Dataset) -> pd.Series | None:
 
 def _scores(row: dict[str, Any], classifier: str) -> dict[str, float]:
     columns = {
-        part + name: part + column_of(name, classifier) for part in ("", "val_") for name in ("mean_cost", *SCORES)
+        part + name: part + _column_of(name, classifier) for part in ("", "val_") for name in ("mean_cost", *SCORES)
     }
     return {name: row[column] for name, column in columns.items() if row[column] is not None}
 
 
-def column_of(name: str, classifier: str) -> str:
+def _column_of(name: str, classifier: str) -> str:
     return name if name == "mean_cost" else score_column(name, classifier)

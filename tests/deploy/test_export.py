@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import afaray
+from afaray.results.expectation import expected
 from afaray.results.recommendation import recommend
 from tests.deploy.clinic import TERMS, call, clinic, short_training, sweep
 
@@ -72,7 +73,11 @@ def test_the_default_is_the_recommendation_at_the_first_seed(results, tmp_path):
     policy = exported(results, tmp_path / "policy")
     cell = cell_of(results, f"cell_id == {recommend(results).policy.cell_ids[0]!r}")
     assert (policy.origin["cell_id"], policy.origin["seed"], policy.method) == (cell.cell_id, 3, cell.method_name)
-    assert (policy.scores["accuracy"], policy.scores["val_auroc"]) == (cell.accuracy, cell.val_auroc)
+    promised = expected(results, recommend(results))["log_loss"]
+    assert policy.scores["log_loss"] == promised.value != cell.log_loss
+    assert policy.scores["val_auroc"] == cell["val_auroc" if policy.classifier == "judge" else "val_own_auroc"]
+    as_on_the_page = ("--cell", cell.cell_id, "--classifier", policy.classifier)
+    assert promised.in_words() in call("export", results.folder, "--to", tmp_path / "again", *as_on_the_page).out
     assert policy.prices == TERMS["costs"] and policy.known == ("age", "sex") and policy.classes == ("ill", "well")
     assert policy.actions["lipids"] == ("ldl", "hdl") and policy.categories["sex"] == ("female", "male")
 
@@ -105,7 +110,8 @@ def test_it_repeats_test_time_missingness_and_free_actions_on_generated_data(tmp
 
 @pytest.mark.parametrize(("classifier", "prefix"), [("judge", ""), ("own", "own_")])
 def test_evaluate_gives_the_sweeps_scores_on_its_test_rows(results, tmp_path, classifier, prefix):
-    cell, file, rows = cell_of(results, "method == 'dime' and budget == 26"), tmp_path / "policy", tmp_path / "rows.csv"
+    cell = cell_of(results, "method == 'dime' and budget == 26 and seed == 4")
+    file, rows = tmp_path / "policy", tmp_path / "rows.csv"
     policy = exported(results, file, "--cell", cell.cell_id, "--classifier", classifier, "--test-rows", rows)
     scores = policy.evaluate(rows)
     assert list(scores.value) == pytest.approx([cell[prefix + name] for name in scores.index], abs=1e-5)
