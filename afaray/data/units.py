@@ -9,7 +9,7 @@ from scipy.special import fdtrc
 from afaray.data.copies import row_hashes
 
 _FEWEST_GROUPS, _FEWEST_NAMED_GROUPS = 20, 10
-_LEAST_REPEATED, _LEAST_SHARE, _LEAST_STRENGTH, _CHANCE = 0.1, 0.1, 0.05, 1e-4
+_LEAST_REPEATED, _LEAST_SHARE, _GREAT_SHARE, _LEAST_STRENGTH, _CHANCE = 0.1, 0.1, 0.6, 0.05, 1e-4
 # Samples of these sizes bound the time.
 _GROUPS, _GROUP_ROWS, _COLUMNS, _RANKED_ROWS = 500, 16, 48, 256
 _LONG, _DENSE, _NEAR_ZERO = 1000, 0.95, 0.15
@@ -65,8 +65,9 @@ def find_units(
     The groups explain a share C of the class's variance, and a share F of the other features' variance beyond the class
     and beyond the groups on either side, which a measurement's groups resemble. A share within chance counts as 0.
     A unit has at least 20 groups, among them a tenth of its values, and C * C * F >= 0.05. The class counts twice since
-    it is what leaks, and what ordinary categories share least. Under a name like `patient` or `site_id`, 10 groups
-    and C or F >= 0.1 are enough. A column is left out if it stops leaking across a listed one.
+    it is what leaks, and what ordinary categories share least. C >= 0.1 with F >= 0.6 is enough too, and so are,
+    under a name like `patient` or `site_id`, 10 groups with C or F >= 0.1. A column is left out if it stops leaking
+    across a listed one.
     """
     if len(labels) < 2 * _FEWEST_NAMED_GROUPS:
         return []
@@ -116,13 +117,13 @@ class _Table:
         classes = (self.labels[rows, None] == np.unique(self.labels[rows])).astype(float)
         # Ids are often numbered class by class, so the order may explain the class.
         of_class = _share(classes, sizes, beyond_order=False)
-        if of_class**2 < _LEAST_STRENGTH and not named:
+        if of_class < _LEAST_SHARE and not named:
             return 0.0
         others = self._ranks(rows)[:, [other != name for other in self.features]]
         others -= classes @ (classes.T @ others / classes.sum(0)[:, None])
         of_others = _share(others, sizes, beyond_order=True)
         strength = of_class**2 * of_others
-        if named and max(of_class, of_others) >= _LEAST_SHARE:
+        if of_others >= _GREAT_SHARE or (named and max(of_class, of_others) >= _LEAST_SHARE):
             return max(strength, _LEAST_STRENGTH)
         return strength if strength >= _LEAST_STRENGTH else 0.0
 

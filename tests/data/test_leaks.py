@@ -43,8 +43,15 @@ def test_repeats_that_chance_explains_are_split_by_row(n_columns):
 
 @pytest.mark.parametrize(
     "frame",
-    [VISITS, VISITS.assign(who=NUMBER), VISITS.assign(who=NUMBER**2 * 31 + 70_000), visits(25, 40), visits(900, 2)],
-    ids=["text", "counted", "long", "few", "many"],
+    [
+        VISITS,
+        VISITS.assign(who=NUMBER),
+        VISITS.assign(who=NUMBER**2 * 31 + 70_000),
+        visits(25, 40),
+        visits(900, 2),
+        VISITS.assign(diagnosis=(VISITS.diagnosis == "well") ^ (VISITS.index % 10 < 3)),
+    ],
+    ids=["text", "counted", "long", "few", "many", "class varies"],
 )
 def test_a_unit_is_refused_until_it_is_settled(frame):
     with pytest.raises(InputError, match=r"'who' looks like a unit.*'split_by'.*'drop'.*'trust'"):
