@@ -109,9 +109,9 @@ def panels(
 
 
 def legend(study: Study, figure: Figure, styles: Mapping[str, Style]) -> None:
-    """Below the panels, which keep their size. A partial sweep says so here, so that the mark travels with the file."""
-    if study.sweep.partial:
-        figure.suptitle(study.sweep.partial, x=0.99, ha="right", fontsize=FONT_SIZE - 1, color="#a33000")
+    """Below the panels, which keep their size. A partial or stale sweep says so here, to travel with the file."""
+    if study.sweep.mark:
+        figure.suptitle(study.sweep.mark, x=0.99, ha="right", fontsize=FONT_SIZE - 1, color="#a33000")
         figure.set_figheight(figure.get_figheight() + LINE_HEIGHT)
     if not styles:
         return

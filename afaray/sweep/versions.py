@@ -7,7 +7,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 PACKAGE_FOLDER = Path(__file__).parent.parent
-_PACKAGES = ("afaray", "torch", "ray", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
+_PACKAGES = ("afaray", "torch", "ray", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "lightgbm")
 
 
 def installed_versions() -> dict[str, str]:
