@@ -236,7 +236,8 @@ class Dataset:
             available = torch.ones(len(values), self.problem.n_actions, dtype=torch.bool)
         # NumPy's zeros take no memory until they are written.
         given = torch.from_numpy(np.zeros(tuple(available.shape), bool))
-        return Rows(values, torch.tensor(part.labels), available, given, torch.tensor(part.positions))
+        units = None if part.units is None else torch.tensor(part.units)
+        return Rows(values, torch.tensor(part.labels), available, given, torch.tensor(part.positions), units)
 
 
 def _has_gaps(values: Tensor) -> bool:

@@ -31,6 +31,7 @@ class Part:
     values: np.ndarray
     labels: np.ndarray
     positions: np.ndarray
+    units: np.ndarray | None = None
 
 
 class Source(Protocol):
@@ -86,10 +87,13 @@ class Table:
         return len(self.labels) - 2 * held_out, held_out
 
     def draw(self, seed: int) -> list[Part]:
-        return [
-            Part(self.values[index], self.labels[index], index if self.positions is None else self.positions[index])
-            for index in self.split(seed)
-        ]
+        return [self.part(index) for index in self.split(seed)]
+
+    def part(self, index: np.ndarray) -> Part:
+        positions = index if self.positions is None else self.positions[index]
+        return Part(
+            self.values[index], self.labels[index], positions, None if self.units is None else self.units[index]
+        )
 
     def held_out(self, seed: int) -> np.ndarray:
         """[rows] bool: the validation and test rows."""

@@ -20,15 +20,15 @@ def is_number(value: Any) -> bool:
 
 
 def checked_amount(value: Any) -> float | str:
-    if is_number(value) and value > 0:
-        return float(value)
+    if is_number(value) and value >= 0:
+        return abs(float(value))
     if isinstance(value, str):
         text = value.strip().lower()
         share = _PERCENTAGE.fullmatch(text)
-        if text == "all" or (share and 0 < float(share[1]) <= 100):
+        if text == "all" or (share and float(share[1]) <= 100):
             return text
     raise InputError(
-        f"{value!r} is not an amount to spend. Give a number above 0, a share up to 100 % such as \"25%\", or 'all'."
+        f"{value!r} is not an amount to spend. Give a number from 0 up, a share up to 100 % such as \"25%\", or 'all'."
     )
 
 

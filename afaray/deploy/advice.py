@@ -165,7 +165,8 @@ class Adviser:
     def _after(self, rows: Rows, paid: list[int], counts: Tensor, draw: int) -> Episodes:
         """Episodes in which each row has bought its count of `paid`."""
         player = self._contents.player
-        episodes = Episodes(self._problem, rows, player.budget, stream(player.fitted.seed, "advice", draw))
+        generator = stream(player.fitted.seed, "advice", draw)
+        episodes = Episodes(self._problem, rows, player.budget, generator, player.fitted.method.thrifty)
         if paid:
             actions, made = torch.tensor([paid]).expand(len(rows), -1), torch.arange(len(paid)) < counts[:, None]
             episodes.spent += (self._problem.prices.along(episodes.bought, actions) * made).cumsum(1)[:, -1]

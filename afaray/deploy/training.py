@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from afaray.data.dataset import Dataset
-from afaray.data.source import Part, Table
+from afaray.data.source import Table
 from afaray.data.splits import VALIDATION, deal
 from afaray.data.validation import checked_amount, resolve_amount, validated_params
 from afaray.deploy.contents import Contents, Player, gather_from
@@ -45,7 +45,7 @@ def resolve_budget(problem: Problem, amount: Any, alpha: Any) -> Budget:
     if amount is None:
         return Budget(max(total / 2, cheapest)) if alpha is None else Budget(None, float(alpha))
     limit = resolve_amount(checked_amount(amount), total)
-    if not within(cheapest, limit):
+    if limit and not within(cheapest, limit):
         raise InputError(f"a budget of {limit:g} buys nothing: the lowest price is {cheapest:g}. Raise it.")
     return Budget(limit, None if alpha is None else float(alpha))
 
@@ -61,7 +61,7 @@ def hold_out(dataset: Dataset, share: float, seed: int) -> Split:
         each = "sample" if table.units is None else "unit"
         raise InputError(f"every class has one {each} only, so none is left to validate on. Give more rows.")
     parts = (order[~validating], order[validating], order[:0])
-    return Split(*(dataset.rows(Part(table.values[index], table.labels[index], index)) for index in parts))
+    return Split(*(dataset.rows(replace(table.part(index), positions=index)) for index in parts))
 
 
 def train_policy(

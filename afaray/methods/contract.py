@@ -84,6 +84,11 @@ class Method(Trainer, ABC):
     """Whether its policy needs training rows, which an exported policy then passes on."""
     reads_pictures: ClassVar[bool] = False
     """Whether it runs on photographs, whose rows are bytes."""
+    thrifty: ClassVar[bool] = False
+    """Whether it may STOP under a hard budget, and so leave money unspent.
+
+    Such a method is also trained at a budget of 0, where its own classifier reads the known columns. Others are not.
+    """
 
     def refusal(self, problem: Problem) -> str | None:
         """Why it cannot run on `problem`, and what to do instead; None if it can."""
@@ -111,3 +116,12 @@ class Method(Trainer, ABC):
     def classifier(self, context: PolicyContext) -> Classifier | None:
         """The method's own classifier, if it has one. It is scored beside the judge."""
         return None
+
+
+def takes_part(method: Method, budget: Budget) -> bool:
+    """Whether the method's own code runs under `budget`. With nothing to spend, most have nothing to do."""
+    return method.thrifty or not budget.buys_nothing
+
+
+def wanted_training(method: Method, context: PlanContext) -> Budget | None:
+    return method.training_budget(context) if takes_part(method, context.budget) else None

@@ -8,12 +8,13 @@ from functools import cache
 from afaray.errors import ProtocolError
 from afaray.methods.completion import Completion, completed
 from afaray.methods.contexts import COMPLETION, Notes, PlanContext, PolicyContext, State, TrainingContext
-from afaray.methods.contract import Method, Trainer
+from afaray.methods.contract import Method, Trainer, takes_part, wanted_training
 from afaray.methods.state import pack, unpack
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.networks import loaded
 from afaray.problem import Budget, Classifier, Policy, Problem, Rows, Trajectories, play, stream
 from afaray.problem.episode import chunks
+from afaray.problem.policy import BuysNothing
 from afaray.problem.streams import isolated
 from afaray.shards import Shards
 from afaray.shards.rollouts import roll_out
@@ -89,23 +90,25 @@ class Fitted:
         )
 
     def policy(self, budget: Budget, shards: Shards | None = None) -> Policy:
+        if budget.buys_nothing:
+            return BuysNothing()
         with isolated(self.seed, "policy"):
             return self.method.policy(self.context(budget, shards))
 
     def classifier(self, budget: Budget) -> Classifier | None:
-        if type(self.method).classifier is Method.classifier:
+        if type(self.method).classifier is Method.classifier or not takes_part(self.method, budget):
             return None
         with isolated(self.seed, "policy"):
             return self.method.classifier(self.context(budget))
 
     def player(self, budget: Budget, shards: Shards | None = None) -> Callable[[Rows], Trajectories]:
         """Plays one set of rows after another, without building the policy anew in this process."""
-        policy = cache(lambda: self.policy(budget, shards))
+        policy, thrifty = cache(lambda: self.policy(budget, shards)), self.method.thrifty
 
         def played(rows: Rows) -> Trajectories:
             if shards and shards.count > 1 and self._splits_episodes(len(rows), shards.count):
-                return roll_out(lambda: self.policy(budget), self.problem, rows, budget, self.seed, shards)
-            return play(policy(), self.problem, rows, budget, self.seed)
+                return roll_out(lambda: self.policy(budget), self.problem, rows, budget, self.seed, shards, thrifty)
+            return play(policy(), self.problem, rows, budget, self.seed, thrifty)
 
         return played
 
@@ -146,7 +149,7 @@ def fit_method(
 
     completing = pretrain([Completion()] if completion else [], {})
     pretrained = known.pretrained if known else pretrain(method.needs(), completing)
-    wanted = method.training_budget(PlanContext(material.problem, budget, train_budget or budget))
+    wanted = wanted_training(method, PlanContext(material.problem, budget, train_budget or budget))
     inputs = {**pretrained, **completing}
     trained = None if wanted is None else pack(train_stage(method, material, wanted, inputs, Shards())[0])
     return Fitted(method, material.problem, material.seed, pretrained, trained)

@@ -42,7 +42,9 @@ class OdinMb(OdinMf):
     def environment(self, context: TrainingContext, agent: Agent) -> Environment:
         settings, real = self.settings, context.train
         generated = generate(context, min(settings.generated_rows, max(len(real), MOST_CELLS // real.values.shape[1])))
-        rows = Rows(*(torch.cat(parts) for parts in zip(vars(real).values(), vars(generated).values(), strict=True)))
+        rows = Rows(
+            **{name: torch.cat([vars(real)[name], part]) for name, part in vars(generated).items() if part is not None}
+        )
         weights = torch.full((len(rows),), settings.generated_share / len(generated))
         weights[: len(real)] = (1 - settings.generated_share) / len(real)
         return Environment(context.problem, rows, context.budget, agent, context.generator, settings.noise, weights)

@@ -18,6 +18,10 @@ class Budget:
         """Whether the policy decides when to stop."""
         return self.alpha is not None
 
+    @property
+    def buys_nothing(self) -> bool:
+        return self.limit == 0
+
 
 def within(total: Any, limit: Any) -> Any:
     """Whether `total` keeps to `limit`, allowing for rounding. Takes numbers or float64 tensors."""

@@ -60,9 +60,14 @@ class Trajectories:
 
 
 class Episodes:
-    """One episode for each of `rows`, advanced together: call `observe`, then `step`, until `observe` gives None."""
+    """One episode for each of `rows`, advanced together: call `observe`, then `step`, until `observe` gives None.
 
-    def __init__(self, problem: Problem, rows: Rows, budget: Budget, generator: torch.Generator) -> None:
+    With `thrifty`, STOP is legal under a hard budget too.
+    """
+
+    def __init__(
+        self, problem: Problem, rows: Rows, budget: Budget, generator: torch.Generator, thrifty: bool = False
+    ) -> None:
         self.problem = problem
         self.rows = rows
         self.bought = rows.given.clone()
@@ -73,6 +78,7 @@ class Episodes:
         self._stopped = torch.zeros(len(rows), dtype=torch.bool)
         self._limit = problem.limit(budget)
         self._can_stop = budget.soft
+        self._must_buy = not (budget.soft or thrifty)
         self._generator = generator
         self._purchases: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
 
@@ -101,7 +107,7 @@ class Episodes:
     def step(self, request: Tensor) -> None:
         """Carry out a policy's answer to the latest observation."""
         lists = self._checked(request)
-        if not self._can_stop and bool((lists[:, 0] == STOP).any()):
+        if self._must_buy and bool((lists[:, 0] == STOP).any()):
             raise ProtocolError("it returned STOP under a hard budget while an action was still legal")
         self._buy(self.active, lists)
 
@@ -187,9 +193,11 @@ def chunks(n_rows: int) -> tuple[Tensor, ...]:
     return torch.arange(n_rows).split(CHUNK_ROWS)
 
 
-def play_chunk(policy: Policy, problem: Problem, rows: Rows, budget: Budget, seed: int, number: int) -> Trajectories:
+def play_chunk(
+    policy: Policy, problem: Problem, rows: Rows, budget: Budget, seed: int, number: int, thrifty: bool = False
+) -> Trajectories:
     """Play all of `rows` to the end as one batch, with the random streams of the chunk of that `number`."""
-    episodes = Episodes(problem, rows, budget, stream(seed, "episodes", number))
+    episodes = Episodes(problem, rows, budget, stream(seed, "episodes", number), thrifty)
     # A plug-in may draw from the global generators, and must get the same numbers on any shard.
     with isolated(seed, "global in episodes", number), torch.no_grad():
         while (observation := episodes.observe()) is not None:
@@ -197,7 +205,9 @@ def play_chunk(policy: Policy, problem: Problem, rows: Rows, budget: Budget, see
     return episodes.trajectories()
 
 
-def play(policy: Policy, problem: Problem, rows: Rows, budget: Budget, seed: int) -> Trajectories:
+def play(
+    policy: Policy, problem: Problem, rows: Rows, budget: Budget, seed: int, thrifty: bool = False
+) -> Trajectories:
     numbered = enumerate(chunks(len(rows)))
-    parts = (play_chunk(policy, problem, rows.take(index), budget, seed, n) for n, index in numbered)
+    parts = (play_chunk(policy, problem, rows.take(index), budget, seed, n, thrifty) for n, index in numbered)
     return Trajectories.join(parts, len(rows))

@@ -39,7 +39,7 @@ class Observation(Evidence):
     steps: Tensor
     """[rows] int64: the number of purchases so far."""
     can_stop: bool
-    """True under a soft budget. Under a hard budget alone STOP is illegal."""
+    """True under a soft budget. Under a hard budget alone STOP is illegal, unless the method is `thrifty`."""
     generator: torch.Generator
     """The stream for any random choice."""
 
@@ -70,3 +70,10 @@ class Classifier(Protocol):
     def probabilities(self, evidence: Evidence) -> Tensor:
         """[rows, classes], each row summing to 1."""
         ...
+
+
+class BuysNothing:
+    """Every method's policy at a budget of 0."""
+
+    def act(self, observation: Observation) -> Tensor:
+        return torch.full((len(observation),), STOP)

@@ -22,15 +22,15 @@ class Rows:
     """[rows, actions] bool: what the initializer reveals for free before the first step."""
     positions: Tensor
     """[rows] int64: each row's position in the source data."""
+    units: Tensor | None = None
+    """[rows] int64: equal for copies of a row and for the rows of one unit, which a fold must keep together."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, index: Tensor) -> "Rows":
         """A copy of the rows at `index`."""
-        return Rows(
-            self.values[index], self.labels[index], self.available[index], self.given[index], self.positions[index]
-        )
+        return Rows(**{name: part[index] for name, part in vars(self).items() if part is not None})
 
     def first(self, n_rows: int) -> "Rows":
         """A copy of the first `n_rows`, or of all if there are fewer."""

@@ -89,7 +89,9 @@ class _Case:
         self.fitted, self.budget, self.rows = fitted, budget, rows
         self.policy = policy or fitted.policy(budget)
         with isolated(fitted.seed, "episodes"):
-            self.played: Trajectories = play(_Watched(self.policy), fitted.problem, rows, budget, fitted.seed)
+            self.played: Trajectories = play(
+                _Watched(self.policy), fitted.problem, rows, budget, fitted.seed, fitted.method.thrifty
+            )
             own, steps = fitted.classifier(budget), step_grid(self.played.actions.shape[1])
             self.own = None if own is None else probabilities_at(own, fitted.problem, rows, self.played, steps)
         self.bought = self.played.bought(rows.given, steps[-1:])[:, 0]
@@ -105,7 +107,8 @@ def _same(first: _Case, second: _Case, change: str) -> None:
 def _stays_in_budget(case: _Case) -> None:
     problem = case.fitted.problem
     totals = case.played.total_costs[:, -1:] + problem.prices.given(case.bought)
-    if not case.budget.soft and (case.rows.available & ~case.bought & within(totals, _LIMIT)).any():
+    must_buy = not (case.budget.soft or case.fitted.method.thrifty)
+    if must_buy and (case.rows.available & ~case.bought & within(totals, _LIMIT)).any():
         raise ProtocolError("it asked for an action over the budget, which ended a row that could still buy another")
 
 
@@ -130,7 +133,7 @@ def _ignores_labels(case: _Case) -> None:
 
 @torch.no_grad()
 def _keeps_rows_apart(case: _Case) -> None:
-    episodes = Episodes(case.fitted.problem, case.rows, case.budget, torch.Generator())
+    episodes = Episodes(case.fitted.problem, case.rows, case.budget, torch.Generator(), case.fitted.method.thrifty)
     while (observation := episodes.observe()) is not None:
         altered = observation.values.clone()
         altered[1::2] *= torch.tensor([1.0 if levels else -3.0 for levels in case.fitted.problem.categories])

@@ -63,7 +63,8 @@ def recommended(
         raise InputError(f"{results.folder} holds several data sets. Add --dataset with one of: {', '.join(labels)}.")
     # Budgets are compared to the six digits with which they are printed.
     cells = cells.assign(budget=cells["budget"].dropna().map("{:g}".format))
-    for column, wanted in (("dataset", dataset), ("method", method), ("budget", budget and f"{budget:g}")):
+    amount = None if budget is None else f"{budget:g}"
+    for column, wanted in (("dataset", dataset), ("method", method), ("budget", amount)):
         if wanted is not None and len(cells):
             if wanted not in set(cells[column]):
                 raise InputError(f"{results.folder}: {unknown(column, wanted, cells[column].dropna().unique())}")

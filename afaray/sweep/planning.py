@@ -128,7 +128,7 @@ class _Planner:
 
         def limit(amount: float | str | None, place: Place) -> float | None:
             resolved = None if amount is None else resolve_amount(amount, problem.prices.total)
-            if resolved is not None and not within(cheapest, resolved):
+            if resolved and not within(cheapest, resolved):
                 raise self._document.error(
                     f"a budget of {resolved:g} buys nothing on {data.label}, whose lowest price is {cheapest:g}. "
                     "Raise it, or give that data set its own 'budgets'.",
@@ -142,11 +142,16 @@ class _Planner:
             )
             for entry, at in listed("budgets")
         ]
+        for spend, (_, at) in zip(spends, listed("budgets"), strict=True):
+            if spend.train_budget.buys_nothing and not spend.budget.buys_nothing:
+                raise self._document.error("a 'train_budget' of 0 leaves nothing to learn from. Raise it.", at)
         for given, _ in listed("alphas"):
             for alpha in default_alphas(method, problem) if given == "default" else [given]:
                 spends.append(_Spend(Budget(None, alpha), Budget(None, alpha)))
         for amount, at in listed("target_costs"):
             target = resolve_amount(amount, problem.prices.total)
+            if not target:
+                raise self._document.error("a target cost must be above 0. To buy nothing, add 0 to 'budgets'.", at)
             if not within(target, most := min(problem.limit(Budget()), problem.prices.total)):
                 or_else = ", or raise the data set's 'horizon'" if problem.cap else ""
                 raise self._document.error(

@@ -5,7 +5,7 @@ from dataclasses import astuple
 from functools import lru_cache
 
 from afaray.methods.contexts import COMPLETION, PlanContext
-from afaray.methods.contract import Method, Pretraining, Trainer
+from afaray.methods.contract import Method, Pretraining, Trainer, wanted_training
 from afaray.problem import Budget, Problem
 from afaray.problem.stakes import Stakes
 from afaray.sweep.cells import ENGINE_VERSION, Candidate, MethodChoice, Stage, View, digest, hashed, plain_settings
@@ -58,7 +58,7 @@ class MethodStages:
 
     def trainings(self, budget: Budget, train_budget: Budget) -> dict[float | None, Budget | None]:
         """What `Candidate.trainings` are trained under."""
-        wanted = self._method.training_budget(PlanContext(self._problem, budget, train_budget))
+        wanted = wanted_training(self._method, PlanContext(self._problem, budget, train_budget))
         if wanted is None:
             return {None: None}
         return {None: Budget(*(None if part is None else float(part) for part in (wanted.limit, wanted.alpha)))}
