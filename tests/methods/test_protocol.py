@@ -51,7 +51,8 @@ def behaviour(fitted, rows, budget):
 def test_the_designs_methods_are_all_there():
     thesis = "eddi gdfs dime jafa ol ol_mask odin_mf odin_mb aaco dime_ipw aaco_zero_fill aaco_mask_aware aaco_dr"
     f_act = "fact lasso random_forest xgboost sefs mlp supervised_cae cae"
-    assert set(METHODS) == {*thesis.split(), *f_act.split(), "random", "permutation", "aaco_nn", "lookahead"}
+    others = "random permutation aaco_nn lookahead fixed panel cascade"
+    assert set(METHODS) == {*thesis.split(), *f_act.split(), *others.split()}
 
 
 @every_method
@@ -130,7 +131,7 @@ def test_it_runs_when_training_rows_have_nothing_at_all(name):
     empty = [rows.block(rows.available, problem.unmasker) for rows in (split.train, split.validation)]
     fitted = fit_method(METHODS[name](**quick(name)), Material(problem, *empty, 0), Budget(4))
     actions, _ = behaviour(fitted, split.test, Budget(4))
-    assert all(row[0] != afaray.STOP for row in actions)
+    assert fitted.method.thrifty or all(row[0] != afaray.STOP for row in actions)
 
 
 @every_method
@@ -153,7 +154,7 @@ def test_training_and_evaluation_take_any_two_budgets(name):
         fitted = fit_method(method, material(small()), budget, train_budget, known=fitted)
         spent = fitted.play(rows, budget).total_costs[:, -1]
         assert spent.max() <= fitted.problem.limit(budget) * (1 + 1e-9)
-        assert budget.soft or spent.min() > budget.limit - 3
+        assert budget.soft or method.thrifty or spent.min() > budget.limit - 3
 
 
 @pytest.mark.parametrize("name", ["permutation", "dime", "aaco"])

@@ -1,0 +1,1 @@
+"""What `fixed`, `panel`, `cascade` and `boosted` share: models of a few columns, and the search for those columns."""

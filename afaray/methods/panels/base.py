@@ -1,0 +1,54 @@
+"""What the methods with a panel have in common."""
+
+from collections.abc import Callable, Sequence
+
+from pydantic import Field
+
+from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contract import Method, Pretraining
+from afaray.methods.panels.ladder import Ladder, fit_ladder, rung_lengths
+from afaray.methods.panels.model import Lesson, Member
+from afaray.methods.panels.scouting import Scout
+from afaray.methods.panels.search import Search
+from afaray.problem import Budget, Classifier
+
+
+class LadderMethod(Method):
+    """Its state is a ladder, which is also its classifier."""
+
+    thrifty = True
+
+    def needs(self) -> Sequence[Pretraining]:
+        return ()
+
+    def classifier(self, context: PolicyContext) -> Classifier:
+        return Ladder(context.problem, context.state)
+
+
+class SearchingMethod(LadderMethod):
+    """Finds its panel by cross-validation. Under one seed and budget all such methods find the same."""
+
+    class Settings(Method.Settings):
+        contenders: int = Field(5, ge=1)
+        """How many actions are cross-validated for each place in the panel."""
+
+    settings: Settings
+
+    def training_budget(self, context: PlanContext) -> Budget:
+        """One training serves all alphas. Beside a limit, an alpha of 0 stands for the need to stop part of the way."""
+        limit, budget = context.train_budget.limit, context.budget
+        if limit is None:
+            return Budget()
+        stops_short = budget.soft or context.problem.limit(budget) < limit
+        return Budget(min(limit, context.problem.prices.total), 0.0 if stops_short else None)
+
+    def ladder(self, context: TrainingContext, scout: Scout, learn: Callable[[Lesson], Member]) -> State:
+        search = Search(scout, context.problem.limit(context.budget), self.settings.contenders)
+        if context.budget.limit is None:
+            order = search.order()
+        elif context.budget.soft:
+            order = search.order(among=search.panel())
+        else:
+            order = search.panel()
+            return fit_ladder(context, scout.coding, order, sorted({0, len(order)}), learn)
+        return fit_ladder(context, scout.coding, order, rung_lengths(len(order)), learn)

@@ -1,0 +1,123 @@
+"""An order of purchase with a model for some of its lengths, and the policies that climb it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.panels.coding import Coding
+from afaray.methods.panels.model import Lesson, Member, Model
+from afaray.methods.panels.search import Order, totals
+from afaray.methods.panels.stopping import Stopping
+from afaray.problem import STOP, Evidence, Observation, Problem
+from afaray.problem.budget import within
+from afaray.problem.stakes import Stakes
+
+_EVERY_LENGTH_UP_TO = 8
+_GROWTH = 1.3
+MOST_WALKS = 4000
+
+
+def rung_lengths(n_actions: int) -> list[int]:
+    lengths = [0]
+    while lengths[-1] < n_actions:
+        last = lengths[-1]
+        lengths.append(min(n_actions, last + 1 if last < _EVERY_LENGTH_UP_TO else round(last * _GROWTH)))
+    return lengths
+
+
+def fit_ladder(
+    context: TrainingContext, coding: Coding, order: Order, lengths: Sequence[int], learn: Callable[[Lesson], Member]
+) -> State:
+    """With what the validation rows doubt, lose and spend at each rung."""
+    problem, stakes, actions = context.problem, Stakes(context.problem), torch.tensor(order, dtype=torch.int64)
+    places, rows = _places(problem, actions), context.validation.first(MOST_WALKS)
+    fitted = [learn(Lesson.of(context, coding, (places < length).nonzero()[:, 0])) for length in lengths]
+    logits = torch.stack([answer[: len(rows)] for _, answer in fitted], 1)
+    paid = totals(problem, order).diff() * (rows.available & ~rows.given)[:, actions]
+    losses = stakes.loss(logits, rows.labels[:, None])
+    context.notes.ranking = [problem.actions[action] for action in order]
+    context.notes.curves["validation_loss"] = list(zip(lengths, losses.mean(0).tolist(), strict=True))
+    return {
+        "order": actions,
+        "lengths": torch.tensor(lengths),
+        "models": [state for state, _ in fitted],
+        "doubts": stakes.entropy(logits.exp()),
+        "losses": losses,
+        "costs": problem.prices.in_means(torch.nn.functional.pad(paid.cumsum(1), (1, 0))[:, list(lengths)]),
+    }
+
+
+def _places(problem: Problem, order: Tensor) -> Tensor:
+    """[columns]: the place in `order` of each column's action; -1 if it is known, and past the end if never bought."""
+    places = torch.full((problem.n_actions + 1,), len(order))
+    places[order], places[-1] = torch.arange(len(order)), -1
+    return places[problem.unmasker.action_of_column]
+
+
+class Ladder:
+    """A classifier that answers with the lowest rung that reads all that a row holds of the order."""
+
+    final_only = True
+
+    def __init__(self, problem: Problem, state: State) -> None:
+        self.problem, self.state, self.order, self.lengths = problem, state, state["order"], state["lengths"]
+        self._places, self._models = _places(problem, self.order), [Model(model) for model in state["models"]]
+
+    def rungs_within(self, limit: float) -> int:
+        return int(within(totals(self.problem, self.order.tolist())[self.lengths], limit).sum())
+
+    def probabilities(self, evidence: Evidence) -> Tensor:
+        held = evidence.bought[:, self.order] * torch.arange(1, len(self.order) + 1)
+        reached = torch.nn.functional.pad(held, (1, 0)).amax(1)
+        return self.at(torch.searchsorted(self.lengths, reached), evidence.values, reached)
+
+    def at(self, rungs: Tensor, values: Tensor, reached: Tensor) -> Tensor:
+        """By each row's rung. The places from `reached` on are still to come, so their gaps mean nothing."""
+        chances = torch.empty(len(values), self.problem.n_classes)
+        for rung in rungs.unique().tolist():
+            rows, columns = rungs == rung, self._places < self.lengths[rung]
+            pending = self._places[columns] >= reached[rows, None]
+            chances[rows] = self._models[rung].probabilities(values[rows][:, columns], pending)
+        return chances
+
+
+@dataclass(frozen=True, eq=False)
+class InOrder:
+    """Buys what it can of `order`, and nothing else."""
+
+    order: Tensor
+
+    def act(self, observation: Observation) -> Tensor:
+        if not len(self.order):
+            return torch.full((len(observation),), STOP)
+        legal = observation.legal[:, self.order]
+        # A list ends the episode at an action that it cannot pay, and discounts only ever lower a price.
+        legal &= within((observation.prices[:, self.order] * legal).cumsum(1), observation.money_left[:, None]) | (
+            legal.cumsum(1) == 1
+        )
+        first = (~legal).int().argsort(dim=1, stable=True)
+        return self.order[first].where(legal.gather(1, first), STOP)
+
+
+class WhileInDoubt:
+    """Climbs from rung to rung for as long as the next is worth its price to the row."""
+
+    def __init__(self, ladder: Ladder, n_rungs: int, rate: float) -> None:
+        self._ladder, self._stakes, self._lengths = ladder, Stakes(ladder.problem), ladder.lengths[:n_rungs]
+        self._order = ladder.order[: int(self._lengths[-1])]
+        self._stopping = Stopping(ladder.state["doubts"][:, :n_rungs], ladder.state["costs"][:, :n_rungs], rate)
+
+    def act(self, observation: Observation) -> Tensor:
+        if not len(self._order):
+            return torch.full((len(observation),), STOP)
+        legal, lengths = observation.legal[:, self._order], self._lengths
+        places = legal.int().argmax(1)
+        rungs = torch.searchsorted(lengths, places, right=True) - 1
+        # Between two rungs the doubt stays and the price falls, so a row that has set out goes on.
+        doubts = self._stakes.entropy(self._ladder.at(rungs, observation.values, places))
+        wanted = legal & (torch.arange(len(self._order)) < lengths[rungs + 1, None])
+        prices = self._ladder.problem.prices.in_means((observation.prices[:, self._order] * wanted).sum(1))
+        return self._order[places].where(legal.any(1) & self._stopping.goes_on(rungs, doubts, prices), STOP)

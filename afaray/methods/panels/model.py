@@ -1,0 +1,135 @@
+"""The classifier of one set of columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.panels.coding import Coding
+from afaray.methods.panels.learners import Boosting, Sample, fit_linear, linear_logits, pool_weights, surprise, trees_of
+from afaray.problem import Rows
+
+Member = tuple[State, Tensor]
+"""A fitted model, and its log-probabilities for the validation rows."""
+
+_MOST_ROWS, _MOST_LINEAR_ROWS, _MOST_VALIDATION_ROWS = 100_000, 20_000, 10_000
+_PENALTIES = (100.0, 20.0, 4.0, 0.8, 0.15, 0.03)
+SHALLOW = {"num_leaves": 5, "min_data_in_leaf": 10, "lambda_l2": 2.0}
+DEEP = {"num_leaves": 31, "min_data_in_leaf": 10, "lambda_l2": 1.0}
+_MOST_ROUNDS = 400
+_COLUMNS_PER_SPLIT = 24
+_STAND_INS = 16
+_LEAST_WEIGHT = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The training and validation rows of some columns, and the models that can be fitted to them."""
+
+    coding: Coding
+    train: Sample
+    validation: Sample
+    n_classes: int
+    seed: int
+
+    @staticmethod
+    def of(context: TrainingContext, coding: Coding, columns: Tensor) -> "Lesson":
+        coding = coding.take(columns)
+
+        def sample(rows: Rows, most: int) -> Sample:
+            values = rows.values[:most, columns]
+            return Sample(values, coding.inputs(values), rows.labels[:most])
+
+        parts = sample(context.train, _MOST_ROWS), sample(context.validation, _MOST_VALIDATION_ROWS)
+        return Lesson(coding, *parts, context.problem.n_classes, context.seed % 2**31)
+
+    def loss(self, member: Member) -> float:
+        return surprise(member[1], self.validation.labels)
+
+    def linear(self) -> Member:
+        """The penalty falls for as long as the validation rows gain."""
+        found: list[Member] = []
+        for penalty in _PENALTIES:
+            coefficients = fit_linear(self.train.take(slice(_MOST_LINEAR_ROWS)), self.n_classes, penalty, 60)
+            found.append(({"coefficients": coefficients}, linear_logits(coefficients, self.validation.inputs)))
+            if len(found) > 1 and self.loss(found[-1]) >= self.loss(found[-2]):
+                break
+        return min(found, key=self.loss)
+
+    def trees(self, **recipe: float) -> Member:
+        n_columns, many_classes = self.train.values.shape[1], self.n_classes > 3
+        recipe = {
+            "learning_rate": (0.15 if many_classes else 0.07) * (1.5 if recipe["num_leaves"] < 8 else 1),
+            "feature_fraction_bynode": 0.7,
+            "feature_fraction": min(1.0, _COLUMNS_PER_SPLIT / n_columns + 0.1),
+            "max_bin": 63 if many_classes else 255,
+        } | recipe
+        boosting = Boosting(self.train, self.validation, self.coding.levels, self.n_classes, self.seed, **recipe)
+        return boosting.finish(self.validation.labels, _MOST_ROUNDS)
+
+    def pooled(self, members: list[Member]) -> Member:
+        """The state of a `Model` of these members."""
+        answers = torch.stack([answer for _, answer in members])
+        weights = pool_weights(answers, self.validation.labels)
+        kept = weights >= min(_LEAST_WEIGHT, float(weights.max()))
+        counts = self.train.labels.bincount(minlength=self.n_classes) + 0.5
+        knots, shuffling = self.coding.knots, torch.Generator().manual_seed(self.seed)
+        places = torch.rand(len(knots), _STAND_INS, generator=shuffling).argsort(1) + 0.5
+        state = {
+            "coding": self.coding.state(),
+            "members": [member for (member, _), keep in zip(members, kept, strict=True) if keep],
+            "weights": weights[kept],
+            # No number of training rows justifies certainty.
+            "floor": counts / counts.sum() / (2 * len(self.train) + 2),
+            "stand_ins": knots.gather(1, (places * knots.shape[1] / _STAND_INS).long()).T,
+        }
+        return state, _pool(state, answers[kept]).log()
+
+
+def best_of_trees_and_linear(lesson: Lesson) -> Member:
+    members = [lesson.linear()]
+    if lesson.train.values.shape[1]:
+        members += [lesson.trees(**SHALLOW), lesson.trees(**DEEP)]
+    return lesson.pooled([min(members, key=lesson.loss)])
+
+
+class Model:
+    """Pools its members. Over a value that it has not learnt to do without, it averages."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._coding = state, Coding(**state["coding"])
+
+    @cached_property
+    def _members(self) -> list[Callable[[Tensor, Tensor], Tensor]]:
+        return [_reader(member) for member in self._state["members"]]
+
+    def probabilities(self, values: Tensor, pending: Tensor) -> Tensor:
+        """`pending` [rows, columns] marks the cells that are NaN only because their turn has not come."""
+        unknown, stand_ins = values.isnan() & (pending | ~self._coding.has_gaps), self._state["stand_ins"]
+        lacking, chances = unknown.any(1), torch.empty(len(values), len(self._state["floor"]))
+        if not lacking.all():
+            chances[~lacking] = self._of_whole(values[~lacking])
+        if lacking.any():
+            filled = torch.where(unknown[lacking, None], stand_ins, values[lacking, None])
+            chances[lacking] = self._of_whole(filled.flatten(0, 1)).unflatten(0, filled.shape[:2]).mean(1)
+        return chances
+
+    def _of_whole(self, values: Tensor) -> Tensor:
+        inputs = self._coding.inputs(values)
+        return _pool(self._state, torch.stack([member(values, inputs) for member in self._members]))
+
+
+def _reader(member: State) -> Callable[[Tensor, Tensor], Tensor]:
+    """From values and their coding to log-probabilities."""
+    if "trees" in member:
+        trees = trees_of(member)
+        return lambda values, _: trees(values)
+    return lambda _, inputs: linear_logits(member["coefficients"], inputs)
+
+
+def _pool(state: State, answers: Tensor) -> Tensor:
+    floor = state["floor"]
+    return (answers * state["weights"][:, None, None]).sum(0).softmax(1) * (1 - floor.sum()) + floor

@@ -1,0 +1,170 @@
+"""Finds the set of actions that predicts best within a limit: forward selection, then swaps."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from afaray.methods.panels.scouting import LINEAR, TREES, Scout, Trial
+from afaray.problem import Problem
+from afaray.problem.budget import within
+
+Order = tuple[int, ...]
+
+_ONE_AT_A_TIME = 10
+_PATIENCE = 3
+_MOST_TO_SWAP = 12
+# A learner that trails the other by this factor sits out the next round. On a long panel it then stays out.
+_TRAILING = 1.04
+# In standard errors: how clearly a change has to gain.
+_CLEARLY = 0.5
+
+
+def totals(problem: Problem, order: Sequence[int]) -> Tensor:
+    """[len(order) + 1] float64: what a row has spent before and after each purchase."""
+    nothing = torch.zeros(1, problem.n_actions, dtype=torch.bool)
+    prices = problem.prices.along(nothing, torch.tensor([order], dtype=torch.int64))[0]
+    return torch.nn.functional.pad(prices.cumsum(0), (1, 0))
+
+
+def affordable(problem: Problem, wishes: Sequence[int], limit: float, start: Order = ()) -> Order:
+    """`start`, and then each of `wishes` that still fits."""
+    bought, spent = torch.zeros(problem.n_actions, dtype=torch.bool), float(totals(problem, start)[-1])
+    bought[list(start)] = True
+    for action in wishes:
+        if not bought[action] and within(total := spent + float(problem.prices.given(bought)[action]), limit):
+            bought[action], spent, start = True, total, (*start, action)
+    return start
+
+
+class Search:
+    """Score tests name a few contenders for each place, and cross-validation decides between them."""
+
+    def __init__(self, scout: Scout, limit: float, contenders: int) -> None:
+        self._scout, self._problem, self._limit, self._contenders = scout, scout.problem, limit, contenders
+        self.losses: dict[frozenset[int], float] = {}
+        """Of every set that was tried."""
+        self._learners: Sequence[str] = (TREES, LINEAR)
+
+    def order(self, among: Order | None = None) -> Order:
+        """By gain for the price, for as long as that helps; or else all of `among`."""
+        if among is None:
+            return self._best_start(self._forward((), self._scout.usable))
+        allowed = torch.zeros_like(self._scout.usable)
+        allowed[list(among)] = True
+        order = affordable(self._problem, among, self._limit, self._forward((), allowed))
+        # Discounts can make one order dearer than another.
+        return order if len(order) == len(among) else among
+
+    def panel(self) -> Order:
+        problem, usable = self._problem, self._scout.usable
+        if not self._fitting((), usable).any():
+            return ()
+        found, leaders = [self.order()], self._learners
+        # Cheap actions with small gains can use up the money that one good action needs.
+        gains = self._scout.promise((), self._trial(()))[0].where(self._fitting((), usable), -torch.inf)
+        if (best := int(gains.argmax())) not in found[0] and problem.prices.full[best] > problem.prices.full.min():
+            found.append(self._best_start(self._forward((best,), usable)))
+        merits = self._scout.importance.where(usable, 0) / problem.prices.in_means(problem.prices.full)
+        found.append(affordable(problem, _top(merits, merits > 0, len(merits)), self._limit))
+        self._learners = leaders if len(found[0]) > _ONE_AT_A_TIME else (TREES, LINEAR)
+        panel = found[0]
+        for rival in found[1:]:
+            if self._trial(rival).gain_over(self._trial(panel), _CLEARLY) > 0:
+                panel = rival
+        self._follow(panel)
+        return self._swapped(panel) if len(panel) <= _MOST_TO_SWAP else panel
+
+    def _trial(self, order: Order) -> Trial:
+        trial, key = self._scout.trial(order, self._learners), frozenset(order)
+        self.losses[key] = min(trial.loss, self.losses.get(key, math.inf))
+        return trial
+
+    def _follow(self, order: Order) -> Trial:
+        """Settles which learners judge the next round."""
+        if len(order) <= _ONE_AT_A_TIME:
+            self._learners = (TREES, LINEAR)
+        trial = self._trial(order)
+        self._learners = [name for name, loss in trial.by_learner.items() if loss <= _TRAILING * trial.loss]
+        return trial
+
+    def _prices(self, order: Order) -> Tensor:
+        bought = torch.zeros(self._problem.n_actions, dtype=torch.bool)
+        bought[list(order)] = True
+        return self._problem.prices.given(bought).where(~bought, torch.inf)
+
+    def _fitting(self, order: Order, allowed: Tensor) -> Tensor:
+        return allowed & within(totals(self._problem, order)[-1] + self._prices(order), self._limit)
+
+    def _named(self, order: Order, trial: Trial, allowed: Tensor, count: int) -> list[int]:
+        """The leaders by several measures, in turn."""
+        fitting, prices = self._fitting(order, allowed), self._problem.prices.in_means(self._prices(order))
+        alone, together = self._scout.promise(order, trial)
+        measures = [alone / prices, together / prices, alone, self._scout.importance / prices]
+        ranked = zip(*(_top(measure, fitting, count) for measure in measures), strict=True)
+        return list(dict.fromkeys(action for leaders in ranked for action in leaders))[:count]
+
+    def _forward(self, order: Order, allowed: Tensor) -> Order:
+        trial = best = self._follow(order)
+        failures = 0
+        while failures < _PATIENCE and self._fitting(order, allowed).any():
+            if len(order) < _ONE_AT_A_TIME:
+                order = (*order, self._next(order, trial, allowed))
+            else:
+                order = self._with_block(order, trial, allowed, len(order) * (1 + failures) // 4)
+            trial = self._follow(order)
+            best, failures = (trial, 0) if trial.loss < best.loss else (best, failures + 1)
+        return order
+
+    def _next(self, order: Order, trial: Trial, allowed: Tensor) -> int:
+        rivals = {
+            action: self._trial((*order, action)) for action in self._named(order, trial, allowed, self._contenders)
+        }
+        prices = self._problem.prices.in_means(self._prices(order))
+        rates = {action: rival.gain_over(trial, _CLEARLY) / float(prices[action]) for action, rival in rivals.items()}
+        if max(rates.values()) > 0:
+            return max(rates, key=rates.__getitem__)
+        # Where nothing gains by itself, the trees' favourite may be the first of a pair.
+        return _top(self._scout.importance / prices, self._fitting(order, allowed), 1)[0]
+
+    def _with_block(self, order: Order, trial: Trial, allowed: Tensor, count: int) -> Order:
+        """Several more at once, on the score test's word, each unlike the others."""
+        rates = self._scout.promise(order, trial)[0] / self._problem.prices.in_means(self._prices(order))
+        leaders = _top(rates, self._fitting(order, allowed), 4 * count)
+        merits, likeness = (
+            rates[leaders] - rates[leaders].min().clamp(max=0),
+            self._scout.likeness(torch.tensor(leaders)),
+        )
+        overlap, block = torch.zeros(len(leaders)), list[int]()
+        for _ in range(min(count, len(leaders))):
+            scores = merits * (1 - overlap)
+            scores[block] = -torch.inf
+            block.append(int(scores.argmax()))
+            overlap = overlap.maximum(likeness[block[-1]])
+        return affordable(self._problem, [leaders[place] for place in block], self._limit, order)
+
+    def _best_start(self, order: Order) -> Order:
+        starts = [order[:length] for length in range(len(order) + 1) if frozenset(order[:length]) in self.losses]
+        return min(starts, key=lambda start: self.losses[frozenset(start)])
+
+    def _swapped(self, panel: Order) -> Order:
+        """Each member in turn leaves if it is not missed, or gives way to something better."""
+        trial = self._trial(panel)
+        for member in panel:
+            rest = tuple(action for action in panel if action != member)
+            if not within(float(totals(self._problem, rest)[-1]), self._limit):
+                continue
+            without, others = self._trial(rest), self._scout.usable.clone()
+            others[member] = False
+            if trial.gain_over(without) <= 0:
+                panel, trial = rest, without
+            for action in self._named(rest, without, others, math.ceil(self._contenders / 3)):
+                if (rival := self._trial((*rest, action))).gain_over(trial, _CLEARLY) > 0:
+                    panel, trial = (*rest, action), rival
+        return panel
+
+
+def _top(scores: Tensor, among: Tensor, count: int) -> list[int]:
+    ranked = scores.where(among, -torch.inf).argsort(descending=True, stable=True)
+    return ranked[: min(count, int(among.sum()))].tolist()
