@@ -16,8 +16,9 @@ def data(
             "name a data set, as in 'afaray data mnist', or give --spec SPEC. 'afaray list' has the names."
         )
     from afaray.sweep.fetching import fetch, needs_of_names, needs_of_spec
+    from afaray.sweep.loading import load_spec
 
-    needs = needs_of_names(names or ()) + (needs_of_spec(spec) if spec else [])
+    needs = needs_of_names(names or ()) + (needs_of_spec(load_spec(spec)) if spec else [])
     fetch(needs, check_present=True)
     folders = {built_in.stored.name: built_in.stored.folder for built_in, _ in needs if built_in.stored}
     print("\n".join(f"{name}: ready in {folder}" for name, folder in folders.items()) or "Nothing needs downloading.")

@@ -168,10 +168,7 @@ class Adviser:
         generator = stream(player.fitted.seed, "advice", draw)
         episodes = Episodes(self._problem, rows, player.budget, generator, player.fitted.method.thrifty)
         if paid:
-            actions, made = torch.tensor([paid]).expand(len(rows), -1), torch.arange(len(paid)) < counts[:, None]
-            episodes.spent += (self._problem.prices.along(episodes.bought, actions) * made).cumsum(1)[:, -1]
-            episodes.steps += counts
-            episodes.bought[:, paid] = made
+            episodes.charge(torch.tensor(paid).where(torch.arange(len(paid)) < counts[:, None], STOP))
         return episodes
 
     def _missed(self, case: Rows, paid: list[int]) -> tuple[str, ...]:

@@ -14,11 +14,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from afaray.data.dataset import Dataset
+from afaray.data.opening import LabelledFrame, open_dataset
 from afaray.data.options import Options, TableKeys
 from afaray.data.profile import listed
 from afaray.data.reading.frames import aligned
 from afaray.data.reading.text import Spellings, tidy
-from afaray.data.table import frame_recipe
 from afaray.data.validation import validated
 from afaray.deploy.advice import Advice
 from afaray.deploy.exported import ExportedPolicy
@@ -204,7 +204,7 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
             options = validated(Options, keys)
             roles = {"categorical": _as_names(self.categorical), "split_by": _plain(self.split_by)}
             table_keys = validated(TableKeys, roles)
-            return Dataset(frame_recipe(frame, tuple(map(str, classes)), labels, table_keys, options), options)
+            return open_dataset(LabelledFrame(frame, tuple(map(str, classes)), labels), table_keys, options)
         except InputError as error:
             raise InputError(_with_place(error, keys)) from None
 

@@ -1,7 +1,7 @@
 """Runs a method's calls so that their results depend on their inputs alone."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,6 +9,7 @@ from afaray.errors import ProtocolError
 from afaray.methods.completion import Completion, completed
 from afaray.methods.contexts import COMPLETION, Notes, PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Trainer, takes_part, wanted_training
+from afaray.methods.stages import Blueprint, Stage, View
 from afaray.methods.state import pack, unpack
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.networks import loaded
@@ -135,21 +136,18 @@ def fit_method(
 
     `known` is the same method on the same material, whose pretrainings are then reused.
     """
-    done: dict[tuple[type, str, bool], bytes] = {}
+    blueprint, view = Blueprint(method, lambda: method), View("", material.seed)
+    completing = Blueprint(Completion(), Completion).pretraining(view) if completion else None
+    needs = blueprint.needs(view, completing)
+    done = {needs[name].id: blob for name, blob in known.pretrained.items()} if known else {}
 
-    def pretrain(needs: Sequence[Trainer], extra: dict[str, bytes]) -> dict[str, bytes]:
-        blobs = {}
-        for need in needs:
-            key = (type(need), need.settings.model_dump_json(), bool(extra))
-            if key not in done:
-                inputs = pretrain(need.needs(), extra) | extra
-                done[key] = pack(train_stage(need, material, Budget(), inputs, Shards())[0])
-            blobs[need.name] = done[key]
-        return blobs
+    def trained(stage: Stage) -> bytes:
+        if stage.id not in done:
+            inputs = {name: trained(need) for name, need in stage.needs.items()}
+            done[stage.id] = pack(train_stage(stage.trainer(), material, stage.budget, inputs, Shards())[0])
+        return done[stage.id]
 
-    completing = pretrain([Completion()] if completion else [], {})
-    pretrained = known.pretrained if known else pretrain(method.needs(), completing)
+    pretrained = {name: trained(stage) for name, stage in needs.items()}
     wanted = wanted_training(method, PlanContext(material.problem, budget, train_budget or budget))
-    inputs = {**pretrained, **completing}
-    trained = None if wanted is None else pack(train_stage(method, material, wanted, inputs, Shards())[0])
-    return Fitted(method, material.problem, material.seed, pretrained, trained)
+    state = None if wanted is None else trained(blueprint.stage(view, wanted, needs, completing))
+    return Fitted(method, material.problem, material.seed, pretrained, state)

@@ -59,6 +59,11 @@ class Trajectories:
         return Trajectories(actions, self.total_costs[:, torch.arange(width + 1).clamp(max=n_steps)])
 
 
+def legal_actions(available: Tensor, bought: Tensor, spent: Tensor, prices: Tensor, limit: float) -> Tensor:
+    """[rows, actions] bool: available, not yet bought, and at its present price within the limit."""
+    return available & ~bought & within(spent[:, None] + prices, limit)
+
+
 class Episodes:
     """One episode for each of `rows`, advanced together: call `observe`, then `step`, until `observe` gives None.
 
@@ -85,7 +90,7 @@ class Episodes:
     def observe(self) -> Observation | None:
         """What the policy may see of the rows that have not stopped and still have a legal action."""
         prices = self.problem.prices.given(self.bought)
-        legal = self.rows.available & ~self.bought & within(self.spent[:, None] + prices, self._limit)
+        legal = legal_actions(self.rows.available, self.bought, self.spent, prices, self._limit)
         self.active = active = (legal.any(1) & ~self._stopped).nonzero()[:, 0]
         if not len(active):
             return None
@@ -110,6 +115,13 @@ class Episodes:
         if self._must_buy and bool((lists[:, 0] == STOP).any()):
             raise ProtocolError("it returned STOP under a hard budget while an action was still legal")
         self._buy(self.active, lists)
+
+    def charge(self, lists: Tensor) -> None:
+        """Enter purchases [rows, k], padded with STOP, that were made outside the episode, even beyond its budget."""
+        made, actions = lists != STOP, lists.clamp(min=0)
+        self.spent += (self.problem.prices.along(self.bought, actions) * made).cumsum(1)[:, -1]
+        self.steps += made.sum(1)
+        self.bought[made.nonzero()[:, 0], lists[made]] = True
 
     def trajectories(self) -> Trajectories:
         width = int(self.steps.max())
@@ -183,9 +195,8 @@ def count_capped(problem: Problem, rows: Rows, budget: Budget, played: Trajector
     if budget.limit is not None or problem.cap is None:
         return None
     bought = played.bought(rows.given, torch.tensor([played.actions.shape[1]]))[:, 0]
-    left = rows.available & ~bought
-    fits = within(played.total_costs[:, -1:] + problem.prices.given(bought), problem.cap)
-    return int((left.any(1) & ~(left & fits).any(1)).sum())
+    legal = legal_actions(rows.available, bought, played.total_costs[:, -1], problem.prices.given(bought), problem.cap)
+    return int(((rows.available & ~bought).any(1) & ~legal.any(1)).sum())
 
 
 def chunks(n_rows: int) -> tuple[Tensor, ...]:

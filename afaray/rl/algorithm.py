@@ -1,10 +1,14 @@
-"""RLlib's Algorithm in this process alone: it samples from the batched environment, and never starts Ray."""
+"""RLlib's Algorithm in this process alone: it samples from the batched environment, and never starts Ray.
+
+All that afaray uses of RLlib's private names is here.
+"""
 
 import logging
 import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, ClassVar
 from unittest import mock
 
@@ -14,6 +18,7 @@ import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
 from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.distribution.torch.torch_distribution import TorchCategorical
 from ray.rllib.core.learner.torch import torch_learner
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
@@ -43,6 +48,17 @@ class AgentModule(TorchRLModule):
     def train(self, mode: bool = True) -> "AgentModule":
         """The agent stays in evaluation mode, which the learner would leave before each update."""
         return self
+
+
+class LazyCategorical(TorchCategorical):
+    """RLlib's loss builds the old policy's distribution in each update, and without a KL term never reads it."""
+
+    def __init__(self, logits: Tensor) -> None:
+        self.logits = logits
+
+    @cached_property
+    def _dist(self) -> torch.distributions.Distribution:
+        return self._get_torch_distribution(logits=self.logits)
 
 
 class _NoMetrics(MetricsLogger):

@@ -1,40 +1,27 @@
 """RLlib's PPO with illegal actions masked."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import torch
 from ray.rllib.algorithms.ppo import PPO, PPOConfig
 from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
 from ray.rllib.core.columns import Columns
-from ray.rllib.core.distribution.torch.torch_distribution import TorchCategorical
 from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from torch import Tensor
 
 from afaray.rl.agent import ActorCritic
-from afaray.rl.algorithm import LEGAL, AdamWLearner, AgentModule, LocalAlgorithm
+from afaray.rl.algorithm import LEGAL, AdamWLearner, AgentModule, LazyCategorical, LocalAlgorithm
 from afaray.rl.environment import Environment
 from afaray.rl.plan import Plan
 
 CRITIC_INPUTS = "critic_inputs"
 
 
-class _LazyCategorical(TorchCategorical):
-    """RLlib's loss builds the old policy's distribution in each update, and without a KL term never reads it."""
-
-    def __init__(self, logits: Tensor) -> None:
-        self.logits = logits
-
-    @cached_property
-    def _dist(self) -> torch.distributions.Distribution:
-        return self._get_torch_distribution(logits=self.logits)
-
-
 class ActorCriticModule(AgentModule, ValueFunctionAPI):
     def setup(self) -> None:
         super().setup()
-        self.action_dist_cls = _LazyCategorical
+        self.action_dist_cls = LazyCategorical
 
     def _forward(self, batch: dict[str, Tensor], **_: Any) -> dict[str, Tensor]:
         return {Columns.ACTION_DIST_INPUTS: self.agent.logits(batch[Columns.OBS], batch[LEGAL])}

@@ -4,20 +4,16 @@ import os
 
 import psutil
 
+from afaray.sweep.tune_loop import machine_cpus, memory_arguments
+
 _MEBIBYTE = 2**20
 
 
 def allotted(cpus: int | None) -> dict[str, int]:
     """Arguments of `ray.init`. `cpus` is the user's own number, which stands."""
-    from ray._common.utils import get_system_memory
-    from ray._private import ray_constants, utils
-
-    limits = [utils.get_num_cpus(override_docker_cpu_warning=True), _pinned_cpus(), _slurm_cpus()]
+    limits = [machine_cpus(), _pinned_cpus(), _slurm_cpus()]
     arguments = {"num_cpus": cpus or max(1, int(min(filter(None, limits), default=1)))}
-    if memory := min(_slurm_memory(), get_system_memory()):
-        store = max(utils.resolve_object_store_memory(memory), ray_constants.OBJECT_STORE_MINIMUM_MEMORY_BYTES)
-        arguments |= {"object_store_memory": store, "_memory": max(1, memory - store)}
-    return arguments
+    return arguments | (memory_arguments(memory) if (memory := _slurm_memory()) else {})
 
 
 def _pinned_cpus() -> int:

@@ -5,7 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from afaray.sweep.cells import Cell, Stage
+from afaray.methods.stages import Stage
+from afaray.sweep.cells import Cell
 from afaray.sweep.resources import Resources
 
 

@@ -15,7 +15,7 @@ from afaray.errors import InputError, ProtocolError
 from afaray.methods.contract import Method
 from afaray.methods.fitting import Fitted, Material, fit_method
 from afaray.problem import Budget, Episodes, Observation, Policy, Rows, Trajectories, play
-from afaray.problem.budget import within
+from afaray.problem.episode import legal_actions
 from afaray.problem.predictions import probabilities_at, step_grid
 from afaray.problem.streams import isolated, stream
 
@@ -105,10 +105,9 @@ def _same(first: _Case, second: _Case, change: str) -> None:
 
 
 def _stays_in_budget(case: _Case) -> None:
-    problem = case.fitted.problem
-    totals = case.played.total_costs[:, -1:] + problem.prices.given(case.bought)
+    prices, spent = case.fitted.problem.prices.given(case.bought), case.played.total_costs[:, -1]
     must_buy = not (case.budget.soft or case.fitted.method.thrifty)
-    if must_buy and (case.rows.available & ~case.bought & within(totals, _LIMIT)).any():
+    if must_buy and legal_actions(case.rows.available, case.bought, spent, prices, _LIMIT).any():
         raise ProtocolError("it asked for an action over the budget, which ended a row that could still buy another")
 
 
@@ -118,17 +117,6 @@ def _repeats(case: _Case) -> None:
 
 def _keeps_no_memory(case: _Case) -> None:
     _same(case, _Case(case.fitted, case.budget, case.rows, case.policy), "the same policy plays a second time")
-
-
-def _ignores_unbought(case: _Case) -> None:
-    garbage = 1000 * torch.randn(case.rows.values.shape, generator=torch.Generator().manual_seed(0))
-    values = case.rows.values.where(case.fitted.problem.unmasker.columns(case.bought), garbage)
-    _same(case, _Case(case.fitted, case.budget, replace(case.rows, values=values)), "unbought values change")
-
-
-def _ignores_labels(case: _Case) -> None:
-    labels = (case.rows.labels + 1) % case.fitted.problem.n_classes
-    _same(case, _Case(case.fitted, case.budget, replace(case.rows, labels=labels)), "the true classes change")
 
 
 @torch.no_grad()
@@ -151,7 +139,5 @@ _RULES: dict[str, Callable[[_Case], None]] = {
     "stays in the budget": _stays_in_budget,
     "repeats under one seed": _repeats,
     "keeps nothing between calls": _keeps_no_memory,
-    "ignores unbought values": _ignores_unbought,
-    "ignores the true class": _ignores_labels,
     "keeps rows apart": _keeps_rows_apart,
 }

@@ -10,11 +10,12 @@ from typing import Any
 import torch
 
 from afaray.methods.fitting import Fitted, stored_classifier
+from afaray.methods.stages import Blobs
 from afaray.metrics import LOWER_IS_BETTER, SMALLEST_PROBABILITY
 from afaray.problem import Budget, Problem, Rows, Trajectories
 from afaray.problem.stakes import Stakes
 from afaray.shards import Shards
-from afaray.sweep.cells import Blobs, Candidate, Cell, MethodChoice
+from afaray.sweep.cells import Candidate, Cell, MethodChoice
 from afaray.sweep.scoring import Verdict, final_verdict
 from afaray.sweep.staging import default_alphas
 from afaray.sweep.targets import nearest_alpha, search_alpha
@@ -63,7 +64,7 @@ def _fitted_of(candidate: Candidate, problem: Problem, seed: int, blobs: Blobs, 
     """The candidate with the training that serves `alpha`."""
     training = candidate.trainings[alpha if alpha in candidate.trainings else None]
     pretrained = {name: blobs[stage.id] for name, stage in candidate.pretrained.items()}
-    return Fitted(candidate.method.build(), problem, seed, pretrained, blobs[training.id] if training else None)
+    return Fitted(candidate.method(), problem, seed, pretrained, blobs[training.id] if training else None)
 
 
 def _settle(
@@ -84,7 +85,7 @@ def _settle(
     if cell.target_cost is None:
         return chosen(cell.budget)
     if None in candidate.trainings:
-        defaults = default_alphas(candidate.method.build(), problem)
+        defaults = default_alphas(candidate.method(), problem)
         start = statistics.median_low([alpha for alpha in defaults if alpha] or [1 / problem.prices.mean])
         alpha = search_alpha(spend_at, cell.target_cost, start)
     else:

@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 from afaray.results.inventory import read_stage
 from afaray.results.location import Location
 from afaray.shards import Shards
+from afaray.sweep.loading import load_spec
 from afaray.sweep.planning import make_plan
 from afaray.sweep.stored_spec import full_id, stored_spec
 from afaray.sweep.worker import Worker
@@ -15,7 +16,7 @@ from afaray.sweep.worker import Worker
 def debug_cell(folder: Location, cell_id: str) -> dict[str, Any]:
     """The cell's row of `cells`. Stored stages are reused, the others are trained, and nothing is written."""
     with stored_spec(folder) as (file, home):
-        plan = make_plan(file, home)  # plug-ins and tables are read anew, so an edit takes effect at once
+        plan = make_plan(load_spec(file, home))  # read anew, so an edit to a plug-in takes effect at once
     cells = {cell.id: cell for cell in plan.cells}
     cell = cells[full_id(folder, cell_id, cells)]
     data = next(data for data in plan.datasets if data.label == cell.coordinates["dataset"])

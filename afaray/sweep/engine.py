@@ -12,12 +12,13 @@ import pyarrow as pa
 import ray
 
 from afaray.errors import InputError
+from afaray.methods.stages import Stage
 from afaray.results.files import from_rows
 from afaray.results.inventory import stage_path
 from afaray.results.store import Store
 from afaray.sweep.board import Board, Broken, Failure
 from afaray.sweep.capacity import Capacity
-from afaray.sweep.cells import Cell, Stage
+from afaray.sweep.cells import Cell
 from afaray.sweep.folder import describe_damage
 from afaray.sweep.nodes import living_nodes, node_has_died, node_is_silent
 from afaray.sweep.ray_session import Session

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,13 @@ from afaray.data.validation import validated_params
 from afaray.errors import InputError, Place, unknown
 from afaray.methods.contract import Method
 from afaray.methods.registry import built_in_methods
-from afaray.sweep.cells import MethodChoice, plain_settings
-from afaray.sweep.document import Document
+from afaray.methods.stages import plain_settings
+from afaray.sweep.cells import MethodChoice
+from afaray.sweep.loading import LoadedSpec
 from afaray.sweep.plugins import PlugIn, find_plug_in, installed_plug_ins
-from afaray.sweep.spec import MethodEntry, Spec
+from afaray.sweep.spec import MethodEntry
 from afaray.sweep.tuning import candidate_params
-from afaray.sweep.variants import check_labels, entry_params, variants
+from afaray.sweep.variants import check_labels, entry_params
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,22 +29,24 @@ class PlannedMethod:
     """The candidates for tuning, or the only one."""
 
 
-def resolve_methods(spec: Spec, document: Document) -> list[PlannedMethod]:
-    planned = []
-    for index, entry in enumerate(spec.methods):
-        with document.at("methods", index, "name"):
-            kind, plug_in = find_method(entry.name, document.folder)
+def resolve_methods(loaded: LoadedSpec) -> list[PlannedMethod]:
+    document, planned = loaded.document, []
+    find = cache(find_method)
+    for variant in loaded.methods:
+        entry = variant.entry
+        with document.at(*variant.place, "name"):
+            kind, plug_in = find(entry.name, document.folder)
         name = kind.name if ":" in entry.name else entry.name
-        with document.at("methods", index):
-            for suffix, variant in variants(entry, ("completion",)):
-                choices = tuple(
-                    MethodChoice(name, params, json.dumps(given), kind.family, kind.sharding, plug_in)
-                    for params, given in _candidates(kind, variant).items()
-                )
-                label = (entry.label or name + ("+completion" if entry.completion else "")) + suffix
-                spelt_out = variant.params if plug_in or variant.tune is not None else json.loads(choices[0].params)
-                resolved = variant.model_copy(update={"label": label, "params": spelt_out})
-                planned.append(PlannedMethod(label, ("methods", index), resolved, choices))
+        with document.at(*variant.place):
+            choices = tuple(
+                MethodChoice(name, params, json.dumps(given), kind.family, kind.sharding, plug_in)
+                for params, given in _candidates(kind, entry).items()
+            )
+        always_completes = entry.completion and "completion" not in entry.vary
+        label = (entry.label or name + "+completion" * always_completes) + variant.suffix
+        spelt_out = entry.params if plug_in or entry.tune is not None else json.loads(choices[0].params)
+        resolved = entry.model_copy(update={"label": label, "params": spelt_out})
+        planned.append(PlannedMethod(label, variant.place, resolved, choices))
     check_labels(planned, document)
     return planned
 

@@ -8,26 +8,19 @@ from afaray.data.backbones import fetch_backbone, load_backbone
 from afaray.data.builtin import BuiltIn, find_built_in
 from afaray.data.generator import Params
 from afaray.data.imagenette import ImagenetteParams
-from afaray.data.options import Options
 from afaray.errors import InputError
-from afaray.sweep.document import open_document
-from afaray.sweep.planning import SpecSource, read_spec
-from afaray.sweep.variants import entry_params, variants
+from afaray.sweep.loading import LoadedSpec, built_in_of
 
 Need = tuple[BuiltIn, Params]
 
 
-def needs_of_spec(source: SpecSource) -> list[Need]:
-    document = open_document(source)
+def needs_of_spec(loaded: LoadedSpec) -> list[Need]:
     needs = []
-    for index, entry in enumerate(read_spec(document).datasets):
-        if entry.name is not None:
-            with document.at("datasets", index):
-                built_in = find_built_in(entry.name)
-                needs += [
-                    (built_in, entry_params(built_in.params, variant).from_folder(document.folder))
-                    for _, variant in variants(entry, Options.model_fields)
-                ]
+    for variant in loaded.datasets:
+        if variant.entry.name is not None:
+            with loaded.document.at(*variant.place):
+                built_in, params = built_in_of(variant.entry)
+            needs.append((built_in, params.from_folder(loaded.document.folder)))
     return needs
 
 
@@ -64,7 +57,3 @@ def _fetch_files(built_in: BuiltIn, console: Console, check_present: bool) -> No
         download(stored, console)
     elif check_present:
         stored.load(strict=True)
-
-
-def fetch_missing(source: SpecSource, quiet: bool = False) -> None:
-    fetch(needs_of_spec(source), quiet)

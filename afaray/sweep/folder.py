@@ -1,7 +1,7 @@
 """Sets a plan against a results folder."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -10,15 +10,17 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from afaray.methods.stages import Stage
 from afaray.results.files import DamagedFile, Shelf
 from afaray.results.inputs import fingerprint
 from afaray.results.inventory import Inventory, Moves, plan_moves, stage_path, stage_row, stage_sizes, take_inventory
 from afaray.results.location import Location, for_each, locate, whole_file
 from afaray.results.manifest import MANIFEST, RESOLVED_SPEC, check_usable, write_manifest
 from afaray.results.store import Store
-from afaray.sweep.cells import Cell, Stage
+from afaray.sweep.cells import Cell
 from afaray.sweep.facts import dataset_row
-from afaray.sweep.planning import Plan, SpecSource
+from afaray.sweep.loading import SpecSource
+from afaray.sweep.planning import Plan
 from afaray.sweep.versions import installed_versions
 
 _MOST_FILES_NAMED = 20
@@ -37,6 +39,15 @@ class Standing:
     """All of the plan's."""
     stored_stages: set[str]
     warnings: list[str]
+
+    def work_among(self, cell_ids: Collection[str]) -> tuple[list[Cell], list[Cell]]:
+        """Of these cells, those to run, and as few finished ones as will train every lost stage again."""
+        covered, to_repair = set(self.stored_stages), []
+        for cell in self.to_repair:
+            if cell.id in cell_ids and (missing := {stage.id for stage in cell.stages()} - covered):
+                covered |= missing
+                to_repair.append(cell)
+        return [cell for cell in self.to_do if cell.id in cell_ids], to_repair
 
     def notes(self) -> list[str]:
         notes = [f"Warning: {warning}" for warning in self.warnings]

@@ -2,31 +2,30 @@
 
 import gc
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from afaray.data.validation import resolve_amount, validated
+from afaray.data.validation import resolve_amount
 from afaray.errors import InputError, Place
 from afaray.methods.completion import Completion
 from afaray.methods.contract import Method, SharedClassifier
+from afaray.methods.stages import Blueprint, Stage, View, as_json, digest, hashed
 from afaray.problem import Budget
 from afaray.problem.budget import within
 from afaray.problem.missingness import Missingness
-from afaray.sweep.cells import Cell, Stage, View, as_json, digest, hashed
+from afaray.sweep.cells import Cell
 from afaray.sweep.data_entries import PlannedData, resolve_datasets
-from afaray.sweep.document import Document, open_document
+from afaray.sweep.document import Document
 from afaray.sweep.entries import PlannedMethod, resolve_methods
+from afaray.sweep.loading import LoadedSpec, SpecSource, load_spec
 from afaray.sweep.parts import Grid, grids
 from afaray.sweep.plugins import borrowing_modules
 from afaray.sweep.spec import MOST_CELLS, Spec
-from afaray.sweep.staging import Blueprint, MethodStages, default_alphas
-
-SpecSource = str | PathLike[str] | Mapping[str, Any]
+from afaray.sweep.staging import MethodStages, default_alphas
 
 
 @dataclass(frozen=True)
@@ -59,21 +58,11 @@ class Plan:
         return content
 
 
-def read_spec(document: Document) -> Spec:
-    with document.at():
-        if not isinstance(document.content, dict):
-            raise InputError("a spec is a mapping with at least the keys 'datasets' and 'methods'.")
-        return validated(Spec, document.content)
-
-
-def make_plan(source: SpecSource, folder: Path | None = None) -> Plan:
-    """Relative paths start from `folder`; by default from the spec's own."""
-    document = open_document(source)
-    document = replace(document, folder=folder or document.folder)
-    spec = read_spec(document)
+def make_plan(source: LoadedSpec | SpecSource) -> Plan:
+    loaded = source if isinstance(source, LoadedSpec) else load_spec(source)
+    spec, document = loaded.spec, loaded.document
     with borrowing_modules():
-        methods = resolve_methods(spec, document)
-        datasets = resolve_datasets(spec, document)
+        methods, datasets = resolve_methods(loaded), resolve_datasets(loaded)
         cells = _Planner(spec, document).cells(grids(spec, document, datasets, methods))
         return Plan(spec, document.folder, datasets, methods, cells)
 
@@ -91,7 +80,7 @@ class _Planner:
         for grid in grids:
             for planned, data in itertools.product(grid.methods, grid.datasets):
                 with self._calling(planned):
-                    built[planned] = built.get(planned) or [choice.build() for choice in planned.choices]
+                    built[planned] = built.get(planned) or [choice() for choice in planned.choices]
                     _check_able(planned, built[planned], data)
                 spends[grid, planned, data] = self._spends(grid, planned, built[planned][0], data)
         n_cells = sum(len(own) * len(grid.seeds) * len(grid.missingness) for (grid, *_), own in spends.items())

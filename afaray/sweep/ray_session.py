@@ -1,7 +1,6 @@
 """The Ray that a sweep runs on: a private local one, a cluster at an address, or one that the caller started."""
 
 import contextlib
-import logging
 import os
 import secrets
 import tempfile
@@ -9,13 +8,10 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from unittest import mock
 
 import psutil
 
 from afaray.errors import InputError
-from afaray.sweep.allotment import allotted
 from afaray.sweep.janitor import janitor
 from afaray.sweep.versions import PACKAGE_FOLDER
 
@@ -49,7 +45,7 @@ class Session:
 @contextlib.contextmanager
 def ray_session(cpus: int | None = None, address: str | None = None) -> Iterator[Session]:
     scratch = _scratch_folder()
-    with janitor(scratch) as entrust, mock.patch.dict(os.environ, _DRIVER_SETTINGS), warnings.catch_warnings():
+    with janitor(scratch) as entrust, _environment(_DRIVER_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"ray\.")
         import ray
 
@@ -66,21 +62,11 @@ def ray_session(cpus: int | None = None, address: str | None = None) -> Iterator
             yield Session(scratch, owned and not address, owned)
 
 
-def _init_quietly(address: str, **options: Any) -> None:
-    import ray
-
-    with (
-        # This thread would print a worker's death to standard output. The failures table says it better.
-        mock.patch.object(ray._private.worker, "listen_error_messages", lambda *_: None),
-        # Under `uv run`, Ray would copy the working folder and have uv make another environment for the workers.
-        mock.patch.object(ray._private.ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
-    ):
-        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
-
-
 @contextlib.contextmanager
 def _connection(address: str) -> Iterator[None]:
     import ray
+
+    from afaray.sweep.tune_loop import init_quietly
 
     if address.startswith(("ray://", "http://", "https://")):
         raise InputError(
@@ -90,7 +76,7 @@ def _connection(address: str) -> Iterator[None]:
     # Workers run the driver's own afaray, whatever they have installed.
     environment = {"env_vars": _WORKER_SETTINGS, "py_modules": [str(PACKAGE_FOLDER)], "excludes": ["__pycache__"]}
     try:
-        _init_quietly(address, runtime_env=environment)
+        init_quietly(address, runtime_env=environment)
     except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"Cannot connect to Ray at {address!r}: {' '.join(str(error).split())}") from None
     try:
@@ -103,7 +89,9 @@ def _connection(address: str) -> Iterator[None]:
 def _private_ray(cpus: int | None, scratch: Path, entrust: Callable[[psutil.Process], None]) -> Iterator[None]:
     """Left alone, Ray listens on the outward address, queries cloud metadata and writes a token to the home folder."""
     import ray
-    from ray._private import ray_constants
+
+    from afaray.sweep.allotment import allotted
+    from afaray.sweep.tune_loop import local_only, start_local
 
     def entrust_ray() -> None:
         # Ray's servers are the children of this process that were given its temporary folder.
@@ -115,25 +103,16 @@ def _private_ray(cpus: int | None, scratch: Path, entrust: Callable[[psutil.Proc
 
     allotment = allotted(cpus)
     settings = _WORKER_SETTINGS | {
-        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         # Ray would start a worker for each CPU. Trials never get those, since Tune asks for an environment of its own.
         "RAY_enable_worker_prestart": "0",
         "RAY_prestart_worker_first_driver": "0",
         "TMPDIR": str(scratch),
     }
-    with (
-        mock.patch.dict(os.environ, settings),
-        # The variable above is read when Ray is imported, which has happened in this process.
-        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        lean_nodes(),
-    ):
-        # Ray remembers the first token that it reads; ours must neither meet an earlier one nor outlast the sweep.
-        tokens = ray._raylet.AuthenticationTokenLoader.instance()
-        tokens.reset_cache()
+    with _environment(settings), local_only():
         try:
             try:
-                _init_quietly("local", include_dashboard=False, _temp_dir=str(scratch), **allotment)
+                start_local(scratch, allotment)
             except Exception as error:  # Ray raises a bare one when a busy machine makes its start too slow
                 raise InputError(
                     f"Ray did not start: {error} If the machine is overloaded, run the same command again later."
@@ -143,21 +122,19 @@ def _private_ray(cpus: int | None, scratch: Path, entrust: Callable[[psutil.Proc
         finally:
             entrust_ray()
             ray.shutdown()
-            tokens.reset_cache()
 
 
 @contextlib.contextmanager
-def lean_nodes() -> Iterator[None]:
-    """Nodes started inside have no process that a sweep does not need. Ray has no public switch for that."""
-    from ray._private import node, utils
-
-    # Even without the dashboard the API server starts, and it makes the metadata queries.
-    starters = ("start_api_server", "start_monitor", "start_log_monitor")
-    unneeded: dict[str, Any] = dict.fromkeys(starters, lambda *_, **__: None)
-    # With ray[default] installed, each node's agent would load for seconds and then serve metrics.
-    bare_agent = mock.patch.object(utils, "get_dashboard_dependency_error", ImportError)
-    with mock.patch.multiple(node.Node, **unneeded), bare_agent:
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    """Afterwards all variables are as they were, also those that Ray has set."""
+    before = dict(os.environ)
+    os.environ.update(settings)
+    try:
         yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _scratch_folder() -> Path:

@@ -4,7 +4,7 @@ Nothing is planned anew: ids follow from today's code and defaults, and a folder
 """
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -15,6 +15,7 @@ from afaray.data.reading.dialect import FIRST_EDITION
 from afaray.errors import InputError
 from afaray.methods.contract import Method, Trainer
 from afaray.methods.fitting import Fitted, with_needs
+from afaray.methods.stages import View, digest, plain_settings
 from afaray.problem import Budget
 from afaray.problem.episode import CHUNK_ROWS
 from afaray.problem.missingness import Missingness
@@ -23,11 +24,9 @@ from afaray.results.inputs import stale_cells
 from afaray.results.inventory import read_stage, stage_path, stage_row
 from afaray.results.labels import present
 from afaray.results.reading import Results
-from afaray.sweep.cells import View, digest, plain_settings
-from afaray.sweep.data_entries import open_dataset
-from afaray.sweep.document import open_document
+from afaray.sweep.data_entries import open_entry
 from afaray.sweep.entries import find_method
-from afaray.sweep.planning import read_spec
+from afaray.sweep.loading import load_spec
 from afaray.sweep.plugins import borrowing_modules
 from afaray.sweep.spec import DatasetEntry
 from afaray.sweep.stored_spec import full_id, stored_spec
@@ -58,13 +57,14 @@ def restore(results: Results, cell_id: str) -> Restored:
     row = _record(cells, "cell_id", cell_id)
     facts = _record(results.datasets, "dataset", row["dataset"])
     with stored_spec(folder) as (file, home), borrowing_modules():
-        document = replace(open_document(file), folder=home)
-        spec = read_spec(document)
-        place, entry = next(each for each in enumerate(spec.datasets) if each[1].label == row["dataset"])
-        with document.at("datasets", place):
-            dataset, entry = open_dataset(entry if facts["digest"] else _as_in_format_2(entry, facts), document)
-        with document.at("methods"):
-            kind, _ = find_method(next(each.name for each in spec.methods if each.label == row["method"]), home)
+        loaded = load_spec(file, home)
+        data = next(each for each in loaded.datasets if each.entry.label == row["dataset"])
+        method = next(each for each in loaded.methods if each.entry.label == row["method"])
+        with loaded.document.at(*data.place):
+            entry = data.entry if facts["digest"] else _as_in_format_2(data.entry, facts)
+            dataset, entry = open_entry(entry, loaded.document)
+        with loaded.document.at(*method.place):
+            kind, _ = find_method(method.entry.name, home)
     changed = InputError(f"{folder}: the data or the plug-in has changed since cell {cell_id} was run. Run it again.")
     is_stale = any(cell_id in stale for stale in stale_cells(results, ["method"]).values())
     if is_stale or facts["digest"] not in (None, digest(dataset.identity())):

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from afaray.methods.stages import Stage
 from afaray.results.files import DamagedFile, Shelf
 from afaray.results.inventory import shelf_of, stage_sizes
 from afaray.results.location import Location, for_each
 from afaray.results.schema import CELL_TABLES
-from afaray.sweep.cells import Cell, MethodChoice, Stage
+from afaray.sweep.cells import Cell, MethodChoice
 from afaray.sweep.folder import Standing
 
 # Stand-ins for the seconds of a method's stage where nothing like it has been timed. Only their order matters.

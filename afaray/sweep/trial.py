@@ -19,10 +19,11 @@ from ray import tune
 from threadpoolctl import threadpool_limits
 
 from afaray.methods.registry import built_in_methods
+from afaray.methods.stages import Stage
 from afaray.shards import Shards
 from afaray.shards.pool import ActorPool, ShardLost
 from afaray.sweep.board import Failure
-from afaray.sweep.cells import Cell, Stage
+from afaray.sweep.cells import Cell
 from afaray.sweep.versions import describe_mismatch
 from afaray.sweep.worker import Worker
 
@@ -121,7 +122,7 @@ class CellTrial(tune.Trainable):
         started = time.monotonic()
         # Tune reuses an actor only for the same resources, so its device never changes.
         self._worker = self._worker or Worker(lambda _: ray.get(self._job.dataset), job.cell.resources.device)
-        shards = Shards(job.shards, self._pool, job.cell.method.build)
+        shards = Shards(job.shards, self._pool, job.cell.method)
         if stage:
             blob = self._blobs[stage.id] = self._worker.train(stage, self._blobs, shards)
             return Report(not (job.to_train or job.evaluate), blob, time.monotonic() - started)

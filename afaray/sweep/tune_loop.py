@@ -1,4 +1,4 @@
-"""Ray Tune as a loop that serves the engine. All that we use of Tune's private names is here.
+"""All that afaray uses of the private names of Ray and Tune: a loop that serves the scheduler, and a quiet start.
 
 A trial asks for resources and gets its cell only when it starts. So the order of cells is the engine's, and trials
 that wait for an autoscaler cost little.
@@ -6,13 +6,17 @@ that wait for an autoscaler cost little.
 
 import contextlib
 import logging
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
+from unittest import mock
 
 import ray
 from ray import tune
+from ray._common.utils import get_system_memory
+from ray._private import node, ray_constants, utils
 from ray.tune.experiment import Trial
 from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler
@@ -162,3 +166,58 @@ class _Events(TrialProgressCallback):
                 self._scheduler.forget(self._ended.pop())
             if not self._dispatcher.goes_on():
                 raise _Ended(None)
+
+
+def init_quietly(address: str, **options: Any) -> None:
+    with (
+        # This thread would print a worker's death to standard output. The failures table says it better.
+        mock.patch.object(ray._private.worker, "listen_error_messages", lambda *_: None),
+        # Under `uv run`, Ray would copy the working folder and have uv make another environment for the workers.
+        mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+    ):
+        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
+
+
+@contextlib.contextmanager
+def local_only() -> Iterator[None]:
+    """A Ray that is started inside listens on loopback alone, and knows only the token that is then set."""
+    # Ray remembers the first token that it reads; ours must neither meet an earlier one nor outlast the sweep.
+    tokens = ray._raylet.AuthenticationTokenLoader.instance()
+    with (
+        mock.patch.dict(os.environ, {ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}),
+        # The variable above is read when Ray is imported, which has happened in this process.
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        lean_nodes(),
+    ):
+        tokens.reset_cache()
+        try:
+            yield
+        finally:
+            tokens.reset_cache()
+
+
+@contextlib.contextmanager
+def lean_nodes() -> Iterator[None]:
+    """Nodes started inside have no process that a sweep does not need. Ray has no public switch for that."""
+    # Even without the dashboard the API server starts, and it makes the metadata queries.
+    starters = ("start_api_server", "start_monitor", "start_log_monitor")
+    unneeded: dict[str, Any] = dict.fromkeys(starters, lambda *_, **__: None)
+    # With ray[default] installed, each node's agent would load for seconds and then serve metrics.
+    bare_agent = mock.patch.object(utils, "get_dashboard_dependency_error", ImportError)
+    with mock.patch.multiple(node.Node, **unneeded), bare_agent:
+        yield
+
+
+def start_local(scratch: Path, arguments: dict[str, int]) -> None:
+    init_quietly("local", include_dashboard=False, _temp_dir=str(scratch), **arguments)
+
+
+def machine_cpus() -> int:
+    return utils.get_num_cpus(override_docker_cpu_warning=True)
+
+
+def memory_arguments(most_bytes: int) -> dict[str, int]:
+    """For `ray.init`, so that its object store and its workers share this much."""
+    memory = min(most_bytes, get_system_memory())
+    store = max(utils.resolve_object_store_memory(memory), ray_constants.OBJECT_STORE_MINIMUM_MEMORY_BYTES)
+    return {"object_store_memory": store, "_memory": max(1, memory - store)}

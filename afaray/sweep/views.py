@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from afaray.data.dataset import Dataset
+from afaray.methods.stages import View
 from afaray.problem import Rows, Split
 from afaray.problem.missingness import draw_blocks
-from afaray.sweep.cells import View
 
 _PARTS_AT = {"train": (0, 1), "test": (2,), "both": (0, 1, 2)}
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 from afaray.data.dataset import Dataset
 from afaray.errors import ProtocolError
 from afaray.methods.fitting import Material, stored_classifier, train_stage
+from afaray.methods.stages import Blobs, Stage, View
 from afaray.methods.state import pack, read_facts
 from afaray.problem import Classifier, Problem
 from afaray.problem.devices import moved, on_device
@@ -23,7 +24,7 @@ from afaray.results.checksum import UNSEALED, sealed
 from afaray.results.files import from_rows
 from afaray.results.inventory import STAGE_ROW
 from afaray.shards import Shards
-from afaray.sweep.cells import Blobs, Cell, Stage, View
+from afaray.sweep.cells import Cell
 from afaray.sweep.choosing import choose
 from afaray.sweep.scoring import Verdict, curves_table, final_verdict, named_scores, steps_table, verdict
 from afaray.sweep.targets import target_met

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from afaray.sweep.data_entries import resolve_datasets
-from afaray.sweep.document import open_document
-from afaray.sweep.planning import read_spec
+from afaray.sweep.loading import load_spec
 
 
 def clinic(n_rows=120, seed=0):
@@ -35,8 +34,7 @@ def visits(n_people=150, n_visits=5, seed=0):
 
 
 def planned(**entry):
-    document = open_document({"datasets": [entry], "methods": ["random"]})
-    return resolve_datasets(read_spec(document), document)[0]
+    return resolve_datasets(load_spec({"datasets": [entry], "methods": ["random"]}))[0]
 
 
 def from_frame(frame, **keys):

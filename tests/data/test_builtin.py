@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from afaray.data.splits import stratified_split
 from afaray.errors import InputError
-from afaray.sweep.cells import View
+from afaray.methods.stages import View
 from afaray.sweep.views import masked_split
 from tests.problems import built_in
 

@@ -7,7 +7,8 @@ import torch
 
 from afaray.data.backbones import load_backbone
 from afaray.errors import InputError
-from afaray.sweep.fetching import fetch_missing, needs_of_spec
+from afaray.sweep.fetching import fetch, needs_of_spec
+from afaray.sweep.loading import load_spec
 from afaray.sweep.planning import make_plan
 from tests.pictures import archive, plain_resnet, saved
 from tests.problems import built_in
@@ -60,7 +61,7 @@ def test_the_plan_refuses_a_method_that_needs_every_pixel(folder, weights):
 def test_a_relative_backbone_starts_from_the_folder_of_the_spec(folder, weights):
     spec = folder / "spec.yaml"
     spec.write_text("datasets: [{name: imagenette, params: {backbone: small.safetensors}}]\nmethods: [random]")
-    assert [params.backbone for _, params in needs_of_spec(spec)] == [weights]
+    assert [params.backbone for _, params in needs_of_spec(load_spec(spec))] == [weights]
     plan = make_plan(spec)
     assert plan.datasets[0].dataset.problem.image.backbone.digest == load_backbone(weights).digest
     assert plan.resolved_spec()["datasets"][0]["params"] == {"backbone": "small.safetensors"}
@@ -68,7 +69,7 @@ def test_a_relative_backbone_starts_from_the_folder_of_the_spec(folder, weights)
 
 def test_without_a_network_the_message_says_where_the_weights_go(folder):
     with pytest.raises(InputError, match=rf"(?s)huggingface.co/some/resnet/.*{folder}/backbones/some/resnet/model"):
-        fetch_missing(SPEC)
+        fetch(needs_of_spec(load_spec(SPEC)))
 
 
 @pytest.mark.parametrize("sound", [True, False])
@@ -82,11 +83,11 @@ def test_weights_reach_the_data_folder_only_if_they_are_a_resnet(folder, weights
     monkeypatch.delenv("AFARAY_OFFLINE")
     monkeypatch.setattr("huggingface_hub.hf_hub_download", hub)
     if sound:
-        fetch_missing(SPEC, quiet=True)
+        fetch(needs_of_spec(load_spec(SPEC)), quiet=True)
         assert load_backbone("some/resnet").digest == load_backbone(weights).digest
     else:
         with pytest.raises(InputError, match="some/resnet is not a plain ResNet"):
-            fetch_missing(SPEC, quiet=True)
+            fetch(needs_of_spec(load_spec(SPEC)), quiet=True)
         assert sorted(path.name for path in folder.iterdir()) == ["imagenette", "small.safetensors"]
 
 

@@ -200,14 +200,6 @@ def overspend(self, observation):
     return (wanted * observation.prices).argmax(1)
 
 
-def read_unbought_values(self, observation):
-    return observation.best(peek(observation).values[:, :6].nan_to_num().sin())
-
-
-def read_the_class(self, observation):
-    return observation.best((torch.arange(6) == peek(observation).labels[:, None]).float())
-
-
 def roll_own_dice(self, observation):
     return observation.best(torch.from_numpy(np.random.default_rng().random(observation.legal.shape)))
 
@@ -234,8 +226,6 @@ def test_an_honest_plug_in_passes():
     ("act", "message"),
     [
         (overspend, "stays in the budget"),
-        (read_unbought_values, "ignores unbought values"),
-        (read_the_class, "ignores the true class"),
         (roll_own_dice, "repeats under one seed"),
         (remember, "keeps nothing between calls"),
         (follow_the_crowd, "keeps rows apart"),

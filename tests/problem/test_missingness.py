@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from afaray.errors import InputError
+from afaray.methods.stages import View
 from afaray.problem.missingness import MECHANISMS, Missingness, check_supported, draw_blocks
-from afaray.sweep.cells import View
 from afaray.sweep.views import masked_split
 from tests.problems import built_in, table
 

@@ -68,7 +68,7 @@ def test_a_plug_in_travels_with_its_local_imports_and_an_edit_makes_it_stale(tmp
     assert (after.id, after.judge.id) == (before.id, before.judge.id) and after.definition != before.definition
     assert not list(folder.rglob("__pycache__"))
     shutil.rmtree(folder)
-    assert [pickle.loads(pickle.dumps(one)).method.build().policy(None) for one in (before, after, before)] == [1, 2, 1]
+    assert [pickle.loads(pickle.dumps(one)).method().policy(None) for one in (before, after, before)] == [1, 2, 1]
 
 
 def test_a_local_module_elsewhere_on_the_path_counts_too(tmp_path, monkeypatch):
@@ -95,7 +95,7 @@ def test_sets_and_unchecked_defaults_are_settings_like_any_other(tmp_path):
     fields = "letters: set[str] = set('dcbaefg'); depth: int = None; most: float = float('inf')"
     write(tmp_path, {"mine.py": METHOD.format(helpers="none").replace("widths: tuple[int, ...] = (1,)", fields)})
     found = cell(tmp_path, "mine.py:Mine")
-    assert '["a", "b", "c", "d", "e", "f", "g"]' in found.method.params and found.method.build().settings.depth is None
+    assert '["a", "b", "c", "d", "e", "f", "g"]' in found.method.params and found.method().settings.depth is None
 
 
 def test_an_entry_point_gives_a_plug_in_a_plain_name(tmp_path, monkeypatch):
@@ -107,7 +107,7 @@ def test_an_entry_point_gives_a_plug_in_a_plain_name(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path / "site")
     found = cell(tmp_path, "labs", params={"widths": [2, 3]})
     assert found.coordinates["method"] == "labs"
-    assert found.method.build().settings.widths == (2, 3) and found.method.build().policy(None) == 1
+    assert found.method().settings.widths == (2, 3) and found.method().policy(None) == 1
 
 
 @pytest.mark.parametrize(

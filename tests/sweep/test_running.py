@@ -143,7 +143,7 @@ def test_the_summary_is_the_mean_and_interval_over_seeds(results):
 
 
 def test_editing_the_spec_back_and_forth_recomputes_nothing(home, results, tmp_path, monkeypatch, capsys):
-    monkeypatch.delattr("afaray.sweep.running._execute")
+    monkeypatch.delattr("afaray.sweep.running.execute")
     out = shutil.copytree(results.folder, tmp_path / "out")
     fewer = afaray.run(spec_for(home, methods=[{"name": "random", "label": "dice"}], seeds=1), out=out)
     assert set(fewer.cells.method) == {"dice"} and len(fewer.cells) == 6

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor
 
 from afaray.methods.contexts import TrainingContext
-from afaray.problem.budget import within
-from afaray.problem.episode import playable_rows
+from afaray.problem.episode import legal_actions, playable_rows
 
 EARLY_STEPS = 4
 # A row that came back at once would be remembered, and one that came back late would follow a stale policy.
@@ -110,5 +109,6 @@ class Walks:
         return _Batch(rows, self._context.train.given[rows], spent, torch.zeros_like(rows))
 
     def _legal_in(self, batch: _Batch) -> Tensor:
-        totals = batch.spent[:, None] + self._context.problem.prices.given(batch.bought)
-        return self._context.train.available.index_select(0, batch.rows) & ~batch.bought & within(totals, self._limit)
+        available = self._context.train.available.index_select(0, batch.rows)
+        prices = self._context.problem.prices.given(batch.bought)
+        return legal_actions(available, batch.bought, batch.spent, prices, self._limit)
