@@ -13,12 +13,12 @@ _HOMES = {
     "ProtocolError": "afaray.errors",
     "Results": "afaray.results.reading",
     "STOP": "afaray.problem",
-    "check_method": "afaray.sweep.checking",
+    "check_method": "afaray.check",
     "interval": "afaray.results.statistics",
     "load": "afaray.results.reading",
     "load_policy": "afaray.deploy.exported",
-    "make_env": "afaray.sweep.environment",
-    "run": "afaray.sweep.running",
+    "make_env": "afaray.env",
+    "run": "afaray.sweep.run",
 }
 __all__ = list(_HOMES)
 

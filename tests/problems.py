@@ -7,7 +7,7 @@ from afaray.data.builtin import BUILT_IN
 from afaray.data.dataset import Dataset, Recipe
 from afaray.data.options import Options
 from afaray.data.source import Header, Table
-from afaray.methods.fitting import Material
+from afaray.methods.fitting import TrainingData
 from afaray.problem.predictions import probabilities_at
 
 
@@ -24,9 +24,9 @@ def built_in(name, options=None, **params):
     return Dataset(entry.recipe(entry.params(**params)), Options(**options or {}))
 
 
-def material(dataset, seed=0):
+def training_data(dataset, seed=0):
     split = dataset.split(seed)
-    return Material(dataset.problem, split.train, split.validation, seed)
+    return TrainingData(dataset.problem, split.train, split.validation, seed)
 
 
 def final_accuracy(classifier, problem, rows, trajectories):

@@ -11,7 +11,7 @@ import psutil
 
 import afaray
 from afaray.shards import Shards
-from afaray.sweep.worker import Worker
+from afaray.sweep.stages.worker import Worker
 
 COMMAND = [sys.executable, "-m", "afaray"]
 ROOT = Path(__file__).parent.parent

@@ -6,7 +6,7 @@ import sys
 
 import afaray
 from afaray.methods.registry import built_in_methods
-from afaray.sweep.planning import make_plan
+from afaray.sweep.plan.grid import make_plan
 from tests.sweeps import ROOT, command
 
 

@@ -16,7 +16,7 @@ def print_columns(label: str, dataset: "Dataset") -> None:
     """Prints nothing for a built-in data set without empty cells."""
     problem, pattern, profile = dataset.problem, dataset.pattern, dataset.recipe.profile
     if profile.columns:
-        encoding = f" (encoding: {profile.habits.encoding_used})" if profile.habits.encoding_used else ""
+        encoding = f" (encoding: {profile.table_format.encoding_used})" if profile.table_format.encoding_used else ""
         print_table(f"Columns of {label}{encoding}", COLUMN_HEADINGS, [column_rows(profile)])
     if profile.columns or pattern.availability.min() < 1:
         actions = zip(problem.actions, problem.prices.full.tolist(), pattern.availability, strict=True)

@@ -15,8 +15,8 @@ def data(
         raise InputError(
             "name a data set, as in 'afaray data mnist', or give --spec SPEC. 'afaray list' has the names."
         )
-    from afaray.sweep.fetching import fetch, needs_of_names, needs_of_spec
-    from afaray.sweep.loading import load_spec
+    from afaray.sweep.plan.fetch import fetch, needs_of_names, needs_of_spec
+    from afaray.sweep.spec.load import load_spec
 
     needs = needs_of_names(names or ()) + (needs_of_spec(load_spec(spec)) if spec else [])
     fetch(needs, check_present=True)

@@ -16,7 +16,7 @@ def debug(
 ) -> None:
     """Run one cell in this process, from the stored stages. Writes nothing."""
     from afaray.results.location import locate
-    from afaray.sweep.debugging import debug_cell
+    from afaray.sweep.debug import debug_cell
 
     try:
         row = debug_cell(locate(folder), cell_id)

@@ -11,7 +11,7 @@ from afaray.errors import InputError
 if TYPE_CHECKING:
     from afaray.deploy.contents import Contents
     from afaray.results.recommendation import Recommendation
-    from afaray.sweep.exporting import Export
+    from afaray.sweep.export import Export
 
 
 def export(
@@ -37,7 +37,7 @@ def export(
     from afaray.deploy.exported import holds_rows
     from afaray.deploy.storage import to_bytes
     from afaray.results.reading import load
-    from afaray.sweep.exporting import export_cell, recommended
+    from afaray.sweep.export import export_cell, recommended
 
     if cell is not None and {dataset, method, budget, metric, margin} != {None}:
         raise InputError(

@@ -132,7 +132,7 @@ def _to_drop(recipe: Recipe, prices: dict[str, float] | None) -> dict[str, str]:
     """Columns, with the reason for each. Whoever priced a date or a constant wants it."""
     drop = {}
     for column in recipe.profile.columns:
-        if column.name == recipe.profile.habits.target:
+        if column.name == recipe.profile.table_format.target:
             continue
         if column.name not in recipe.source.header.columns:
             drop[column.name] = _REASONS.get(column.doubt or "", "cannot be read: see above")
@@ -160,7 +160,7 @@ def _reading(path: Path, recipe: Recipe) -> list[str]:
     rows = [list(COLUMN_HEADINGS), *column_rows(recipe.profile)]
     widths = [max(len(row[place]) for row in rows) for place in range(3)] + [0]
     table = ["  ".join(map(str.ljust, row, widths)) for row in rows]
-    encoding = recipe.profile.habits.encoding_used
+    encoding = recipe.profile.table_format.encoding_used
     title = f"How {path.name} was read{f', as {encoding} text' if encoding else ''}:"
     return [_comment(text) for text in [title, "", *table]] + [""]
 

@@ -8,8 +8,8 @@ def listing() -> None:
     """List the methods with their settings, the data sets and the missingness mechanisms."""
     from afaray.data.builtin import BUILT_IN
     from afaray.methods.registry import built_in_methods
+    from afaray.plugins import installed_plug_ins
     from afaray.problem.missingness import MECHANISMS
-    from afaray.sweep.plugins import installed_plug_ins
 
     methods = [
         [(name, kind.family, _first_paragraph(kind.__doc__)), *_settings(kind.Settings), *_grids(kind.grids)]

@@ -13,12 +13,12 @@ from afaray.errors import printable
 
 def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = None) -> None:
     """Check a spec and its data, and count the work. Starts no Ray and writes nothing."""
-    from afaray.sweep.folder import assess, results_folder
-    from afaray.sweep.planning import make_plan
-    from afaray.sweep.timings import describe_work_left
+    from afaray.sweep.plan.estimate import describe_work_left
+    from afaray.sweep.plan.grid import make_plan
+    from afaray.sweep.plan.resume import assess, results_folder
 
     planned, folder = make_plan(spec), results_folder(spec, out)
-    standing = assess(planned, folder)
+    folder_state = assess(planned, folder)
     n_cells = Counter(cell.coordinates["dataset"] for cell in planned.cells)
     rows = []
     for data in planned.datasets:
@@ -29,11 +29,13 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
     print_table(f"Methods: {', '.join(method.label for method in planned.methods)}", header, [rows])
     for data in planned.datasets:
         print_columns(data.label, data.dataset)
-    n_stages, n_stored = len(standing.stages), len(standing.stored_stages)
-    print(f"\n{len(planned.cells)} cells: {len(standing.moves.done)} done, {len(standing.to_do)} to do in {folder}")
+    n_stages, n_stored = len(folder_state.stages), len(folder_state.stored_stages)
+    print(
+        f"\n{len(planned.cells)} cells: {len(folder_state.moves.done)} done, {len(folder_state.to_do)} to do in {folder}"
+    )
     print(f"{n_stages} stages: {n_stored} done, {n_stages - n_stored} to do")
-    if estimate := describe_work_left(standing, folder):
+    if estimate := describe_work_left(folder_state, folder):
         print(estimate)
     sys.stdout.flush()
-    for note in standing.notes():
+    for note in folder_state.notes():
         print(printable(note), file=sys.stderr if note.startswith("Warning") else sys.stdout)

@@ -46,7 +46,7 @@ def open_policy(file: Path, plug_in: str | None) -> "Contents":
         return open_contents(file)
     if ":" not in plug_in:
         raise InputError(f"--plug-in takes a file and a class, such as my_methods.py:Greedy, not {plug_in!r}.")
-    from afaray.sweep.plugins import find_plug_in
+    from afaray.plugins import find_plug_in
 
     return open_contents(file, find_plug_in(plug_in, Path.cwd()).load())
 

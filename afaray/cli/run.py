@@ -25,7 +25,7 @@ def run(
     """Run or resume a sweep, and print its summary."""
     try:
         from afaray.results.cautions import about_data, about_spending, about_stale_cells
-        from afaray.sweep.running import run_sweep
+        from afaray.sweep.run import run_sweep
 
         results, n_failed = run_sweep(spec, out, cpus, address, ",".join(only or ()), fail_fast, False, _exit_at_once)
     except KeyboardInterrupt:

@@ -15,7 +15,7 @@ from afaray.data.profile import listed
 from afaray.data.reading import roles
 from afaray.data.reading.categories import Texts
 from afaray.data.reading.columns import OTHER, ColumnReader
-from afaray.data.reading.dialect import Dialect, Habits
+from afaray.data.reading.dialect import Dialect, TableFormat
 from afaray.data.reading.files import open_sheet
 from afaray.data.reading.frames import arrow_sheet, as_array, has_names, to_arrow
 from afaray.data.reading.marks import are_marks
@@ -62,12 +62,12 @@ def read_cases(
     table: Any,
     header: Header,
     target: str | None,
-    habits: Habits,
+    table_format: TableFormat,
     split_by: str | None = None,
     usual: Usual | None = None,
 ) -> Cases:
     """`table` is a path, a frame, or a matrix of just these columns. Only rows without a label are left out."""
-    sheet = _open(table, header, target, habits)
+    sheet = _open(table, header, target, table_format)
     names = [sheet.names.own(name) for name in header.columns]
     if lacking := [repr(name) for name in names if name not in sheet.columns]:
         problem = f"{sheet.name} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}."
@@ -76,19 +76,19 @@ def read_cases(
     if target is not None:
         if target not in sheet.names:
             raise InputError(f"{sheet.name}: {unknown('column', target, sheet.columns)}", ("target",))
-        kept, labels = _labels(sheet, target, header.classes, habits)
+        kept, labels = _labels(sheet, target, header.classes, table_format)
         if not kept.all():
             notes.append(f"rows without a label are dropped: {(~kept).sum():,} of {len(kept):,}.")
     sheet = sheet.keep(kept)
-    reader, values = _reader(sheet, habits), np.empty((len(sheet.rows), len(names)), np.float32)
+    reader, values = _reader(sheet, table_format), np.empty((len(sheet.rows), len(names)), np.float32)
     filled, marks = np.empty(values.shape, bool), np.full(len(values), "", object)
     for place, (name, categories) in enumerate(zip(header.columns, header.categories, strict=True)):
         ends = None if usual is None else (float(usual[0][place]), float(usual[1][place]))
-        cells = _read(sheet, reader, name, categories, habits, ends)
+        cells = _read(sheet, reader, name, categories, table_format, ends)
         values[:, place], filled[:, place] = cells.values, cells.filled
         for doubt, at in cells.doubts.items():
             if at.any():
-                texts = _reader(sheet.keep(at), habits).cells(names[place])
+                texts = _reader(sheet.keep(at), table_format).cells(names[place])
                 shown = np.array([repr(text[:40]) for text in texts.distinct], object)
                 notes.append(f"column {names[place]!r} has {doubt}: {listed(shown.tolist())}.")
                 said = f"{name} = " + texts.spread(shown, "") + f" {_IN_A_ROW[doubt]}"
@@ -99,40 +99,40 @@ def read_cases(
 
 
 def parse_value(
-    value: Any, column: str, categories: tuple[str, ...] | None, habits: Habits, usual: Usual | None = None
+    value: Any, column: str, categories: tuple[str, ...] | None, table_format: TableFormat, usual: Usual | None = None
 ) -> float:
     """One answer, of any type that a table's cell may have: NaN if it is empty, and for a category its position."""
     value = value.as_py() if isinstance(value, pa.Scalar) else value
     if pd.api.types.is_list_like(value):
         raise InputError(f"{value!r} is not a single value.")
-    if value is None or (pd.isna(value) and column not in habits.ticks):
+    if value is None or (pd.isna(value) and column not in table_format.ticks):
         return math.nan
-    if categories is None and type(value) in (int, float) and abs(value) < 1e38 and not habits.empty_values:
-        return float(_stored(np.array([float(value)]), column, habits, usual)[0][0])
+    if categories is None and type(value) in (int, float) and abs(value) < 1e38 and not table_format.empty_values:
+        return float(_stored(np.array([float(value)]), column, table_format, usual)[0][0])
     text = "" if pd.isna(value) else tidy(as_text(value))
     if categories and text in categories:
         return float(categories.index(text))
-    if categories is None and isinstance(value, str) and ("," in text or habits.decimal == ","):
+    if categories is None and isinstance(value, str) and ("," in text or table_format.decimal == ","):
         unambiguous(text, read_numbers([text], measured=True))
     sheet = arrow_sheet(pa.table([as_array(pd.Series([value if text else None]))], [column]))
     # Whoever writes an ambiguous number has been stopped above, so the point decides nothing.
-    reader = _reader(sheet, habits.model_copy(update={"decimal": None}))
+    reader = _reader(sheet, table_format.model_copy(update={"decimal": None}))
     try:
-        cells = _read(sheet, reader, column, categories, habits, usual)
+        cells = _read(sheet, reader, column, categories, table_format, usual)
     except InputError:
-        unit = f" in {habits.units[column]}" if column in habits.units else ""
-        wanted = "a date such as 2024-01-31" if column in habits.dates else f"a number{unit}"
+        unit = f" in {table_format.units[column]}" if column in table_format.units else ""
+        wanted = "a date such as 2024-01-31" if column in table_format.dates else f"a number{unit}"
         raise InputError(f"{text!r} is not {'a category' if categories else wanted}.") from None
     if categories and cells.filled[0] and math.isnan(cells.values[0]):
         raise InputError(unknown("category", text, categories))
     return float(cells.values[0])
 
 
-def _open(table: Any, header: Header, target: str | None, habits: Habits) -> Sheet:
+def _open(table: Any, header: Header, target: str | None, table_format: TableFormat) -> Sheet:
     if isinstance(table, str | PathLike):
         hints = [*header.columns, *([target] if target else [])]
         try:
-            sheet = open_sheet(Path(table).expanduser(), hints, _dialect(habits), habits)
+            sheet = open_sheet(Path(table).expanduser(), hints, _dialect(table_format), table_format)
         except InputError as error:  # there is no spec in which to name a sheet
             raise InputError(str(error).replace(NAME_A_SHEET, "Name one with --sheet."), error.place) from None
     elif has_names(table):
@@ -148,22 +148,24 @@ def _open(table: Any, header: Header, target: str | None, habits: Habits) -> She
     return replace(sheet, columns=dict(zip(names, sheet.columns.values(), strict=True)))
 
 
-def _dialect(habits: Habits) -> Dialect:
+def _dialect(table_format: TableFormat) -> Dialect:
     """The habits that a later table cannot overrule."""
-    dialect = Dialect(empty_values=habits.empty_values, verbatim=habits.verbatim)
-    return dialect.model_copy(update={"edition": habits.edition})
+    dialect = Dialect(empty_values=table_format.empty_values, verbatim=table_format.verbatim)
+    return dialect.model_copy(update={"edition": table_format.edition})
 
 
-def _reader(sheet: Sheet, habits: Habits) -> ColumnReader:
-    return ColumnReader(sheet, _dialect(habits), habits)
+def _reader(sheet: Sheet, table_format: TableFormat) -> ColumnReader:
+    return ColumnReader(sheet, _dialect(table_format), table_format)
 
 
-def _labels(sheet: Sheet, target: str, classes: tuple[str, ...], habits: Habits) -> tuple[np.ndarray, np.ndarray]:
+def _labels(
+    sheet: Sheet, target: str, classes: tuple[str, ...], table_format: TableFormat
+) -> tuple[np.ndarray, np.ndarray]:
     """Which rows have a label, and theirs."""
-    own, verbatim = sheet.names.own(target), habits.target in habits.verbatim
-    habits = habits.model_copy(update={"verbatim": [own]}) if verbatim else habits
-    texts = _reader(sheet, habits).texts(own, () if habits.is_first_edition else classes)
-    kept, labels = texts.codes >= 0, texts.spread(_codes(texts, classes, False, habits), 0)
+    own, verbatim = sheet.names.own(target), table_format.target in table_format.verbatim
+    table_format = table_format.model_copy(update={"verbatim": [own]}) if verbatim else table_format
+    texts = _reader(sheet, table_format).texts(own, () if table_format.is_first_edition else classes)
+    kept, labels = texts.codes >= 0, texts.spread(_codes(texts, classes, False, table_format), 0)
     if (labels < 0).any():
         problem = f"is not a class that the policy knows: {listed(list(classes))}. Correct it, or remove the row."
         raise sheet.fault(own, labels < 0, " ".join([problem, *sheet.encoding_notes]))
@@ -172,10 +174,10 @@ def _labels(sheet: Sheet, target: str, classes: tuple[str, ...], habits: Habits)
     return kept, labels[kept]
 
 
-def _codes(texts: Texts, levels: Sequence[str], verbatim: bool, habits: Habits) -> np.ndarray:
+def _codes(texts: Texts, levels: Sequence[str], verbatim: bool, table_format: TableFormat) -> np.ndarray:
     """For each distinct text its position in `levels`, or -1. `export` writes =x as '=x."""
     written = [text if text in levels or text[0] != "'" else unguarded(text) for text in texts.distinct]
-    return np.array(match_levels(written, levels, verbatim, habits.is_first_edition), np.int64)
+    return np.array(match_levels(written, levels, verbatim, table_format.is_first_edition), np.int64)
 
 
 def _read(
@@ -183,45 +185,47 @@ def _read(
     reader: ColumnReader,
     name: str,
     categories: tuple[str, ...] | None,
-    habits: Habits,
+    table_format: TableFormat,
     usual: Usual | None,
 ) -> _Cells:
     own = sheet.names.own(name)
     if categories is None:
         try:
-            return _measured(sheet, reader, name, habits, usual)
+            return _measured(sheet, reader, name, table_format, usual)
         except InputError:
             # A column that had no value in training may as well be one of categories.
             if usual is None or not math.isnan(usual[0]):
                 raise
             categories = ()
-    known = () if habits.is_first_edition else categories
-    texts = reader.ticks(own) if name in habits.ticks else reader.texts(own, known)
-    codes = _codes(texts, categories, name in habits.verbatim, habits)
+    known = () if table_format.is_first_edition else categories
+    texts = reader.ticks(own) if name in table_format.ticks else reader.texts(own, known)
+    codes = _codes(texts, categories, name in table_format.verbatim, table_format)
     values = np.where(codes < 0, categories.index(OTHER) if OTHER in categories else np.nan, codes.astype(float))
     return _Cells(texts.spread(values, np.nan), texts.codes >= 0, {_NEW: texts.spread(np.isnan(values), False)})
 
 
-def _measured(sheet: Sheet, reader: ColumnReader, name: str, habits: Habits, usual: Usual | None) -> _Cells:
-    own, unit = sheet.names.own(name), habits.units.get(name, "")
+def _measured(sheet: Sheet, reader: ColumnReader, name: str, table_format: TableFormat, usual: Usual | None) -> _Cells:
+    own, unit = sheet.names.own(name), table_format.units.get(name, "")
     if pa.types.is_boolean(sheet.columns[own].type):
         values, foreign = sheet.cells(own).cast(pa.float64()).to_numpy(), None
     else:
-        column = reader.measured(own, unit, name in habits.times)
+        column = reader.measured(own, unit, name in table_format.times)
         values, foreign = column.values, column.foreign
-        if column.kind == "dates" and name not in habits.dates:
+        if column.kind == "dates" and name not in table_format.dates:
             problem = "is a date, but the policy was trained on numbers. Convert the column."
             raise sheet.fault(own, ~np.isnan(values), problem)
     if foreign is not None and foreign.sum() > (~np.isnan(values)).sum():
         trained = f"numbers in {unit}" if unit else "bare numbers"
         raise sheet.fault(own, foreign, f"is in another unit: the policy was trained on {trained}. Convert the column.")
-    values, marked = _stored(values, name, habits, usual)
+    values, marked = _stored(values, name, table_format, usual)
     return _Cells(values, ~np.isnan(values), {_MARKED: marked} | ({} if foreign is None else {_FOREIGN: foreign}))
 
 
-def _stored(values: np.ndarray, name: str, habits: Habits, usual: Usual | None) -> tuple[np.ndarray, np.ndarray]:
+def _stored(
+    values: np.ndarray, name: str, table_format: TableFormat, usual: Usual | None
+) -> tuple[np.ndarray, np.ndarray]:
     """`values` as the policy takes them, and which of them were marks for "unknown"."""
-    marked = np.isin(values, habits.marks.get(name, []))
-    if usual is not None and name not in habits.trusted and not habits.is_first_edition:
-        marked |= are_marks(values, *habits.as_written(name, usual))
-    return np.where(marked, np.nan, values - habits.origins.get(name, 0.0)), marked
+    marked = np.isin(values, table_format.marks.get(name, []))
+    if usual is not None and name not in table_format.trusted and not table_format.is_first_edition:
+        marked |= are_marks(values, *table_format.as_written(name, usual))
+    return np.where(marked, np.nan, values - table_format.origins.get(name, 0.0)), marked

@@ -17,7 +17,7 @@ from afaray.data.options import Options
 from afaray.data.pattern import Pattern, find_pattern
 from afaray.data.problem_builder import build_problem, respelt
 from afaray.data.profile import Profile
-from afaray.data.reading.dialect import Habits, Mark
+from afaray.data.reading.dialect import Mark, TableFormat
 from afaray.data.source import Part, Source, Table
 from afaray.data.subgroups import find_subgroups
 from afaray.errors import InputError
@@ -59,7 +59,7 @@ class Dataset:
 
             path = folder / Path(options.costs).expanduser()
             merged = options.model_copy(update={"costs": {}}).over(recipe.options)
-            found = prices_for(path, header, merged, self.habits.model_copy(update={"decimal": decimal}))
+            found = prices_for(path, header, merged, self.table_format.model_copy(update={"decimal": decimal}))
             options, self._notes = options.model_copy(update={"costs": found.prices}), found.notes
         # A price replaces the default one however it spells the name.
         self.options = respelt(respelt(options, header).over(recipe.options), header)
@@ -86,8 +86,8 @@ class Dataset:
                 self._notes.append(f"{rows} an earlier row. A row and its copies stay on one side of every split.")
 
     @property
-    def habits(self) -> Habits:
-        return self.recipe.profile.habits
+    def table_format(self) -> TableFormat:
+        return self.recipe.profile.table_format
 
     @cached_property
     def pattern(self) -> Pattern:

@@ -9,7 +9,7 @@ import numpy as np
 from afaray.data.options import TableKeys
 from afaray.data.profile import ROWS_TO_JUDGE_BY, ColumnProfile, Profile, find_doubt, listed
 from afaray.data.reading.columns import OTHER, Column, ColumnReader
-from afaray.data.reading.dialect import Habits
+from afaray.data.reading.dialect import TableFormat
 from afaray.data.reading.limits import MOST_CATEGORIES
 from afaray.data.reading.sheet import Sheet
 from afaray.data.source import Header, Table
@@ -112,7 +112,7 @@ class Features:
         left_out = tuple(name for name in self._sheet.columns if name not in features)
         categories = tuple(column.categories for column in features.values())
         header = Header(tuple(features), categories, classes, left_out=left_out)
-        habits = Habits(
+        table_format = TableFormat(
             decimal=self._reader.decimal,
             day_first=self._reader.day_first,
             sheet=keys.sheet,
@@ -129,4 +129,4 @@ class Features:
             units={name: column.unit for name, column in features.items() if column.unit},
         ).model_copy(update={"edition": keys.edition})
         table = Table(header, np.ascontiguousarray(self._values[:, : len(features)]), self._labels)
-        return table, Profile(tuple(self._profiles.values()), tuple(self._notes), habits, codes=self._codes)
+        return table, Profile(tuple(self._profiles.values()), tuple(self._notes), table_format, codes=self._codes)

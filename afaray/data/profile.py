@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from afaray.data.reading.dialect import Habits
+from afaray.data.reading.dialect import TableFormat
 from afaray.data.units import names_an_id, words
 
 Doubt = Literal["id", "text", "unit", "code", "date", "constant", "copy", "leak", "unreadable"]
@@ -53,7 +53,7 @@ class ColumnProfile:
 class Profile:
     columns: tuple[ColumnProfile, ...] = ()
     notes: tuple[str, ...] = ()
-    habits: Habits = field(default_factory=Habits)
+    table_format: TableFormat = field(default_factory=TableFormat)
     aside: dict[str, tuple[np.ndarray, tuple[str, ...] | None]] = field(default_factory=dict)
     """The values and categories of columns that are read for `report_by` alone."""
     codes: dict[str, np.ndarray] = field(default_factory=dict)

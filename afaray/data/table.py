@@ -77,7 +77,7 @@ def read_table(
         replace(table, units=units, parts=sides, positions=None if kept.all() else np.flatnonzero(kept)),
         replace(
             profile,
-            habits=profile.habits.model_copy(update={"target": target}),
+            table_format=profile.table_format.model_copy(update={"target": target}),
             aside=aside,
         ),
     )

@@ -55,7 +55,7 @@ class Adviser:
                 "This policy buys patches of photographs, which cannot be typed in. "
                 "Give whole pictures to `afaray evaluate`, or to the policy's predict() or play()."
             )
-        self._experience, self._habits = contents.experience, contents.reading.habits
+        self._experience, self._table_format = contents.experience, contents.reading.table_format
         self._contents, self._problem, self._classifier = contents, contents.problem, classifier
         self._policy: Policy = contents.player.fitted.policy(contents.player.budget)
         self.names = Names(contents.problem)
@@ -94,7 +94,7 @@ class Adviser:
         name, levels = self._problem.columns[column], self._problem.categories[column]
         usual = float(self._experience.low[column]), float(self._experience.high[column])
         try:
-            return parse_value(value, name, levels, self._habits, usual)
+            return parse_value(value, name, levels, self._table_format, usual)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
 
@@ -107,7 +107,7 @@ class Adviser:
         low, high = float(self._experience.low[column]), float(self._experience.high[column])
         if math.isnan(low):
             return None
-        unit = self._habits.units.get(self._problem.columns[column], "")
+        unit = self._table_format.units.get(self._problem.columns[column], "")
         return f"{self._shown(column, low, 4)} to {self._shown(column, high, 4)} {unit}".strip()
 
     def doubt(self, column: int, number: float) -> str | None:
@@ -130,8 +130,8 @@ class Adviser:
 
     def _shown(self, column: int, number: float, digits: int = 7) -> str:
         name = self._problem.columns[column]
-        number = float(self._habits.as_written(name, number))
-        return dates.shown(number) if name in self._habits.dates else shown(number, digits)
+        number = float(self._table_format.as_written(name, number))
+        return dates.shown(number) if name in self._table_format.dates else shown(number, digits)
 
     def _numbers(self, values: Mapping[str, Any]) -> dict[int, float]:
         if not hasattr(values, "items"):

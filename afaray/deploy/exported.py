@@ -160,7 +160,7 @@ class ExportedPolicy:
         held = problem.unmasker.count(~rows.values.isnan()) > 0
         with torch.no_grad():
             parts = [fill(evidence(problem, rows.values[some], held[some])) for some in chunks(len(rows))]
-        return as_frame(problem, torch.cat(parts), self._contents.reading.habits).set_index(index)
+        return as_frame(problem, torch.cat(parts), self._contents.reading.table_format).set_index(index)
 
     @exclusive()
     def save(self, file: str | PathLike[str], *, overwrite: bool = False, with_training_rows: bool = False) -> None:

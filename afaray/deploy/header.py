@@ -5,14 +5,14 @@ A key that format 2 added has a default, which says what format 1 did.
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from afaray.data.dataset import Dataset
-from afaray.data.reading.dialect import FIRST_EDITION, Habits
+from afaray.data.reading.dialect import FIRST_EDITION, TableFormat
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, populate_by_name=True)
 
 
 class MethodRecord(_Record):
@@ -57,12 +57,12 @@ class Reading(_Record):
     known_at_random: int = 0
     target: str = "class"
     split_by: str | None = None
-    habits: Habits = Habits()
+    table_format: TableFormat = Field(TableFormat(), alias="habits")
     edition: int = FIRST_EDITION
 
     @staticmethod
     def of(dataset: Dataset, target: str | None = None, split_by: str | None = None) -> "Reading":
-        options, target = dataset.options, target or dataset.habits.target or "class"
+        options, target = dataset.options, target or dataset.table_format.target or "class"
         while target in dataset.problem.columns:
             target += "_"
         return Reading(
@@ -70,13 +70,13 @@ class Reading(_Record):
             known_at_random=options.known_at_random,
             target=target,
             split_by=split_by,
-            habits=dataset.habits,
-            edition=dataset.habits.edition,
+            table_format=dataset.table_format,
+            edition=dataset.table_format.edition,
         )
 
     def with_edition(self) -> "Reading":
-        """After loading: habits share their keys with a spec, in which the edition is none."""
-        return self.model_copy(update={"habits": self.habits.model_copy(update={"edition": self.edition})})
+        """After loading: a table's format has a spec's keys, of which the edition is none."""
+        return self.model_copy(update={"table_format": self.table_format.model_copy(update={"edition": self.edition})})
 
 
 class Header(_Record):

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from afaray.data.cases import Cases, read_cases
 from afaray.data.profile import listed
-from afaray.data.reading.dialect import Dialect, Habits
+from afaray.data.reading.dialect import Dialect, TableFormat
 from afaray.data.source import Header
 from afaray.deploy.contents import Contents, unlabelled
 from afaray.deploy.pictures import read_pictures
@@ -155,7 +155,7 @@ def _warn_of_marks(later: LaterTable) -> None:
 
 def _read(contents: Contents, request: Request) -> tuple[Rows, Cases]:
     problem, table, unavailable, layout = contents.problem, request.table, request.unavailable, request.layout
-    habits = contents.reading.habits.model_copy(update=layout.model_dump(exclude_unset=True))
+    table_format = contents.reading.table_format.model_copy(update=layout.model_dump(exclude_unset=True))
     # A table with names may lack the columns of what is unavailable.
     needed = problem.unmasker.columns(~unavailable) | (not isinstance(table, Path | pd.DataFrame))
     places = needed.nonzero()[:, 0].tolist()
@@ -167,7 +167,7 @@ def _read(contents: Contents, request: Request) -> tuple[Rows, Cases]:
         problem.classes,
     )
     try:
-        cases = read_cases(table, header, request.target, habits, request.split_by, usual)
+        cases = read_cases(table, header, request.target, table_format, request.split_by, usual)
     except InputError as error:
         if error.place in _HINTS:
             raise InputError(f"{error} {_HINTS[error.place]}") from None
@@ -183,11 +183,13 @@ def _read(contents: Contents, request: Request) -> tuple[Rows, Cases]:
     return rows, cases
 
 
-def as_frame(problem: Problem, values: Tensor, habits: Habits | None = None) -> pd.DataFrame:
+def as_frame(problem: Problem, values: Tensor, table_format: TableFormat | None = None) -> pd.DataFrame:
     """`values` [rows, columns] under their names, as the source wrote them."""
     columns = {}
     for name, levels, column in zip(problem.columns, problem.categories, values.numpy().T, strict=True):
         if levels is not None:
             column = pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), levels)
-        columns[name] = habits.as_written(name, column) if habits and name in habits.origins else column
+        columns[name] = (
+            table_format.as_written(name, column) if table_format and name in table_format.origins else column
+        )
     return pd.DataFrame(columns)

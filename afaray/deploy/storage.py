@@ -73,7 +73,7 @@ def to_bytes(contents: Contents) -> bytes:
     }
     for name, (_, keys) in _PARTS.items():
         state[name] = (part := getattr(contents, name)) and {key: getattr(part, key) for key in keys}
-    return seal(header.model_dump(mode="json"), state)
+    return seal(header.model_dump(mode="json", by_alias=True), state)
 
 
 def from_bytes(blob: bytes, name: str, plug_in: type[Method] | None = None) -> Contents:

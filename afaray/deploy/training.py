@@ -15,7 +15,7 @@ from afaray.deploy.evaluation import scores_of
 from afaray.deploy.header import Reading
 from afaray.errors import InputError, unknown
 from afaray.methods.contract import Method, SharedClassifier
-from afaray.methods.fitting import Fitted, Material, fit_method, train_stage
+from afaray.methods.fitting import Fitted, TrainingData, fit_method, train_stage
 from afaray.methods.registry import built_in_methods
 from afaray.methods.state import pack
 from afaray.problem import Budget, Problem, Split, stream_seed
@@ -76,14 +76,14 @@ def train_policy(
 ) -> Contents:
     """`classifier` is `judge` or `own`; by default the one that is better on the validation rows."""
     problem, split = dataset.problem, dataset.filled(unfilled, seed)
-    material, validation = Material(problem, split.train, split.validation, seed), split.validation
+    training_data, validation = TrainingData(problem, split.train, split.validation, seed), split.validation
     if classifier is not None and classifier not in CLASSIFIERS:
         raise InputError(unknown("classifier", classifier, CLASSIFIERS))
     if refusal := method.refusal(problem):
         raise InputError(f"{method.name} cannot run on this table: {refusal}")
     with threadpool_limits(1):
-        fitted = fit_method(method, material, budget, completion=completion)
-        players = [] if classifier == "own" else [Player(fitted, budget, _judge(fitted, material, completion))]
+        fitted = fit_method(method, training_data, budget, completion=completion)
+        players = [] if classifier == "own" else [Player(fitted, budget, _judge(fitted, training_data, completion))]
     if classifier != "judge" and fitted.classifier(budget) is not None:
         players.append(Player(fitted, budget, None))
     if not players:
@@ -95,11 +95,11 @@ def train_policy(
         weighted = replace(player, class_weights=choose_class_weights(problem, validation.labels, probabilities))
         scores[weighted] = scores_of(weighted, validation.labels, probabilities, played)
     best = max(scores, key=lambda player: sign(problem.metric) * scores[player][problem.metric])
-    contents = gather_from(best, dataset, unfilled, material.train, reading)
+    contents = gather_from(best, dataset, unfilled, training_data.train, reading)
     return replace(contents, scores={f"val_{name}": value for name, value in scores[best].items()})
 
 
-def _judge(fitted: Fitted, material: Material, completion: bool) -> bytes:
+def _judge(fitted: Fitted, training_data: TrainingData, completion: bool) -> bytes:
     if not completion and any(type(need) is SharedClassifier for need in fitted.method.needs()):
         return fitted.pretrained[SharedClassifier.name]
-    return pack(train_stage(SharedClassifier(), material, Budget(), {}, Shards())[0])
+    return pack(train_stage(SharedClassifier(), training_data, Budget(), {}, Shards())[0])

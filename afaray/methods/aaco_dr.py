@@ -6,7 +6,7 @@ from pydantic import Field
 from torch import Tensor
 
 from afaray.methods.aaco import Aaco, Oracle
-from afaray.methods.parts.weighting import clipped_weights
+from afaray.methods.shared.weighting import clipped_weights
 
 
 class DoublyRobustOracle(Oracle):

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from afaray.methods.contexts import State, TrainingContext
-from afaray.methods.parts.baseline import Baseline, BaselineModel, Predictor, best_first
-from afaray.methods.parts.concrete import concrete, cooled
-from afaray.methods.parts.neural import PAPER_GRID, NetworkSettings, batch_rows, fit_classifier
+from afaray.methods.shared.concrete import concrete, cooled
+from afaray.methods.shared.neural import PAPER_GRID, NetworkSettings, batch_rows, fit_classifier
+from afaray.methods.shared.static import Baseline, BaselineModel, Predictor, best_first
 from afaray.models.decoding import present, sum_by_action
 from afaray.models.encoding import Encoder
 from afaray.models.networks import loaded, mlp

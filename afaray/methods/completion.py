@@ -8,8 +8,8 @@ import torch
 
 from afaray.methods.contexts import COMPLETION, State, TrainingContext
 from afaray.methods.contract import Pretraining
-from afaray.methods.parts.mixture_stage import MixtureStage
-from afaray.models.mixture import Mixture
+from afaray.methods.shared.pretrainings import MixtureStage
+from afaray.models.mixture.model import Mixture
 from afaray.problem import Problem, Rows
 
 _MOST_DRAWS = 5

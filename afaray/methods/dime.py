@@ -6,10 +6,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
-from afaray.methods.parts.familiar import familiar_first, note_familiar
-from afaray.methods.parts.myopic import GreedyPolicy, Myopic, path_loss
-from afaray.methods.parts.pictures import with_numbered_patches
-from afaray.methods.parts.walks import States, Walks, uniform_choice
+from afaray.methods.shared.familiar import familiar_first, note_familiar
+from afaray.methods.shared.myopic import GreedyPolicy, Myopic, States, Walks, path_loss, uniform_choice
+from afaray.methods.shared.pictures import with_numbered_patches
 from afaray.models.classifier import MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for
@@ -107,13 +106,13 @@ class Dime(Myopic):
         labels = context.train.labels[states.rows]
         inputs = predictor.encoder.masked(scores, states.bought)
         logits = predictor(inputs)
-        before = predictor.stakes.loss(logits, labels)
+        before = predictor.task.loss(logits, labels)
         estimates = model.estimate(inputs, logits.detach())
         actions = self._tries(context, estimates.detach(), states, walks)
         bought = states.bought[:, None] | functional.one_hot(actions, context.problem.n_actions).bool()
-        own = predictor.stakes.loss(predictor.logits(scores, bought[:, 0]), labels)
+        own = predictor.task.loss(predictor.logits(scores, bought[:, 0]), labels)
         with torch.no_grad():
-            others = predictor.stakes.loss(predictor.logits(scores[:, None], bought[:, 1:]), labels[:, None])
+            others = predictor.task.loss(predictor.logits(scores[:, None], bought[:, 1:]), labels[:, None])
             falls = before[:, None] - torch.cat([own[:, None], others], 1)
         errors = (estimates.gather(1, actions) - falls).square()
         return self.value_loss(errors, actions, states.legal) + (before.mean() + own.mean()) / 2

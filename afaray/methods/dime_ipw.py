@@ -4,7 +4,7 @@ from pydantic import Field
 from torch import Tensor
 
 from afaray.methods.dime import Dime
-from afaray.methods.parts.weighting import clipped_weights
+from afaray.methods.shared.weighting import clipped_weights
 
 
 class DimeIpw(Dime):

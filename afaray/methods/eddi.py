@@ -9,14 +9,14 @@ from torch import Tensor
 
 from afaray.methods.contexts import PlanContext, PolicyContext
 from afaray.methods.contract import Pretraining, SharedClassifier
-from afaray.methods.parts.distinct import distinct_rows
-from afaray.methods.parts.myopic import GreedyPolicy, Myopic
-from afaray.methods.parts.vae_stage import PartialVaeStage, partial_vae
+from afaray.methods.shared.distinct import distinct_rows
+from afaray.methods.shared.myopic import GreedyPolicy, Myopic
+from afaray.methods.shared.pretrainings import PartialVaeStage, partial_vae
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.one_more import STATES_PER_PASS, OneMore
 from afaray.models.partial_vae import LATENT, Noise, PartialVae
 from afaray.problem import Budget, Classifier, Observation, Policy, Problem, stream
-from afaray.problem.stakes import Stakes
+from afaray.problem.task import Task
 
 
 class SampledInformation:
@@ -30,7 +30,7 @@ class SampledInformation:
         self, problem: Problem, vae: PartialVae, classifier: MaskedClassifier | None, samples: int, seed: int
     ) -> None:
         """Predictions come from `classifier`, or without one from the VAE's head."""
-        self._vae, self._classifier, self._stakes = vae, classifier, Stakes(problem)
+        self._vae, self._classifier, self._task = vae, classifier, Task(problem)
         self._rows_per_pass = max(1, STATES_PER_PASS // samples)
         if classifier is None:
             self._one_more = OneMore(vae.embedding, vae.classify, vae.action_of_input, problem.n_actions)
@@ -57,7 +57,7 @@ class SampledInformation:
             held = self._inputs(values, bought)
             offered = self._inputs(self.draws(values), torch.ones_like(bought[0]))
             for actions, logits in self._one_more.logits(held, offered, observation.legal[rows].any(0)):
-                information[rows, actions[:, None]] = _disagreement(logits, self._stakes)
+                information[rows, actions[:, None]] = _disagreement(logits, self._task)
         return information[firsts[kinds]].where(observation.legal, 0.0)
 
     def _inputs(self, values: Tensor, bought: Tensor) -> Tensor:
@@ -72,11 +72,11 @@ def _stratified(samples: int, width: int, generator: torch.Generator) -> Tensor:
     return (torch.rand(samples, width, generator=generator).argsort(dim=0, stable=True) + 0.5) / samples
 
 
-def _disagreement(logits: Tensor, stakes: Stakes) -> Tensor:
+def _disagreement(logits: Tensor, task: Task) -> Tensor:
     """The entropy of the mean prediction minus the mean entropy, for `logits` [..., samples, classes]."""
-    if not stakes.equal:
+    if not task.equal:
         drawn = logits.softmax(-1)
-        return (stakes.entropy(drawn.mean(-2)) - stakes.entropy(drawn).mean(-1)).clamp(min=0)
+        return (task.entropy(drawn.mean(-2)) - task.entropy(drawn).mean(-1)).clamp(min=0)
     # A softmax over a short last axis is several times slower.
     log_probabilities = logits.mT.contiguous().log_softmax(-2)
     probabilities = log_probabilities.exp()

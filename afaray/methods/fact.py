@@ -1,32 +1,120 @@
 """F-Act: Rex et al., "From Must to May: Enabling Test-Time Feature Imputation and Interventions" (2024)."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Pretraining
-from afaray.methods.parts.baseline import Baseline, best_first
-from afaray.methods.parts.fixed_order import FixedOrder, Ranked
-from afaray.methods.parts.neural import PAPER_GRID, NetworkSettings, batch_rows
+from afaray.methods.shared.fixed_order import FixedOrder, Ranked
+from afaray.methods.shared.neural import PAPER_GRID, NetworkSettings, batch_rows
+from afaray.methods.shared.static import Baseline, best_first
 from afaray.metrics import SMALLEST_PROBABILITY
 from afaray.models.decoding import filled, present
-from afaray.models.fact_network import FactNetwork
-from afaray.models.networks import loaded
-from afaray.models.self_supervision import VALIDATION_ROWS, pretrain
+from afaray.models.encoding import Encoder
+from afaray.models.networks import loaded, mlp
+from afaray.models.self_supervision import VALIDATION_ROWS, masked_mean, pretrain
 from afaray.models.training import fit
-from afaray.problem import STOP, Evidence, Policy, play
+from afaray.problem import STOP, Evidence, Policy, Problem, play
 from afaray.problem.budget import within
 from afaray.problem.predictions import evidence, step_grid
-from afaray.problem.stakes import Stakes
+from afaray.problem.task import Task
 
 _KEPT_IN_PRETRAINING = 0.5
 _INTERVENTION_COUNTS = 11
 _UPKEEP = 0.1
 _STILL_MASKS = 0.07
+
+
+class Mask(nn.Module):
+    """One logit for each action. Known columns pass unchanged."""
+
+    def __init__(self, n_actions: int) -> None:
+        super().__init__()
+        self.logits = nn.Parameter(torch.zeros(n_actions))
+
+    @property
+    def probabilities(self) -> Tensor:
+        return self.logits.sigmoid()
+
+    def draw(self, n_rows: int, temperature: float, generator: torch.Generator) -> Tensor:
+        """[rows, actions]: hard masks of zeros and ones, with the gradient of their Gumbel-softmax relaxation."""
+        # The difference of two Gumbel variables is logistic.
+        noisy = self.logits + torch.rand(n_rows, len(self.logits), generator=generator).logit_(1e-6)
+        relaxed = (noisy / temperature).sigmoid()
+        return (noisy > 0) + (relaxed - relaxed.detach())
+
+
+class Losses(NamedTuple):
+    prediction: Tensor
+    sparsity: Tensor
+    reconstruction: Tensor
+    upkeep: Tensor
+    """Not the paper's: the reconstruction error before the soft mask, which also counts what that mask shuts."""
+
+
+def intervened_share(interventions: Tensor, omega: float) -> Tensor:
+    """omega^k / (1 + omega^k), which does not overflow."""
+    return (interventions * math.log(omega)).sigmoid()
+
+
+class FactNetwork(nn.Module):
+    """The paper's reconstruction module is the soft mask times `reconstructor`, which itself answers in scores.
+
+    So a reconstruction can be read in the source's units without dividing by a soft mask that may be near 0.
+    """
+
+    def __init__(self, problem: Problem, hidden: Sequence[int], dropout: float) -> None:
+        super().__init__()
+        self.encoder = Encoder(problem)
+        self.soft, self.hard = Mask(problem.n_actions), Mask(problem.n_actions)
+        self.reconstructor = mlp(self.encoder.n_scores, hidden, self.encoder.n_scores, dropout)
+        self.predictor = mlp(self.encoder.n_scores, hidden, problem.n_classes, dropout)
+        self._task = Task(problem)
+        self._relative_prices = problem.prices.in_means(problem.prices.full)
+
+    @property
+    def core(self) -> Tensor:
+        """[actions] bool: the hard mask at temperature 0."""
+        return self.hard.logits > 0
+
+    def reconstructed(self, values: Tensor) -> Tensor:
+        """[rows, scores] from `values` [rows, columns]: the core's reconstruction, with every seen value put in."""
+        scores = self.encoder.scores(values)
+        estimates = self.reconstructor(scores * (self._soft_mask() * self.encoder.spread(self.core)))
+        return scores.where(present(self.encoder, values), estimates)
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Logits [rows, classes]."""
+        return self.predictor(self._soft_mask() * self.reconstructed(values))
+
+    def losses(self, scores: Tensor, known: Tensor, labels: Tensor, hard: Tensor, omega: float) -> Losses:
+        """The three parts of the loss under the masks `hard` [rows, actions].
+
+        `known` [rows, scores] is 1 where a row has a value. The others are reconstructed, also after the
+        interventions, and have no error to count.
+        """
+        soft, kept = self._soft_mask(), self.encoder.spread(hard) * known
+        targets = soft * scores
+        misses = self.reconstructor(targets * kept) - scores
+        errors = soft * misses
+        plain = self._task.loss(self.predictor(torch.addcmul(targets, 1 - kept, errors)), labels)
+        intervened = self._task.loss(self.predictor(torch.addcmul(targets, 1 - known, errors)), labels)
+        share = intervened_share((1 - hard.detach()).sum(1), omega)
+        # Under error costs the weights would otherwise shift the balance between the three parts.
+        prediction = torch.lerp(plain, intervened, share).mean() / self._task.weights[labels].mean()
+        sparsity = (self._relative_prices * (self.soft.probabilities + self.hard.probabilities)).sum()
+        # Detached, or the hard mask would keep noise merely to get it out of the mean.
+        hidden, squares = (known - kept).detach(), misses.square()
+        return Losses(prediction, sparsity, masked_mean(soft.square() * squares, hidden), masked_mean(squares, hidden))
+
+    def _soft_mask(self) -> Tensor:
+        return self.encoder.spread(self.soft.probabilities)
 
 
 class _Settings(NetworkSettings):
@@ -192,11 +280,11 @@ class Fact(FixedOrder):
         beyond_core = torch.linspace(model["n_core"], problem.n_actions, _INTERVENTION_COUNTS).round().long()
         reaches = torch.cat([step_grid(problem.n_actions), beyond_core]).unique()
         held = played.bought(rows.given, torch.tensor([played.actions.shape[1]]))[:, 0]
-        classifier, stakes, losses, costs = FactClassifier(context, self.settings), Stakes(problem), [], []
+        classifier, task, losses, costs = FactClassifier(context, self.settings), Task(problem), [], []
         for reach in reaches:
             seen = evidence(problem, rows.values, held & (places < reach) | rows.given)
             losses.append(
-                stakes.loss(classifier.probabilities(seen).clamp(min=SMALLEST_PROBABILITY).log(), rows.labels).mean()
+                task.loss(classifier.probabilities(seen).clamp(min=SMALLEST_PROBABILITY).log(), rows.labels).mean()
             )
             costs.append(played.total_costs.gather(1, (furthest < reach).sum(1, keepdim=True)).mean())
         return {"reaches": reaches, "losses": torch.stack(losses), "costs": torch.stack(costs)}

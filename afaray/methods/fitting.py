@@ -9,7 +9,7 @@ from afaray.errors import ProtocolError
 from afaray.methods.completion import Completion, completed
 from afaray.methods.contexts import COMPLETION, Notes, PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Trainer, takes_part, wanted_training
-from afaray.methods.stages import Blueprint, Stage, View
+from afaray.methods.stages import Stage, StageGraph, View
 from afaray.methods.state import pack, unpack
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.networks import loaded
@@ -24,7 +24,7 @@ _MOST_BYTES_ON_EACH_SHARD = 1 << 26
 
 
 @dataclass(frozen=True, eq=False)
-class Material:
+class TrainingData:
     """All that a training may see."""
 
     problem: Problem
@@ -34,23 +34,28 @@ class Material:
 
 
 def train_stage(
-    trainer: Trainer, material: Material, budget: Budget, pretrained: Mapping[str, bytes], shards: Shards
+    trainer: Trainer, training_data: TrainingData, budget: Budget, pretrained: Mapping[str, bytes], shards: Shards
 ) -> tuple[State, Notes]:
     # A copy, so that a method which writes into its rows cannot reach the next cell.
-    material = copy.deepcopy(material)
-    with isolated(material.seed, trainer.purpose):
-        states, rows = {name: unpack(blob) for name, blob in pretrained.items()}, (material.train, material.validation)
+    training_data = copy.deepcopy(training_data)
+    with isolated(training_data.seed, trainer.purpose):
+        states, rows = (
+            {name: unpack(blob) for name, blob in pretrained.items()},
+            (training_data.train, training_data.validation),
+        )
         if COMPLETION in states:
-            rows = completed(material.problem, *rows, states.pop(COMPLETION), stream(material.seed, COMPLETION))
+            rows = completed(
+                training_data.problem, *rows, states.pop(COMPLETION), stream(training_data.seed, COMPLETION)
+            )
         context = TrainingContext(
-            problem=material.problem,
+            problem=training_data.problem,
             budget=budget,
-            seed=material.seed,
+            seed=training_data.seed,
             pretrained=states,
             shards=shards,
             train=rows[0],
             validation=rows[1],
-            generator=stream(material.seed, trainer.purpose),
+            generator=stream(training_data.seed, trainer.purpose),
         )
         state = trainer.train(context)
     if not isinstance(state, dict):
@@ -126,7 +131,7 @@ class Fitted:
 
 def fit_method(
     method: Method,
-    material: Material,
+    training_data: TrainingData,
     budget: Budget,
     train_budget: Budget | None = None,
     known: Fitted | None = None,
@@ -136,18 +141,18 @@ def fit_method(
 
     `known` is the same method on the same material, whose pretrainings are then reused.
     """
-    blueprint, view = Blueprint(method, lambda: method), View("", material.seed)
-    completing = Blueprint(Completion(), Completion).pretraining(view) if completion else None
-    needs = blueprint.needs(view, completing)
+    graph, view = StageGraph(method, lambda: method), View("", training_data.seed)
+    completing = StageGraph(Completion(), Completion).pretraining(view) if completion else None
+    needs = graph.needs(view, completing)
     done = {needs[name].id: blob for name, blob in known.pretrained.items()} if known else {}
 
     def trained(stage: Stage) -> bytes:
         if stage.id not in done:
             inputs = {name: trained(need) for name, need in stage.needs.items()}
-            done[stage.id] = pack(train_stage(stage.trainer(), material, stage.budget, inputs, Shards())[0])
+            done[stage.id] = pack(train_stage(stage.trainer(), training_data, stage.budget, inputs, Shards())[0])
         return done[stage.id]
 
     pretrained = {name: trained(stage) for name, stage in needs.items()}
-    wanted = wanted_training(method, PlanContext(material.problem, budget, train_budget or budget))
-    state = None if wanted is None else trained(blueprint.stage(view, wanted, needs, completing))
-    return Fitted(method, material.problem, material.seed, pretrained, state)
+    wanted = wanted_training(method, PlanContext(training_data.problem, budget, train_budget or budget))
+    state = None if wanted is None else trained(graph.stage(view, wanted, needs, completing))
+    return Fitted(method, training_data.problem, training_data.seed, pretrained, state)

@@ -7,11 +7,10 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
-from afaray.methods.parts.concrete import concrete, cooled
-from afaray.methods.parts.familiar import familiar_first, note_familiar
-from afaray.methods.parts.myopic import Myopic, path_loss
-from afaray.methods.parts.pictures import with_numbered_patches
-from afaray.methods.parts.walks import Walks
+from afaray.methods.shared.concrete import concrete, cooled
+from afaray.methods.shared.familiar import familiar_first, note_familiar
+from afaray.methods.shared.myopic import Myopic, Walks, path_loss
+from afaray.methods.shared.pictures import with_numbered_patches
 from afaray.models.classifier import WIDTH, MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for
@@ -166,12 +165,12 @@ class Gdfs(Myopic):
         kept = _SHARES_KEPT if problem.n_actions > _MANY_ACTIONS else None
         choice = concrete(preferences, temperature, generator, kept)
         if large:
-            doubt = predictor.entropy(logits.detach()) / predictor.stakes.first_entropy
+            doubt = predictor.entropy(logits.detach()) / predictor.task.first_entropy
             walks.stride(preferences.detach() / _WALKING_TEMPERATURE, doubt)
         else:
             walks.step(preferences.argmax(1))
-        before = predictor.stakes.loss(logits, labels)
-        after = predictor.stakes.loss(predictor.logits(scores, states.bought + choice), labels)
+        before = predictor.task.loss(logits, labels)
+        after = predictor.task.loss(predictor.logits(scores, states.bought + choice), labels)
         # The selector would learn to undo a price in its odds alone, so the objective is per unit of cost too.
         return ((after - before.detach()) / (choice * prices).sum(1)).mean() + before.mean()
 

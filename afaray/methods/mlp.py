@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from afaray.methods.contexts import State, TrainingContext
-from afaray.methods.parts.baseline import Baseline, BaselineModel, Predictor
-from afaray.methods.parts.neural import DEFAULT_GRID, PAPER_GRID, NetworkSettings, fit_classifier
+from afaray.methods.shared.neural import DEFAULT_GRID, PAPER_GRID, NetworkSettings, fit_classifier
+from afaray.methods.shared.static import Baseline, BaselineModel, Predictor
 from afaray.models.decoding import sum_by_action
 from afaray.models.encoding import Encoder
 from afaray.models.networks import loaded, mlp

@@ -10,7 +10,7 @@ from pydantic import Field
 from afaray.methods.contexts import TrainingContext
 from afaray.methods.contract import Pretraining, SharedClassifier
 from afaray.methods.odin_mf import OdinMf
-from afaray.methods.parts.vae_stage import PartialVaeStage, partial_vae
+from afaray.methods.shared.pretrainings import PartialVaeStage, partial_vae
 from afaray.problem import Rows
 from afaray.rl.agent import Agent
 from afaray.rl.environment import MOST_CELLS, Environment

@@ -11,17 +11,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from afaray.methods.contexts import TrainingContext
-from afaray.methods.parts.reinforced import Reinforced
+from afaray.methods.shared.rl import Reinforced
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.encoding import Encoder
 from afaray.models.networks import mlp
 from afaray.models.training import steps_for
 from afaray.problem import Evidence, Problem
-from afaray.problem.stakes import Stakes
+from afaray.problem.task import Task
 from afaray.rl.agent import BELIEF_SCALE, ActorCritic, Agent
 from afaray.rl.environment import Environment, relative_alpha
-from afaray.rl.plan import Plan
 from afaray.rl.rollout import Rollout
+from afaray.rl.schedule import Schedule
 
 if TYPE_CHECKING:
     from afaray.rl.algorithm import LocalAlgorithm
@@ -39,9 +39,9 @@ class OdinAgent(ActorCritic):
         self.classifier = MaskedClassifier(problem).requires_grad_(False)
         self._n_classes = problem.n_classes
         self._cumulative = cumulative
-        self._stakes = Stakes(problem)
+        self._task = Task(problem)
         # The weights average 1, so that error costs leave the reward the size of a probability.
-        self._weights = self._stakes.weights / self._stakes.mean_weight
+        self._weights = self._task.weights / self._task.mean_weight
         self.actor = mlp(self.encoder.n_inputs + 1 + problem.n_classes, hidden, problem.n_actions + 1)
         self.critic = mlp(problem.n_actions + 2 * problem.n_classes + 3, _CRITIC_HIDDEN, 1)
         with torch.no_grad():
@@ -78,7 +78,7 @@ class OdinAgent(ActorCritic):
         return -float(self.rewards(rollout).sum())
 
     def _of_truth(self, states: Tensor, labels: Tensor) -> Tensor:
-        probabilities = self._stakes.tilted(states[:, -self._n_classes :] / BELIEF_SCALE)
+        probabilities = self._task.tilted(states[:, -self._n_classes :] / BELIEF_SCALE)
         return (probabilities * self._weights).gather(1, labels[:, None])[:, 0]
 
 
@@ -135,12 +135,14 @@ class OdinMf(Reinforced):
             return min(super().reach(context), 1 / alpha)
         return super().reach(context)
 
-    def algorithm(self, environment: Environment, plan: Plan) -> "LocalAlgorithm":
+    def algorithm(self, environment: Environment, schedule: Schedule) -> "LocalAlgorithm":
         from afaray.rl.ppo import MaskedPpo
 
         settings = self.settings
         # At the rate that a short training needs, a long one settles on its first good actions.
-        plan = replace(plan, learning_rate=plan.learning_rate * min(1.0, max(0.25, _BASE_STEPS / plan.steps)))
+        schedule = replace(
+            schedule, learning_rate=schedule.learning_rate * min(1.0, max(0.25, _BASE_STEPS / schedule.steps))
+        )
         return MaskedPpo(
-            environment, plan, clip=settings.clip, entropy=settings.entropy, trace_decay=settings.trace_decay
+            environment, schedule, clip=settings.clip, entropy=settings.entropy, trace_decay=settings.trace_decay
         )

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from afaray.methods.parts.q_learning import OwnClassifierStage, QLearning
+from afaray.methods.shared.rl import OwnClassifierStage, QLearning
 from afaray.problem import Problem
 from afaray.rl.agent import BELIEF_SCALE, OwnClassifier, QAgent, dueling
 from afaray.rl.rollout import Rollout
@@ -93,7 +93,7 @@ class OlAgent(QAgent):
     def purchase_rewards(self, rollout: Rollout) -> Tensor:
         confidence = self.classifier.confidence(rollout.states, self._dropout_samples)
         change = (confidence[rollout.following] - confidence[: len(rollout)]).abs()
-        change = (change * self.classifier.stakes.weights).sum(1)
+        change = (change * self.classifier.task.weights).sum(1)
         return change / rollout.prices - rollout.alpha
 
 

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Pretraining, SharedClassifier
-from afaray.methods.parts.fixed_order import FixedOrder, Ranked
-from afaray.methods.parts.pictures import with_numbered_patches
+from afaray.methods.shared.fixed_order import FixedOrder, Ranked
+from afaray.methods.shared.pictures import with_numbered_patches
 from afaray.models.classifier import rows_in_batch, validation_states
 from afaray.models.each_purchase import EachPurchase
 from afaray.problem import Policy
@@ -55,7 +55,7 @@ def _rises_in_loss(context: TrainingContext) -> Tensor:
     for index in torch.arange(len(rows)).split(2 * rows_in_batch(rows)):
         both = torch.stack([scores[index], scores.gather(0, donors[index][:, encoder.action_of_score])], 1)
         for actions, logits in EachPurchase(model, scores[index], both).logits(subsets[index], exists):
-            true, permuted = model.stakes.loss(logits, rows.labels[index, None]).unbind(2)
+            true, permuted = model.task.loss(logits, rows.labels[index, None]).unbind(2)
             totals[actions] += ((permuted - true) * weighed[index[:, None], actions].T).sum(1)
     return (totals / weighed.sum(0)).where(weighed.any(0), -torch.inf)
 

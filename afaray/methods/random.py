@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from afaray.methods.contexts import PolicyContext, TrainingContext
-from afaray.methods.parts.fixed_order import FixedOrder, affordable_run
+from afaray.methods.shared.fixed_order import FixedOrder, affordable_run
 from afaray.problem import Observation, Policy
 
 # Beyond this a draw for every step takes longer than the rest of the cell, so a whole order is drawn at once.

@@ -80,7 +80,7 @@ class Stage:
         yield self
 
 
-class Blueprint:
+class StageGraph:
     """A trainer and all that it needs, from which its stage on any view is named at little cost."""
 
     def __init__(
@@ -88,7 +88,7 @@ class Blueprint:
     ) -> None:
         """`source` is the digest of a plug-in's code."""
         self._name, self._origin, self._route = trainer.name, origin, route
-        self._needs = {need.name: Blueprint(need, origin, source, (*route, need.name)) for need in trainer.needs()}
+        self._needs = {need.name: StageGraph(need, origin, source, (*route, need.name)) for need in trainer.needs()}
         ours = type(trainer).__module__.partition(".")[0] == "afaray"
         # A subclass changes when its base does.
         versions = [kind.__dict__["version"] for kind in type(trainer).__mro__ if "version" in kind.__dict__]

@@ -11,12 +11,12 @@ from torch.nn import functional
 
 from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Pretraining, SharedClassifier
-from afaray.methods.parts.concrete import concrete, cooled
-from afaray.methods.parts.fixed_order import Ranked, measure_lengths, with_best_length
-from afaray.methods.parts.forward_selection import forward_order
-from afaray.methods.parts.imputing import ImputerName, imputed, imputer_stages
-from afaray.methods.parts.pictures import with_numbered_patches
+from afaray.methods.shared.concrete import concrete, cooled
+from afaray.methods.shared.fixed_order import Ranked, measure_lengths, with_best_length
+from afaray.methods.shared.imputing import ImputerName, imputed, imputer_stages
+from afaray.methods.shared.pictures import with_numbered_patches
 from afaray.models.classifier import MaskedClassifier, jitter, rows_in_batch
+from afaray.models.each_purchase import EachPurchase
 from afaray.models.networks import loaded
 from afaray.models.training import fit, steps_for
 from afaray.problem import STOP, Budget, Classifier, Evidence, Policy, Problem, Rows, play
@@ -30,6 +30,9 @@ _MOST_LOGITS = 1 << 20
 _VALIDATION_ROWS = 2048
 _VALIDATION_LENGTHS = 24
 _TUNING_SHARE = 0.25
+_MOST_ROWS = 2048
+_ONE_AT_A_TIME = 16
+_CONTENDERS = 128
 
 
 class Selectors(nn.Module):
@@ -179,7 +182,7 @@ class SupervisedCae(Method):
 
         def validation_loss() -> float:
             bought = (selectors.subset() & validation.available) | validation.given
-            return float(model.stakes.loss(model.logits(validation_scores, bought), validation.labels).mean())
+            return float(model.task.loss(model.logits(validation_scores, bought), validation.labels).mean())
 
         context.notes.curves["validation_loss"] = fit(
             nn.ModuleList([selectors, model]),
@@ -223,7 +226,7 @@ class SupervisedCae(Method):
         rows = torch.randint(len(train), (rows_in_batch(train) // len(masks), len(masks)), generator=context.generator)
         shown = (masks * train.available[rows]).where(~train.given[rows], 1.0)
         logits = model.logits(jitter(scores[rows], self.settings.noise, context.generator), shown)
-        return model.stakes.loss(logits, train.labels[rows]).mean()
+        return model.task.loss(logits, train.labels[rows]).mean()
 
     def policy(self, context: PolicyContext) -> Policy:
         return with_best_length(context, Ranked(context.state["ranking"]))
@@ -233,3 +236,37 @@ class SupervisedCae(Method):
         if self.settings.imputer is None:
             return model
         return imputed(_Reading(context.problem, model, context.state["read"]), self.settings.imputer, context)
+
+
+@torch.no_grad()
+def forward_order(problem: Problem, classifier: MaskedClassifier, rows: Rows, first: Tensor) -> Tensor:
+    """All actions, each next the one that lowers the loss on `rows` most per unit of cost.
+
+    Those marked in `first` [actions] precede the others, and those that no row has come last. After 16 places ever
+    more are filled at once, so that the number of rounds grows with the logarithm of the number of actions. A round
+    weighs again only the 128 that did best when last weighed, or as many as it places.
+    """
+    exists = rows.available.any(0)
+    rows = rows.first(_MOST_ROWS)
+    scores, loss = classifier.encoder.scores(rows.values), classifier.task.loss
+    purchases = EachPurchase(classifier, scores, scores[:, None])
+    chosen, rates = torch.zeros_like(first), torch.full((problem.n_actions,), torch.inf)
+    order: list[int] = []
+    for tier in (first & exists, exists):
+        while (left := tier & ~chosen).any():
+            count = 1 if len(order) < _ONE_AT_A_TIME else min(len(order) // 4, int(left.sum()))
+            weighed = left & rates.isinf()
+            weighed[_best(rates, left, max(count, _CONTENDERS))] = True
+            bought = (chosen & rows.available) | rows.given
+            before = loss(classifier.logits(scores, bought), rows.labels)
+            prices = problem.prices.in_means(problem.prices.given(chosen))
+            for actions, logits in purchases.logits(bought, weighed):
+                can_buy = rows.available[:, actions] & ~bought[:, actions]
+                rates[actions] = ((before - loss(logits[:, :, 0], rows.labels)) * can_buy.T).mean(1) / prices[actions]
+            order += _best(rates, weighed, count).tolist()
+            chosen[order] = True
+    return torch.tensor(order + (~exists).nonzero()[:, 0].tolist())
+
+
+def _best(rates: Tensor, among: Tensor, count: int) -> Tensor:
+    return rates.where(among, -torch.inf).argsort(descending=True, stable=True)[: min(count, int(among.sum()))]

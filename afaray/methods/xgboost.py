@@ -10,7 +10,7 @@ from torch import Tensor
 
 from afaray.methods.contexts import State, TrainingContext
 from afaray.methods.contract import Pretraining
-from afaray.methods.parts.baseline import Baseline, BaselineModel, Predictor, library_seed
+from afaray.methods.shared.static import Baseline, BaselineModel, Predictor, library_seed
 from afaray.models.decoding import sum_by_action
 from afaray.models.encoding import Encoder
 from afaray.problem import Problem

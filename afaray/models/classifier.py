@@ -8,14 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from afaray.models.encoding import Encoder
+from afaray.models.images.patch_book import numbered
+from afaray.models.images.patch_encoding import PatchEncoder
+from afaray.models.images.whole_picture import WholePicture
 from afaray.models.networks import mlp
 from afaray.models.noise import row_noise
-from afaray.models.patch_book import numbered
-from afaray.models.patch_encoding import PatchEncoder
 from afaray.models.training import Curve, fit, steps_for
-from afaray.models.whole_picture import WholePicture
 from afaray.problem import Evidence, Problem, Rows
-from afaray.problem.stakes import Stakes
+from afaray.problem.task import Task
 
 WIDTH = 128
 BATCH_ROWS = 256
@@ -34,7 +34,7 @@ class MaskedClassifier(nn.Module):
         super().__init__()
         self.encoder = PatchEncoder(problem) if problem.needs_backbone else Encoder(problem)
         self.whole_picture = WholePicture(problem) if problem.needs_backbone else None
-        self.stakes = Stakes(problem)
+        self.task = Task(problem)
         self.network = mlp(self.encoder.n_inputs, (width, width), problem.n_classes, sparse=sparse)
         self.register_buffer("log_prior", torch.zeros(problem.n_classes))
         self.register_buffer("sharpness", torch.ones(()))
@@ -49,7 +49,7 @@ class MaskedClassifier(nn.Module):
     def entropy(self, logits: Tensor) -> Tensor:
         """The loss that it expects of its own `logits` [..., classes]."""
         probabilities = logits.softmax(-1)
-        return torch.special.entr(probabilities).sum(-1) if self.stakes.equal else self.stakes.entropy(probabilities)
+        return torch.special.entr(probabilities).sum(-1) if self.task.equal else self.task.entropy(probabilities)
 
     def start_from(self, other: "MaskedClassifier") -> None:
         """Give the answers of `other`, which may be narrower. The further units start with no say."""

@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from afaray.models.classifier import MaskedClassifier
+from afaray.models.images.patch_encoding import PatchEncoder
 from afaray.models.one_more import STATES_PER_PASS, OneMore
-from afaray.models.patch_encoding import PatchEncoder
 
 
 class EachPurchase:

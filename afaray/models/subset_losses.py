@@ -12,7 +12,7 @@ class SubsetLosses:
     """Adds up the first layer's weights for the inputs that a subset shows, and never builds the masked rows."""
 
     def __init__(self, classifier: MaskedClassifier) -> None:
-        self._encoder, self._stakes = classifier.encoder, classifier.stakes
+        self._encoder, self._task = classifier.encoder, classifier.task
         first, self._rest = after_first_layer(classifier)
         # The bias is the weight of one more input, which is always shown and always 1.
         self._weights = torch.cat([first.weight.detach().T, first.bias.detach()[None]])
@@ -44,7 +44,7 @@ class SubsetLosses:
         return self._losses(torch.cat(logits, 1), labels.index_select(0, groups).T).T
 
     def _losses(self, logits: Tensor, labels: Tensor) -> Tensor:
-        if not self._stakes.equal:
-            return self._stakes.loss(logits, labels)
+        if not self._task.equal:
+            return self._task.loss(logits, labels)
         # A softmax over a short last axis is several times slower.
         return functional.cross_entropy(logits.mT.contiguous(), labels, reduction="none")

@@ -9,7 +9,7 @@ from afaray.problem.episode import Trajectories, chunks
 from afaray.problem.policy import Classifier, Evidence
 from afaray.problem.problem import Problem
 from afaray.problem.rows import Rows
-from afaray.problem.stakes import Stakes
+from afaray.problem.task import Task
 
 EVERY_STEP_UP_TO = 64
 GRID_GROWTH = 1.125
@@ -55,7 +55,7 @@ def losses_at(
     """[len(steps)] float64: the mean cross-entropy after each of `steps`, weighted by any error costs."""
     probabilities = probabilities_at(classifier, problem, rows, trajectories, steps)
     logits = probabilities.double().clamp_(min=SMALLEST_PROBABILITY).log_()
-    return Stakes(problem).loss(logits, rows.labels[:, None]).mean(0)
+    return Task(problem).loss(logits, rows.labels[:, None]).mean(0)
 
 
 def final_loss(classifier: Classifier, problem: Problem, rows: Rows, trajectories: Trajectories) -> float:

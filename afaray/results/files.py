@@ -45,7 +45,7 @@ def as_parquet(table: str, pieces: Iterable[pa.Table]) -> bytes:
     return file.getvalue().to_pybytes()
 
 
-class Shelf:
+class TableFolder:
     """A folder of tables: a results folder, or its `superseded`. Files of one number form one batch."""
 
     def __init__(self, root: Location) -> None:
@@ -106,7 +106,7 @@ class Shelf:
     def set_aside(self, table: str, batch: int) -> None:
         """Move a file of a damaged batch out of its table, for the user to look at or delete."""
         if self.path(table, batch).exists():
-            with whole_file(Shelf(self.root / DAMAGED).path(table, batch)) as file:
+            with whole_file(TableFolder(self.root / DAMAGED).path(table, batch)) as file:
                 file.write(self.path(table, batch).read_bytes())
             self.remove(table, batch)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from afaray.results.checksum import is_intact
-from afaray.results.files import EMPTY_BATCH, DamagedFile, Shelf
+from afaray.results.files import EMPTY_BATCH, DamagedFile, TableFolder
 from afaray.results.lease import in_use
 from afaray.results.location import Location, for_each, reaching, sizes_in
 from afaray.results.manifest import SUPERSEDED, TRAINED
@@ -42,28 +42,28 @@ class Inventory:
     """The number of cells in each whole batch, by (superseded, batch)."""
     damaged: list[Location] = field(default_factory=list)
     """Files that are missing or unreadable."""
-    of_older_format: list[tuple[Shelf, str, int]] = field(default_factory=list)
+    of_older_format: list[tuple[TableFolder, str, int]] = field(default_factory=list)
 
 
-def shelf_of(folder: Location, superseded: bool) -> Shelf:
-    return Shelf(folder / SUPERSEDED if superseded else folder)
+def table_folder_of(folder: Location, superseded: bool) -> TableFolder:
+    return TableFolder(folder / SUPERSEDED if superseded else folder)
 
 
 def take_inventory(folder: Location) -> Inventory:
     inventory, most = Inventory(), _MOST_BYTES_CHECKED if isinstance(folder, Path) else 0
     for superseded in (False, True):
-        shelf = shelf_of(folder, superseded)
-        sizes = {table: shelf.sizes(table) for table in SCHEMAS}
+        table_folder = table_folder_of(folder, superseded)
+        sizes = {table: table_folder.sizes(table) for table in SCHEMAS}
         small = {table for table in SCHEMAS if sum(sizes[table].values()) <= most}
         files = [(table, batch) for table in SCHEMAS for batch in sizes[table]]
-        looks = zip(files, for_each(folder, partial(_look, shelf, small), files), strict=True)
+        looks = zip(files, for_each(folder, partial(_look, table_folder, small), files), strict=True)
         sound = {file: look for file, look in looks if look}
         batches = sorted({batch for table, batch in files if table in CELL_TABLES} - {EMPTY_BATCH})
         expected = {*files, *((table, batch) for table in CELL_TABLES for batch in batches)}
         if not superseded:
             expected |= {(table, batch) for table, listed in read_ledger(folder).items() for batch in listed}
-        inventory.damaged += [shelf.path(*file) for file in sorted(expected - set(sound))]
-        inventory.of_older_format += [(shelf, *file) for file, (current, _) in sound.items() if not current]
+        inventory.damaged += [table_folder.path(*file) for file in sorted(expected - set(sound))]
+        inventory.of_older_format += [(table_folder, *file) for file, (current, _) in sound.items() if not current]
         for batch in batches:
             if all((table, batch) in sound for table in CELL_TABLES):
                 rows = sound["cells", batch][1]
@@ -88,10 +88,12 @@ def damaged_stages(folder: Location, stage_ids: Iterable[str]) -> list[Location]
     return [stage_path(folder, stage_id) for stage_id, row in zip(wanted, rows, strict=True) if row is None]
 
 
-def _look(shelf: Shelf, small: set[str], file: tuple[str, int]) -> tuple[bool, list[dict[str, str]]] | None:
+def _look(
+    table_folder: TableFolder, small: set[str], file: tuple[str, int]
+) -> tuple[bool, list[dict[str, str]]] | None:
     """Whether the file has today's schema, and its cells if it is of that table. None if it is damaged."""
     table, batch = file
-    with suppress(DamagedFile), shelf.opened(table, batch) as opened:
+    with suppress(DamagedFile), table_folder.opened(table, batch) as opened:
         if table in small:
             opened.scan_contents()
         schema = opened.schema_arrow

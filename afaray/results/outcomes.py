@@ -47,7 +47,7 @@ class Outcomes:
         )
 
     def sample(self) -> Sample:
-        return Sample.of(self.labels, len(self.facts["classes"]), self.units(), *_stakes(self.facts))
+        return Sample.of(self.labels, len(self.facts["classes"]), self.units(), *_task(self.facts))
 
     def units(self, among: Any = slice(None)) -> np.ndarray | None:
         return None if self.facts["units"] is None else self.facts["units"][self.rows[among]]
@@ -74,7 +74,7 @@ def read_outcomes(facts: Mapping[str, Any], steps: Iterable[pa.RecordBatch]) -> 
 def balanced_sample(facts: Mapping[str, Any], n_rows: int) -> Sample:
     """Stands in for test rows whose classes are not on record."""
     n_classes = len(facts["classes"])
-    return Sample(n_rows, np.full(n_classes, n_rows / n_classes), *_stakes(facts))
+    return Sample(n_rows, np.full(n_classes, n_rows / n_classes), *_task(facts))
 
 
 def numbered(names: pa.ChunkedArray, among: Sequence[str]) -> np.ndarray:
@@ -86,7 +86,7 @@ def _last_steps(steps: pa.Table) -> pa.Table:
     return steps.filter(np.diff(steps["row"].to_numpy(), append=-1) != 0)
 
 
-def _stakes(facts: Mapping[str, Any]) -> tuple[int | None, np.ndarray | None, float]:
+def _task(facts: Mapping[str, Any]) -> tuple[int | None, np.ndarray | None, float]:
     return _positive(facts), _error_costs(facts), float(facts["prices"].sum())
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from afaray.errors import InputError, unknown
-from afaray.results.files import DamagedFile, Shelf, describe_damage, from_rows
+from afaray.results.files import DamagedFile, TableFolder, describe_damage, from_rows
 from afaray.results.inventory import damaged_tables
 from afaray.results.labels import SPEND
 from afaray.results.location import Location, Remote, locate
@@ -34,13 +34,13 @@ class Results:
     def __init__(self, folder: str | PathLike[str] | Remote) -> None:
         self.folder: Location = locate(folder)
         self.manifest = read_manifest(self.folder)
-        self._shelf = Shelf(self.folder.absolute())
+        self._table_folder = TableFolder(self.folder.absolute())
         self._samples: dict[str, Sample] = {}
         try:
-            batches = self._shelf.read_batches("cells")
+            batches = self._table_folder.read_batches("cells")
             failures, datasets = self._latest("failures", "cell_id"), self._latest("datasets", "dataset")
         except DamagedFile as first:
-            files = damaged_tables(self._shelf.root)
+            files = damaged_tables(self._table_folder.root)
             raise DamagedFile(describe_damage(files) if files else str(first)) from None
         # A kill while cells were being moved can leave one in two batches.
         self._batch_of = {cell_id: batch for batch, rows in batches.items() for cell_id in rows["cell_id"].to_pylist()}
@@ -91,7 +91,7 @@ class Results:
     @cached_property
     def spec_text(self) -> str:
         """The YAML of the latest run's spec, with every label and setting spelt out. Empty if the folder has none."""
-        path = self._shelf.root / RESOLVED_SPEC
+        path = self._table_folder.root / RESOLVED_SPEC
         return path.read_bytes().decode(errors="replace") if path.is_file() else ""
 
     @cached_property
@@ -191,12 +191,12 @@ class Results:
         for cell_id in cell_ids:
             by_batch.setdefault(self._batch_of[cell_id], []).append(cell_id)
         for batch, members in sorted(by_batch.items()):
-            if not self._shelf.path("cells", batch).exists():
+            if not self._table_folder.path("cells", batch).exists():
                 raise InputError(f"A later run has changed {self.folder}. Open it again with afaray.load.")
-            yield from self._shelf.scan(table, batch, members, columns)
+            yield from self._table_folder.scan(table, batch, members, columns)
 
     def _latest(self, table: str, key: str, columns: list[str] | None = None) -> pd.DataFrame:
-        return self._shelf.read_all(table, columns).to_pandas().drop_duplicates(key, keep="last")
+        return self._table_folder.read_all(table, columns).to_pandas().drop_duplicates(key, keep="last")
 
 
 def _check_columns(table: str, columns: Sequence[str] | None) -> None:

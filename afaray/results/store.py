@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from afaray.results.files import DAMAGED, EMPTY_BATCH, DamagedFile, Shelf, from_rows
+from afaray.results.files import DAMAGED, EMPTY_BATCH, DamagedFile, TableFolder, from_rows
 from afaray.results.inventory import (
     LEDGER,
     Inventory,
@@ -20,9 +20,9 @@ from afaray.results.inventory import (
     plan_moves,
     read_ledger,
     row_in,
-    shelf_of,
     stage_path,
     stage_row,
+    table_folder_of,
     take_inventory,
 )
 from afaray.results.location import UNFINISHED, Location, reaching, sizes_in, whole_file
@@ -47,30 +47,30 @@ class Store:
         self, folder: Location, inventory: Inventory | None = None, check_lock: Callable[[], None] = lambda: None
     ) -> None:
         self.folder = folder
-        self._shelf, self._check_lock = Shelf(folder), check_lock
+        self._table_folder, self._check_lock = TableFolder(folder), check_lock
         self._known = inventory
-        shelves = [shelf_of(folder, superseded) for superseded in (False, True)]
-        with_damaged = [*shelves, *(Shelf(shelf.root / DAMAGED) for shelf in shelves)]
-        used = [batch for shelf in with_damaged for table in SCHEMAS for batch in shelf.batches(table)]
+        table_folders = [table_folder_of(folder, superseded) for superseded in (False, True)]
+        with_damaged = [*table_folders, *(TableFolder(table_folder.root / DAMAGED) for table_folder in table_folders)]
+        used = [batch for table_folder in with_damaged for table in SCHEMAS for batch in table_folder.batches(table)]
         # The next number is passed over: an earlier run that was cut off in a write may yet complete it.
         self._numbers = count(max(used) + 2 if used else EMPTY_BATCH + 1)
-        self._n_batches = len(self._shelf.batches("cells"))
+        self._n_batches = len(self._table_folder.batches("cells"))
         self._waiting: dict[str, list[pa.Table]] = defaultdict(list)
         self._waiting_bytes = 0
         self._due_at = time.monotonic()
         self._listed_stages: set[str] = set()
-        for place in (shelf.root / name for shelf in shelves for name in (*SCHEMAS, TRAINED)):
+        for place in (table_folder.root / name for table_folder in table_folders for name in (*SCHEMAS, TRAINED)):
             for leftover in matching(sizes_in(place), UNFINISHED):
                 with reaching(place):
                     (place / leftover).unlink(missing_ok=True)
         self._migrate()
         for table in SCHEMAS:
-            if _read(self._shelf, table, EMPTY_BATCH) is None:
-                self._shelf.write(table, EMPTY_BATCH, from_rows(table, []))
+            if _read(self._table_folder, table, EMPTY_BATCH) is None:
+                self._table_folder.write(table, EMPTY_BATCH, from_rows(table, []))
 
     def add_batch(self, tables: TablesOrFiles) -> None:
         """Write these at once. A large table comes as a finished Parquet file, which cannot join others."""
-        self._write(self._shelf, tables)
+        self._write(self._table_folder, tables)
         self._n_batches += 1
 
     def add(self, tables: Tables) -> None:
@@ -96,7 +96,7 @@ class Store:
     def settle(self) -> None:
         """Write what is waiting, and note which files the folder then has."""
         self.flush()
-        ledger = {table: list(self._shelf.sizes(table)) for table in SCHEMAS}
+        ledger = {table: list(self._table_folder.sizes(table)) for table in SCHEMAS}
         if ledger != read_ledger(self.folder):
             self._check_lock()
             with whole_file(self.folder / LEDGER) as file:
@@ -111,7 +111,7 @@ class Store:
         moves = plan_moves(self._inventory(), definitions)
         for batch, cells in _by_batch(moves.outdated).items():
             tables = self._read_cells(batch, {cell.cell_id for cell in cells})
-            self._write(shelf_of(self.folder, True), tables)
+            self._write(table_folder_of(self.folder, True), tables)
         self._prune(
             False, keep=lambda cell: cell.cell_id in moves.kept and definitions[cell.cell_id] == cell.definition
         )
@@ -137,25 +137,25 @@ class Store:
     def keep_rows(self, table: str, column: str, values: Collection[str]) -> set[str]:
         """Leave one row for each of `values` that `table` has, and no others. Returns those that it has."""
         allowed, found = set(values), set[str]()
-        for batch in self._shelf.batches(table):
-            rows = _read(self._shelf, table, batch) or from_rows(table, [])
+        for batch in self._table_folder.batches(table):
+            rows = _read(self._table_folder, table, batch) or from_rows(table, [])
             keep = [value in allowed and value not in found for value in rows[column].to_pylist()]
             kept = rows.filter(pa.array(keep, pa.bool_()))
             found.update(kept[column].to_pylist())
             if keep and all(keep):
                 continue
             if any(keep):
-                self._write(self._shelf, {table: kept})
-            self._remove(self._shelf.remove, table, batch)
+                self._write(self._table_folder, {table: kept})
+            self._remove(self._table_folder.remove, table, batch)
         return found
 
     def replace_rows(self, table: str, rows: list[dict[str, Any]]) -> None:
-        old, new = self._shelf.batches(table), from_rows(table, rows)
-        if len(old) == 1 and (stored := _read(self._shelf, table, old[0])) and stored.equals(new):
+        old, new = self._table_folder.batches(table), from_rows(table, rows)
+        if len(old) == 1 and (stored := _read(self._table_folder, table, old[0])) and stored.equals(new):
             return
-        self._write(self._shelf, {table: new})
+        self._write(self._table_folder, {table: new})
         for batch in old:
-            self._remove(self._shelf.remove, table, batch)
+            self._remove(self._table_folder.remove, table, batch)
 
     def _inventory(self) -> Inventory:
         self._known = self._known or take_inventory(self.folder)
@@ -164,9 +164,9 @@ class Store:
     def _migrate(self) -> None:
         """Give older files today's columns. Each keeps its name and rows, so a kill can neither lose nor double any."""
         # Readers take a table's columns from its first file, so that one changes last.
-        for shelf, table, batch in reversed(self._inventory().of_older_format):
+        for table_folder, table, batch in reversed(self._inventory().of_older_format):
             self._check_lock()
-            shelf.write(table, batch, shelf.read(table, batch))
+            table_folder.write(table, batch, table_folder.read(table, batch))
 
     def _note_stages(self, rows: Iterable[dict[str, Any] | None]) -> None:
         if found := [row for row in rows if row and row["stage_id"] not in self._listed_stages]:
@@ -180,35 +180,35 @@ class Store:
             (self.folder / LEDGER).unlink(missing_ok=True)
         remove(table, batch)
 
-    def _write(self, shelf: Shelf, tables: TablesOrFiles) -> None:
+    def _write(self, table_folder: TableFolder, tables: TablesOrFiles) -> None:
         batch, self._known = next(self._numbers), None
         # A cell is finished once it is in `cells`, so that table comes last.
         for table in sorted(tables, key=lambda name: name == "cells"):
             self._check_lock()
-            shelf.write(table, batch, tables[table])
+            table_folder.write(table, batch, tables[table])
 
     def _read_cells(self, batch: tuple[bool, int], cell_ids: Collection[str]) -> Tables:
-        shelf = shelf_of(self.folder, batch[0])
-        return _of_cells({table: shelf.read(table, batch[1]) for table in CELL_TABLES}, cell_ids)
+        table_folder = table_folder_of(self.folder, batch[0])
+        return _of_cells({table: table_folder.read(table, batch[1]) for table in CELL_TABLES}, cell_ids)
 
     def _prune(self, superseded: bool, keep: Callable[[StoredCell], bool]) -> None:
         """Drop the other cells from a shelf, with second copies and the rows of cells that never finished."""
-        shelf, inventory = shelf_of(self.folder, superseded), self._inventory()
+        table_folder, inventory = table_folder_of(self.folder, superseded), self._inventory()
         kept = _by_batch(cell for cell in inventory.cells.values() if cell.superseded == superseded and keep(cell))
-        for batch in sorted({batch for table in CELL_TABLES for batch in shelf.batches(table)}):
+        for batch in sorted({batch for table in CELL_TABLES for batch in table_folder.batches(table)}):
             cell_ids = [cell.cell_id for cell in kept.get((superseded, batch), [])]
             if cell_ids and len(cell_ids) == inventory.sizes[superseded, batch]:
                 continue
             if cell_ids:
-                self._write(shelf, self._read_cells((superseded, batch), cell_ids))
-            damaged = (superseded, batch) not in inventory.sizes and shelf.path("cells", batch).exists()
+                self._write(table_folder, self._read_cells((superseded, batch), cell_ids))
+            damaged = (superseded, batch) not in inventory.sizes and table_folder.path("cells", batch).exists()
             for table in reversed(CELL_TABLES):
-                self._remove(shelf.set_aside if damaged else shelf.remove, table, batch)
+                self._remove(table_folder.set_aside if damaged else table_folder.remove, table, batch)
 
 
-def _read(shelf: Shelf, table: str, batch: int) -> pa.Table | None:
+def _read(table_folder: TableFolder, table: str, batch: int) -> pa.Table | None:
     try:
-        return shelf.read(table, batch)
+        return table_folder.read(table, batch)
     except DamagedFile:
         return None
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from afaray.models.encoding import Encoder
 from afaray.problem import STOP, Evidence, Observation, Problem
-from afaray.problem.stakes import Stakes
+from afaray.problem.task import Task
 from afaray.rl.rollout import Rollout
 
 # Finite, unlike minus infinity, so that an illegal action's 0 * log 0 in the entropy is 0.
@@ -92,7 +92,7 @@ class OwnClassifier(nn.Module, ABC):
     def __init__(self, problem: Problem) -> None:
         super().__init__()
         self.encoder = Encoder(problem)
-        self.stakes = Stakes(problem)
+        self.task = Task(problem)
 
     @abstractmethod
     def input_norms(self) -> Tensor:
@@ -125,7 +125,7 @@ class QAgent(Agent):
 
     def losses(self, states: Tensor, labels: Tensor) -> Tensor:
         """[rows]: the classifier's cross-entropy, weighted by any error costs."""
-        return self.classifier.stakes.loss(self.classifier(states[:, :-1]), labels)
+        return self.classifier.task.loss(self.classifier(states[:, :-1]), labels)
 
     def validation_loss(self, rollout: Rollout) -> float:
         final = slice(len(rollout), None)

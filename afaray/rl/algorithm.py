@@ -29,8 +29,8 @@ from torch import Tensor
 
 from afaray.models.training import BestWeights, Curve
 from afaray.rl.environment import Chooser, Environment
-from afaray.rl.plan import Plan
 from afaray.rl.rollout import Rollout
+from afaray.rl.schedule import Schedule
 
 LEGAL = "legal"
 
@@ -112,8 +112,8 @@ class LocalAlgorithm(Algorithm):
     module_class: ClassVar[type[AgentModule]]
     learner_class: ClassVar[type[AdamWLearner]]
 
-    def __init__(self, config: AlgorithmConfig, environment: Environment, plan: Plan) -> None:
-        self.environment, self.plan = environment, plan
+    def __init__(self, config: AlgorithmConfig, environment: Environment, schedule: Schedule) -> None:
+        self.environment, self.schedule = environment, schedule
         self.updates = self.environment_steps = 0
         # Trainable asks for the host's outward address, for which Ray would look up the route to a public server.
         no_lookup = mock.patch.object(ray.util, "get_node_ip_address", lambda: "127.0.0.1")
@@ -127,8 +127,8 @@ class LocalAlgorithm(Algorithm):
         best = BestWeights(self.environment.agent)
         curves: dict[str, Curve] = {"validation_loss": best.curve, "validation_cost": [], "environment_steps": []}
         try:
-            while self.updates < self.plan.steps:
-                next_check = min(self.plan.steps, self.updates + math.ceil(self.plan.steps / _CHECKS))
+            while self.updates < self.schedule.steps:
+                next_check = min(self.schedule.steps, self.updates + math.ceil(self.schedule.steps / _CHECKS))
                 while self.updates < next_check:
                     self.training_step()
                 loss, cost = validation.evaluate()
@@ -141,21 +141,21 @@ class LocalAlgorithm(Algorithm):
         return curves
 
     def rollout(self, choose: Chooser) -> Rollout:
-        rollout = self.environment.sample(BATCHES_PER_ROLLOUT * self.plan.batch_size, choose)
+        rollout = self.environment.sample(BATCHES_PER_ROLLOUT * self.schedule.batch_size, choose)
         self.environment_steps += len(rollout)
         return rollout
 
     def update(self, columns: dict[str, Tensor]) -> None:
         """One gradient step of RLlib's learner, unless the plan has none left."""
-        if self.updates < self.plan.steps:
+        if self.updates < self.schedule.steps:
             self.updates += 1
             self.learner_group._learner.step(columns, self.updates)
 
     def n_batches(self, n_decisions: int) -> int:
-        return max(1, round(n_decisions / self.plan.batch_size))
+        return max(1, round(n_decisions / self.schedule.batch_size))
 
     def _completed(self, config: AlgorithmConfig) -> AlgorithmConfig:
-        agent, plan = self.environment.agent, self.plan
+        agent, schedule = self.environment.agent, self.schedule
         width = agent.states(torch.zeros(1, agent.encoder.n_inputs), torch.zeros(1)).shape[1]
         spec = RLModuleSpec(
             module_class=self.module_class,
@@ -170,12 +170,12 @@ class LocalAlgorithm(Algorithm):
             config.environment(observation_space=spec.observation_space, action_space=spec.action_space)
             .env_runners(num_env_runners=0)
             .learners(num_learners=0, learner_class=self.learner_class)
-            .learners(learner_config_dict={"weight_decay": plan.weight_decay})
+            .learners(learner_config_dict={"weight_decay": schedule.weight_decay})
             .rl_module(rl_module_spec=spec)
             .framework(torch_skip_nan_gradients=True)
             .training(
-                gamma=plan.discount,
-                lr=[[0, plan.learning_rate], [plan.steps, plan.learning_rate * _LAST_RATE_SHARE]],
+                gamma=schedule.discount,
+                lr=[[0, schedule.learning_rate], [schedule.steps, schedule.learning_rate * _LAST_RATE_SHARE]],
                 grad_clip=None,
             )
             .debugging(log_sys_usage=False)

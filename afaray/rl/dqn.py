@@ -16,8 +16,8 @@ from torch.nn import functional
 from afaray.rl.agent import QAgent
 from afaray.rl.algorithm import LEGAL, AdamWLearner, AgentModule, LocalAlgorithm
 from afaray.rl.environment import MOST_CELLS, Environment
-from afaray.rl.plan import Plan
 from afaray.rl.replay import Replay
+from afaray.rl.schedule import Schedule
 
 LABELS = "labels"
 NEXT_LEGAL = "next_legal"
@@ -77,7 +77,7 @@ class MaskedDqn(LocalAlgorithm, DQN):
     def __init__(
         self,
         environment: Environment,
-        plan: Plan,
+        schedule: Schedule,
         *,
         replay: int,
         exploration: float,
@@ -87,20 +87,20 @@ class MaskedDqn(LocalAlgorithm, DQN):
         assert isinstance(environment.agent, QAgent)
         self.agent = environment.agent
         self._last_exploration = exploration
-        self._replay = Replay(max(plan.batch_size, min(replay, MOST_CELLS // self.agent.encoder.n_inputs)))
+        self._replay = Replay(max(schedule.batch_size, min(replay, MOST_CELLS // self.agent.encoder.n_inputs)))
         config = (
             DQNConfig()
             .training(double_q=True, td_error_loss_fn="mse", tau=target_rate, target_network_update_freq=1)
             .learners(learner_config_dict={"classifier_rate": classifier_rate})
         )
-        super().__init__(config, environment, plan)
+        super().__init__(config, environment, schedule)
 
     def training_step(self) -> None:
         columns = self._experience()
         self._replay.add(columns)
-        ones = torch.ones(self.plan.batch_size)
-        for _ in range(self.plan.reuse * self.n_batches(len(columns[LABELS]))):
-            batch = self._replay.draw(self.plan.batch_size, self.environment.generator)
+        ones = torch.ones(self.schedule.batch_size)
+        for _ in range(self.schedule.reuse * self.n_batches(len(columns[LABELS]))):
+            batch = self._replay.draw(self.schedule.batch_size, self.environment.generator)
             self.update({**batch, "n_step": ones, "weights": ones})
 
     @torch.no_grad()
@@ -119,7 +119,7 @@ class MaskedDqn(LocalAlgorithm, DQN):
 
     def _explore(self, states: Tensor, legal: Tensor) -> Tensor:
         generator = self.environment.generator
-        progress = min(1.0, self.updates / (_EXPLORING_SHARE * self.plan.steps))
+        progress = min(1.0, self.updates / (_EXPLORING_SHARE * self.schedule.steps))
         explore_draw, heed_draw = torch.rand(2, len(states), generator=generator)
         offered = legal.clone()
         offered[:, -1] &= heed_draw < _STOP_HEEDED

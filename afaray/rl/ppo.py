@@ -13,7 +13,7 @@ from torch import Tensor
 from afaray.rl.agent import ActorCritic
 from afaray.rl.algorithm import LEGAL, AdamWLearner, AgentModule, LazyCategorical, LocalAlgorithm
 from afaray.rl.environment import Environment
-from afaray.rl.plan import Plan
+from afaray.rl.schedule import Schedule
 
 CRITIC_INPUTS = "critic_inputs"
 
@@ -39,23 +39,23 @@ class MaskedPpo(LocalAlgorithm, PPO):
     learner_class = PpoLearner
 
     def __init__(
-        self, environment: Environment, plan: Plan, *, clip: float, entropy: float, trace_decay: float
+        self, environment: Environment, schedule: Schedule, *, clip: float, entropy: float, trace_decay: float
     ) -> None:
         assert isinstance(environment.agent, ActorCritic)
         self.agent = environment.agent
         config = PPOConfig().training(
             clip_param=clip,
-            entropy_coeff=[[0, entropy], [plan.steps, 0.0]],
+            entropy_coeff=[[0, entropy], [schedule.steps, 0.0]],
             lambda_=trace_decay,
             use_kl_loss=False,
             vf_clip_param=math.inf,
         )
-        super().__init__(config, environment, plan)
+        super().__init__(config, environment, schedule)
 
     def training_step(self) -> None:
         columns = self._experience()
         n_decisions = len(columns[LEGAL])
-        for _ in range(self.plan.reuse):
+        for _ in range(self.schedule.reuse):
             order = torch.randperm(n_decisions, generator=self.environment.generator)
             for index in order.tensor_split(self.n_batches(n_decisions)):
                 self.update({name: column.index_select(0, index) for name, column in columns.items()})

@@ -61,10 +61,10 @@ class Claim:
         cases = {"": self.values} if isinstance(self.values, pd.Series) else self.values
         found = {case: estimate(values) for case, values in cases.items()}
 
-        def standing(case: str) -> tuple[int, float]:
+        def folder_state(case: str) -> tuple[int, float]:
             return WORST_FIRST.index(self.region.verdict(found[case])), self.region.depth(found[case])
 
-        case = (max if self.one_is_enough else min)(found, key=standing)
+        case = (max if self.one_is_enough else min)(found, key=folder_state)
         return self.region.verdict(found[case]), case, found[case]
 
 

@@ -10,9 +10,9 @@ from afaray.methods.dime import Dime
 from afaray.methods.eddi import Eddi
 from afaray.methods.fitting import fit_method
 from afaray.methods.gdfs import Gdfs
-from afaray.methods.parts.myopic import GreedyPolicy
+from afaray.methods.shared.myopic import GreedyPolicy
 from afaray.problem import Budget, play, stream
-from tests.problems import built_in, material
+from tests.problems import built_in, training_data
 
 SEEDS, BUDGET, CONTEXT = range(5), Budget(7), 0
 NOISE, N_CONTEXTS = CubeNm().noise, CubeNm().contexts
@@ -72,7 +72,7 @@ def measure():
     for method in Eddi(), Gdfs(), Dime():
         played = []
         for seed in SEEDS:
-            real = material(dataset, seed)
+            real = training_data(dataset, seed)
             rows = replace(real, train=with_decoy(real.train, seed), validation=with_decoy(real.validation, seed))
             played.append(
                 fit_method(method, rows, BUDGET).play(with_decoy(dataset.split(seed).test, seed), BUDGET).actions

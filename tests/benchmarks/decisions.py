@@ -12,9 +12,9 @@ from afaray.methods.fitting import fit_method
 from afaray.models.classifier import WIDTH
 from afaray.problem import Budget
 from afaray.shards import Shards
-from afaray.sweep.ray_session import ray_session
+from afaray.sweep.engine.session import ray_session
 from tests.benchmarks.floors import seconds_per_pass
-from tests.problems import built_in, material, table
+from tests.problems import built_in, table, training_data
 
 AACO, TEN = Aaco(neighbours=5, subsets=100), Budget(10)
 _INPUTS_PER_PASS, _ROUNDS = 2048, 250
@@ -41,13 +41,13 @@ def on_physionet():
         dataset = built_in("physionet")
     except afaray.InputError as error:
         return "aaco on PhysioNet", "skipped", str(error)
-    fitted = fit_method(AACO, material(dataset), TEN)
+    fitted = fit_method(AACO, training_data(dataset), TEN)
     return pace("aaco on PhysioNet", 2500, fitted, dataset.split(0).test.first(1024), TEN, 5 * 100)
 
 
 def on_cube_nm():
     dataset, budget = built_in("cube_nm"), Budget(7)
-    fitted = fit_method(Eddi(samples=128), material(dataset), budget)
+    fitted = fit_method(Eddi(samples=128), training_data(dataset), budget)
     # Over seven steps a row has 48 legal actions on average.
     return pace("eddi on CUBE-NM", 180, fitted, dataset.split(0).test, budget, 128 * 48)
 
@@ -85,7 +85,7 @@ def sharded(fitted, rows):
 def decisions():
     dataset = long_table()
     with threadpool_limits(1):
-        fitted, rows = fit_method(AACO, material(dataset), TEN), dataset.split(0).test
+        fitted, rows = fit_method(AACO, training_data(dataset), TEN), dataset.split(0).test
         return [
             on_physionet(),
             on_cube_nm(),

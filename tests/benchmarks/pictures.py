@@ -15,10 +15,10 @@ from afaray.data.photographs import read_picture
 from afaray.methods.fitting import fit_method
 from afaray.methods.gdfs import Gdfs
 from afaray.methods.supervised_cae import SupervisedCae
-from afaray.models.resnet import ResNet
+from afaray.models.images.resnet import ResNet
 from afaray.problem import Budget
 from afaray.problem.predictions import probabilities_at
-from tests.problems import built_in, material
+from tests.problems import built_in, training_data
 
 PUBLISHED_GDFS = {10: 0.871, 20: 0.944, 30: 0.964}
 PUBLISHED_CAE = {"coil20": 0.0646, "isolet": 0.0368, "usps": 0.209, "madelon": 0.6184, "mice_protein": 0.1724}
@@ -37,7 +37,7 @@ def needing_data(measure):
 
 def gdfs_mnist(steps=None):
     dataset, budget, started = built_in("mnist"), Budget(30), time.process_time()
-    fitted = fit_method(Gdfs(steps=steps), material(dataset), budget)
+    fitted = fit_method(Gdfs(steps=steps), training_data(dataset), budget)
     seconds, test = time.process_time() - started, dataset.split(0).test
     played, lengths = fitted.play(test, budget), torch.tensor(list(PUBLISHED_GDFS))
     own = probabilities_at(fitted.classifier(budget), dataset.problem, test, played, lengths)
@@ -56,7 +56,7 @@ def supervised_cae(names=tuple(PUBLISHED_CAE), seeds=(0, 1, 2)):
 
 def _weighted_f1(dataset, seed):
     budget, test = Budget(50), dataset.split(seed).test
-    fitted = fit_method(SupervisedCae(), material(dataset, seed), budget)
+    fitted = fit_method(SupervisedCae(), training_data(dataset, seed), budget)
     played = fitted.play(test, budget)
     own = probabilities_at(fitted.classifier(budget), dataset.problem, test, played, torch.tensor([50])).numpy()
     return metrics.scores(test.labels.numpy(), own, own.argmax(2), dataset.problem.positive, None)["f1_weighted"][0]

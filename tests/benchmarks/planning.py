@@ -2,11 +2,11 @@
 
 import afaray
 from afaray.methods.fitting import fit_method
-from afaray.methods.lookahead import Lookahead
+from afaray.methods.lookahead.method import Lookahead
 from afaray.problem import Budget
 from tests import delayed_problems as delayed
 from tests.benchmarks.quality import estimate, swept
-from tests.problems import final_accuracy, material
+from tests.problems import final_accuracy, training_data
 
 MYOPIC = ["dime", "gdfs", "eddi"]
 HEADLINES = {"ckd": "accuracy", "breast_cancer": "accuracy", "actg175": "accuracy", "physionet": "f1_macro"}
@@ -69,7 +69,7 @@ def delayed_payoff(seeds=range(3)):
         scores = {"planned": 0.0, "myopic": 0.0}
         for seed in seeds:
             (dataset, limit), fitted = problem(seed=seed), None
-            data, test, budget = material(dataset, seed), dataset.split(seed).test, Budget(limit)
+            data, test, budget = training_data(dataset, seed), dataset.split(seed).test, Budget(limit)
             for kind, method in (("planned", Lookahead()), ("myopic", Lookahead(depth=1))):
                 fitted = fit_method(method, data, budget, known=fitted)
                 played = fitted.play(test, budget)

@@ -30,7 +30,7 @@ from afaray.problem import Budget
 from afaray.rl.algorithm import BATCHES_PER_ROLLOUT
 from afaray.rl.environment import Environment
 from afaray.shards import Shards
-from tests.problems import built_in, material
+from tests.problems import built_in, training_data
 
 STEPS_PER_SECOND = {Jafa: 8000, OdinMf: 3500, OdinMb: 3500, Ol: 2000, OlMask: 2000}
 BUDGET = Budget(5.0)
@@ -102,7 +102,7 @@ def steps_per_second(passes, n_steps):
 
 
 def measure_method(cls):
-    method, rows = cls(batch_size=BATCH_SIZE, reuse=1), material(built_in("cube"))
+    method, rows = cls(batch_size=BATCH_SIZE, reuse=1), training_data(built_in("cube"))
     start = time.process_time()
     pretrained = {need.name: pack(train_stage(need, rows, Budget(), {}, Shards())[0]) for need in method.needs()}
     pretraining = time.process_time() - start

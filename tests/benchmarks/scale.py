@@ -12,7 +12,7 @@ from unittest import mock
 import psutil
 
 import afaray
-from afaray.sweep.watcher import Watcher
+from afaray.sweep.engine.progress import ProgressDisplay
 from tests.sweeps import COMMAND
 
 CELLS, WINDOW, SEEDS, CPUS = 20_000, 1_000, 4, 2
@@ -46,7 +46,7 @@ def planning():
 
 def scale():
     """`random` buys one of CUBE's features for 10 validation and 10 test rows; budgets differ in their decimals."""
-    n_budgets, marks, cell_done = CELLS // SEEDS, [], Watcher.cell_done
+    n_budgets, marks, cell_done = CELLS // SEEDS, [], ProgressDisplay.cell_done
     spec = {
         "datasets": [{"name": "cube", "params": {"train_rows": 100, "validation_rows": 10, "test_rows": 10}}],
         "methods": ["random"],
@@ -54,14 +54,14 @@ def scale():
         "seeds": SEEDS,
     }
 
-    def noting(watcher, cell):
-        cell_done(watcher, cell)
-        if watcher.n_done % WINDOW == 0:
+    def noting(progress, cell):
+        cell_done(progress, cell)
+        if progress.n_done % WINDOW == 0:
             marks.append((time.perf_counter(), time.process_time(), psutil.Process().memory_info().rss / 1e6))
 
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "spec.yaml")).write_text(json.dumps(spec))
-        with mock.patch.object(Watcher, "cell_done", noting):
+        with mock.patch.object(ProgressDisplay, "cell_done", noting):
             results = afaray.run(path, out=Path(folder, "out"), cpus=CPUS)
         assert len(results.cells) == CELLS
         n_files = sum(file.is_file() for file in results.folder.rglob("*"))

@@ -8,9 +8,9 @@ from unittest import mock
 from ray import tune
 
 import afaray
-from afaray.sweep.ray_session import ray_session
-from afaray.sweep.tune_loop import Scheduler
-from afaray.sweep.watcher import Watcher
+from afaray.sweep.engine.progress import ProgressDisplay
+from afaray.sweep.engine.ray_private import Scheduler
+from afaray.sweep.engine.session import ray_session
 from tests.sweeps import command
 
 CPUS, TRIALS, WARM_UP = 2, 800, 200
@@ -64,7 +64,7 @@ def trivial_cell():
     """`random` buys three of CUBE's features; the cell plays and scores 400 rows and stores all its tables."""
     finishes = []
     spec = {"datasets": ["cube"], "methods": ["random"], "budgets": [3 + n / TRIALS for n in range(TRIALS)], "seeds": 1}
-    clock = mock.patch.object(Watcher, "cell_done", lambda *_: finishes.append(time.perf_counter()))
+    clock = mock.patch.object(ProgressDisplay, "cell_done", lambda *_: finishes.append(time.perf_counter()))
     with tempfile.TemporaryDirectory() as folder, clock:
         afaray.run(spec, out=folder, cpus=CPUS, quiet=True)
     return pace(finishes)

@@ -22,7 +22,7 @@ from afaray.shards import Shards
 from tests.benchmarks.floors import counting_passes, floor_of, seconds_per_pass
 from tests.benchmarks.processes import timed
 from tests.benchmarks.quality import estimate
-from tests.problems import built_in, material
+from tests.problems import built_in, training_data
 from tests.sweeps import ROOT
 
 BUDGET, SEEDS = Budget(5.0), 5
@@ -32,7 +32,7 @@ AFARAY = sys.executable, "-m", "afaray"
 
 def trainings(methods, seed=0):
     """CPU-seconds and floor, for the judge and then each of `methods`."""
-    rows, pretrained, found = material(built_in("cube"), seed), {}, {}
+    rows, pretrained, found = training_data(built_in("cube"), seed), {}, {}
     for trainer in (SharedClassifier(), *methods):
         budget = trainer.training_budget(PlanContext(rows.problem, BUDGET, BUDGET)) if pretrained else Budget()
         with threadpool_limits(1):

@@ -8,7 +8,7 @@ from afaray.cli import app, main
 from afaray.data.builtin import BUILT_IN
 from afaray.methods.registry import built_in_methods
 from afaray.problem.missingness import MECHANISMS
-from afaray.sweep.running import QUICKSTART
+from afaray.sweep.run import QUICKSTART
 from tests.sweeps import ROOT
 
 SAMPLE = ROOT / "tests" / "samples" / "results-format-2"

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import afaray
 from afaray.cli import app
-from afaray.sweep.planning import make_plan
+from afaray.sweep.plan.grid import make_plan
 from tests.sweeps import command, computed
 
 PLUG_INS = """

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from afaray.cli import app
 from afaray.cli.columns import print_columns
 from afaray.errors import InputError
-from afaray.sweep.planning import make_plan
+from afaray.sweep.plan.grid import make_plan
 from tests.data.clinic import clinic, from_frame, visits, written
 
 FRAME = clinic()

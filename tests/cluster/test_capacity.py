@@ -3,9 +3,8 @@ from ray.autoscaler._private.util import prepare_config
 from ruamel.yaml import YAML
 
 from afaray import InputError
-from afaray.sweep.capacity import Capacity
-from afaray.sweep.nodes import Growth, planned_growth
-from afaray.sweep.planning import make_plan
+from afaray.sweep.engine.cluster import Capacity, Growth, planned_growth
+from afaray.sweep.plan.grid import make_plan
 from tests.sweeps import ROOT
 
 SMALL = {"CPU": 4.0, "memory": 8e9}

@@ -14,7 +14,7 @@ from ray.autoscaler.v2.utils import ResourceRequestUtil
 from ray.core.generated.autoscaler_pb2 import GangResourceRequest
 from ruamel.yaml import YAML
 
-from afaray.sweep.resources import Resources
+from afaray.sweep.spec.schema import Resources
 from tests.cluster.sandbox import require
 from tests.sweeps import ROOT
 

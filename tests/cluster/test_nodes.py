@@ -13,7 +13,7 @@ NODE = f"""
 import json, os, signal, socket, subprocess, sys
 from ray._private.node import Node
 from ray._private.parameter import RayParams
-from afaray.sweep.tune_loop import lean_nodes
+from afaray.sweep.engine.ray_private import lean_nodes
 
 name, address, *hidden = sys.argv[1:]
 options = dict(node_ip_address=address, object_store_memory=10**8, min_worker_port=0, max_worker_port=0)

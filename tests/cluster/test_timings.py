@@ -4,9 +4,9 @@ from afaray.results.files import from_rows
 from afaray.results.inventory import stage_path
 from afaray.results.manifest import write_manifest
 from afaray.results.store import Store
-from afaray.sweep.folder import assess
-from afaray.sweep.planning import make_plan
-from afaray.sweep.timings import Timings, describe_work_left, longest_first
+from afaray.sweep.plan.estimate import Timings, describe_work_left, longest_first
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.plan.resume import assess
 
 HOUR = 3600
 SECONDS = {"classifier": HOUR, "dime": 9 * HOUR, "jafa": 2 * HOUR}

@@ -4,9 +4,9 @@ from unittest.mock import MagicMock
 
 import pytest
 
-from afaray.sweep import engine
-from afaray.sweep.board import Board
-from afaray.sweep.planning import make_plan
+from afaray.sweep.engine import scheduler as engine
+from afaray.sweep.engine.queue import CellQueue
+from afaray.sweep.plan.grid import make_plan
 
 CRASH = "The actor is dead because its worker process has died. Worker exit type: SYSTEM_ERROR"
 DEAD_NODE = "The actor died because its node has died."
@@ -25,13 +25,13 @@ SILENT_NODE = "The actor is temporarily unavailable: RpcError: RPC error: Socket
 def test_a_lost_node_earns_more_tries_than_a_crash(monkeypatch, tmp_path, private, words, tries, error):
     monkeypatch.setattr(engine, "living_nodes", list)
     (cell,) = make_plan({"datasets": ["cube"], "methods": ["random"], "budgets": [1], "seeds": 1}).cells
-    watcher = MagicMock()
-    loop = engine.Engine(
-        Board([cell], []),
+    progress = MagicMock()
+    loop = engine.Scheduler(
+        CellQueue([cell], []),
         store=MagicMock(),
-        supplies=MagicMock(),
+        object_store=MagicMock(),
         capacity=MagicMock(slots={cell.resources: 1}, most_cpus=1),
-        watcher=watcher,
+        progress=progress,
         session=MagicMock(private=private, scratch=tmp_path),
         finished=(),
         shards_for=lambda _: 1,
@@ -42,4 +42,4 @@ def test_a_lost_node_earns_more_tries_than_a_crash(monkeypatch, tmp_path, privat
         loop.start(trial, MagicMock())
         loop.lose(trial, words)
     assert not loop.next_trial("one more") and not loop.goes_on()
-    assert error in watcher.cell_failed.call_args.args[1].error
+    assert error in progress.cell_failed.call_args.args[1].error

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from afaray.sweep.data_entries import resolve_datasets
-from afaray.sweep.loading import load_spec
+from afaray.sweep.plan.datasets import resolve_datasets
+from afaray.sweep.spec.load import load_spec
 
 
 def clinic(n_rows=120, seed=0):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from afaray.data.splits import stratified_split
 from afaray.errors import InputError
 from afaray.methods.stages import View
-from afaray.sweep.views import masked_split
+from afaray.sweep.stages.views import masked_split
 from tests.problems import built_in
 
 

@@ -4,14 +4,17 @@ import pytest
 
 from afaray.data.cases import parse_value, read_cases
 from afaray.data.options import Options, TableKeys
-from afaray.data.reading.dialect import Habits
+from afaray.data.reading.dialect import TableFormat
 from afaray.data.table import frame_recipe
 from afaray.errors import InputError
 from tests.data.clinic import clinic, from_frame, written
 
 FRAME = clinic().assign(dose=[f"{row % 29} mg" for row in range(120)], day=["13/01/2024", "01/02/2024"] * 60)
 DATASET = from_frame(FRAME, empty_values=[-999])
-TABLE, HABITS = DATASET.recipe.source, Habits(**DATASET.habits.model_dump(mode="json", exclude_defaults=True))
+TABLE, HABITS = (
+    DATASET.recipe.source,
+    TableFormat(**DATASET.table_format.model_dump(mode="json", exclude_defaults=True)),
+)
 
 
 def later(table, target="diagnosis"):
@@ -101,5 +104,5 @@ def test_features_alone_keep_every_row_and_column():
     frame = pd.DataFrame({"x": np.nan, "code": [f"c{row}" for row in range(300)], "grade": 1})
     recipe = frame_recipe(frame, ("a", "b"), np.arange(300) % 2, TableKeys(categorical=["grade", "code"]), Options())
     assert recipe.source.values.shape == (300, 3) and recipe.source.header.categories[2] == ("1",)
-    cases = read_cases(frame, recipe.source.header, None, recipe.profile.habits)
+    cases = read_cases(frame, recipe.source.header, None, recipe.profile.table_format)
     np.testing.assert_array_equal(cases.values, recipe.source.values)

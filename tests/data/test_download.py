@@ -19,7 +19,7 @@ from afaray.data import download as downloading
 from afaray.data import transfer
 from afaray.data.builtin import BUILT_IN
 from afaray.errors import InputError
-from afaray.sweep.planning import make_plan
+from afaray.sweep.plan.grid import make_plan
 from tests.data.clinic import written
 from tests.data.serving import Server
 from tests.problems import built_in

@@ -16,7 +16,7 @@ from afaray.data.reading import limits
 from afaray.data.reading.dialect import FIRST_EDITION
 from afaray.data.table import read_table
 from afaray.errors import InputError
-from afaray.sweep.document import open_document
+from afaray.sweep.spec.document import open_document
 from tests.data.clinic import written
 
 ROWS = "age,wbc,y\n" + "30,7000,no\n41,9000,yes\n" * 3
@@ -42,10 +42,10 @@ def test_an_encoding_is_asked_for_and_then_serves_later_tables(read, tmp_path, e
     text = ROWS.replace("yes", word)
     assert "set 'encoding'" in read(text.encode(encoding)).profile.notes[0]
     recipe = read(text.encode(encoding), encoding=encoding.upper())
-    header, habits = recipe.source.header, recipe.profile.habits
-    assert header.classes == ("no", word) and habits.encoding_used == encoding and not recipe.profile.notes
+    header, table_format = recipe.source.header, recipe.profile.table_format
+    assert header.classes == ("no", word) and table_format.encoding_used == encoding and not recipe.profile.notes
     for content in (text.encode(encoding), text.encode()):
-        assert read_cases(written(tmp_path / "later", content), header, "y", habits).labels.tolist() == [0, 1] * 3
+        assert read_cases(written(tmp_path / "later", content), header, "y", table_format).labels.tolist() == [0, 1] * 3
 
 
 def test_a_wrong_or_mixed_encoding_is_named_as_the_cause(read):
@@ -105,7 +105,7 @@ def test_a_later_workbook_is_read_from_the_same_sheet(read, tmp_path):
             sheet.append(row)
     book.save(content := io.BytesIO())
     recipe = read(content.getvalue(), sheet="june")
-    assert (read_cases(tmp_path / "t.csv", recipe.source.header, "y", recipe.profile.habits).values == 50).all()
+    assert (read_cases(tmp_path / "t.csv", recipe.source.header, "y", recipe.profile.table_format).values == 50).all()
 
 
 def test_a_very_long_cell_is_read(read):

@@ -7,9 +7,9 @@ import torch
 
 from afaray.data.backbones import load_backbone
 from afaray.errors import InputError
-from afaray.sweep.fetching import fetch, needs_of_spec
-from afaray.sweep.loading import load_spec
-from afaray.sweep.planning import make_plan
+from afaray.sweep.plan.fetch import fetch, needs_of_spec
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.spec.load import load_spec
 from tests.pictures import archive, plain_resnet, saved
 from tests.problems import built_in
 

@@ -225,8 +225,8 @@ def test_a_column_may_be_named_as_a_parquet_file_starts(read):
 
 
 def test_dates_that_fit_either_order_set_no_habit(read):
-    assert read("x,y\n" + "01/01/2024,a\n02/02/2024,b\n" * 3).habits.day_first is None
-    assert read("x,y\n" + "01/01/2024,a\n02/13/2024,b\n" * 3).habits.day_first is False
+    assert read("x,y\n" + "01/01/2024,a\n02/02/2024,b\n" * 3).table_format.day_first is None
+    assert read("x,y\n" + "01/01/2024,a\n02/13/2024,b\n" * 3).table_format.day_first is False
 
 
 def test_a_dropped_column_need_not_be_readable(read):

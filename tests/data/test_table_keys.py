@@ -6,7 +6,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from afaray.errors import InputError
-from afaray.sweep.planning import make_plan
+from afaray.sweep.plan.grid import make_plan
 from tests.data.clinic import clinic, from_frame, planned, written
 from tests.sweeps import computed
 

@@ -32,11 +32,11 @@ def read(cells, times=6, trust=(), edition=None, **keys):
 
 
 def later(recipe, cells, usual=None):
-    return read_cases(frame_of(cells, 1), recipe.source.header, None, recipe.profile.habits, usual=usual)
+    return read_cases(frame_of(cells, 1), recipe.source.header, None, recipe.profile.table_format, usual=usual)
 
 
 def answer(recipe, value, usual=None):
-    return parse_value(value, "x", recipe.source.header.categories[0], recipe.profile.habits, usual)
+    return parse_value(value, "x", recipe.source.header.categories[0], recipe.profile.table_format, usual)
 
 
 def shown(recipe, n_rows):
@@ -179,10 +179,10 @@ def test_each_later_row_that_cannot_be_taken_at_its_word_is_marked():
 def test_large_values_keep_their_differences(cells):
     recipe = read(cells, 1)
     values = recipe.source.values[:, 0]
-    np.testing.assert_allclose(recipe.profile.habits.as_written("x", values), cells, rtol=1e-12)
+    np.testing.assert_allclose(recipe.profile.table_format.as_written("x", values), cells, rtol=1e-12)
     np.testing.assert_array_equal(later(recipe, cells).values[:, 0], values)
     assert np.float32(answer(recipe, cells[7].item())) == values[7]
-    assert not read([7.35, 7.41, 7.45]).profile.habits.origins
+    assert not read([7.35, 7.41, 7.45]).profile.table_format.origins
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ def test_later_categories_may_have_lost_a_zero_or_their_plus_or_gained_a_guard()
     assert later(read(["+", "-"]), ["-"]).values.tolist() == [[1]]
     frame = pd.DataFrame({"=x": ["@a", "b"] * 3, "y": ["=1+1", "no"] * 3})
     recipe = read_table(to_arrow(frame), TableKeys(target="y"))
-    cases = read_cases(as_text(frame), recipe.source.header, "y", recipe.profile.habits)
+    cases = read_cases(as_text(frame), recipe.source.header, "y", recipe.profile.table_format)
     assert (cases.values == recipe.source.values).all() and (cases.labels == recipe.source.labels).all()
 
 

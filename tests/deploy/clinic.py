@@ -14,9 +14,9 @@ import afaray
 from afaray.cli import main
 from afaray.models import classifier
 from afaray.shards import Shards
-from afaray.sweep.folder import assess, prepare
-from afaray.sweep.planning import make_plan
-from afaray.sweep.worker import Worker
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.plan.resume import assess, prepare
+from afaray.sweep.stages.worker import Worker
 
 TERMS = {
     "known": ["age", "sex"],

@@ -11,12 +11,12 @@ from afaray.problem import Budget
 from tests.deploy.clinic import call, sweep
 from tests.deploy.round_trip import check_round_trip
 from tests.pictures import archive, photographs, plain_resnet, saved
-from tests.problems import material
+from tests.problems import training_data
 
 
 def test_a_trained_network_repeats_itself():
     dataset = photographs(24)
-    check_round_trip(fit_method(Dime(steps=4), material(dataset), Budget(2)), dataset.split(0), Budget(2))
+    check_round_trip(fit_method(Dime(steps=4), training_data(dataset), Budget(2)), dataset.split(0), Budget(2))
 
 
 def test_it_scores_a_folder_as_the_sweep_did_and_holds_no_dialogue(tmp_path, monkeypatch):

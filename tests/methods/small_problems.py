@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from afaray.problem import STOP, Budget, Episodes
-from tests.problems import material, table
+from tests.problems import table, training_data
 
 
 def noisy_copies(flip_chances, n_rows=2500, **options):
@@ -29,7 +29,7 @@ def awkward_material(blocked_share=0.3):
     values[:, 5] = np.nan
     categories = (None, ("a", "b", "c", "never"), *[None] * 6)
     options = {"groups": {"panel": ["x1", "x2"]}, "known": ["x0"], "costs": {"x3": 2.5}, "default_cost": 1.0}
-    whole = material(table(values, labels, categories, empty="impute", known_at_random=1, **options))
+    whole = training_data(table(values, labels, categories, empty="impute", known_at_random=1, **options))
 
     def block(rows):
         blocked = torch.from_numpy(random.random(rows.available.shape) < blocked_share)

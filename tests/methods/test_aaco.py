@@ -9,18 +9,17 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from afaray.methods import fitting
-from afaray.methods.aaco import Aaco, Oracle
+from afaray.methods.aaco import Aaco, Candidates, Oracle, first_copies
 from afaray.methods.aaco_dr import AacoDr
 from afaray.methods.aaco_mask_aware import AacoMaskAware
 from afaray.methods.aaco_nn import AacoNn, copies_of
 from afaray.methods.aaco_zero_fill import AacoZeroFill
 from afaray.methods.fitting import fit_method
-from afaray.methods.parts.distinct import distinct_rows
-from afaray.methods.parts.subsets import Candidates, first_copies
+from afaray.methods.shared.distinct import distinct_rows
 from afaray.problem import STOP, Budget, Episodes
 from afaray.shards import Shards
 from tests.local_pool import LocalPool
-from tests.problems import material, table
+from tests.problems import table, training_data
 
 
 def xor_with_a_shortcut(blocked_share=0.0):
@@ -36,13 +35,13 @@ def xor_with_a_shortcut(blocked_share=0.0):
 @pytest.fixture(scope="module")
 def complete():
     dataset = xor_with_a_shortcut()
-    return fit_method(Aaco(), material(dataset), Budget(2)), dataset.split(0)
+    return fit_method(Aaco(), training_data(dataset), Budget(2)), dataset.split(0)
 
 
 @pytest.fixture(scope="module")
 def incomplete():
     dataset = xor_with_a_shortcut(0.3)
-    return fit_method(Aaco(), material(dataset), Budget(2)), dataset.split(0)
+    return fit_method(Aaco(), training_data(dataset), Budget(2)), dataset.split(0)
 
 
 def sets_bought(played):
@@ -66,7 +65,7 @@ def test_among_far_more_actions_than_subsets_it_finds_the_few_that_matter():
     labels, signal = np.arange(600) % 2, np.zeros(150)
     signal[[17, 88, 140]] = 2
     dataset = table(np.random.default_rng(0).normal(labels[:, None] * signal, 1), labels)
-    played = fit_method(Aaco(subsets=16), material(dataset), Budget(3)).play(dataset.split(0).test, Budget(3))
+    played = fit_method(Aaco(subsets=16), training_data(dataset), Budget(3)).play(dataset.split(0).test, Budget(3))
     assert torch.isin(played.actions, torch.tensor([17, 88, 140])).float().mean() > 0.85
 
 
@@ -158,7 +157,7 @@ def test_a_training_row_is_not_its_own_neighbour_nor_is_a_copy(complete, n_copie
 @pytest.mark.parametrize("budget", [Budget(2), Budget(alpha=0.1)])
 def test_the_imitating_network_learns_the_oracles_plan(complete, budget):
     fitted, split = complete
-    imitator = fit_method(AacoNn(steps=150), material(xor_with_a_shortcut()), budget, known=fitted)
+    imitator = fit_method(AacoNn(steps=150), training_data(xor_with_a_shortcut()), budget, known=fitted)
     assert sets_bought(imitator.play(split.test, budget)) == {frozenset({0, 1})}
 
 

@@ -12,17 +12,17 @@ from sklearn.linear_model import LogisticRegression
 
 import afaray
 from afaray.methods.fitting import fit_method
-from afaray.methods.parts.fixed_order import Ranked
 from afaray.methods.registry import built_in_methods
 from afaray.methods.sefs import correlated_noise
+from afaray.methods.shared.fixed_order import Ranked
 from afaray.methods.state import unpack
 from afaray.models.encoding import Encoder
 from afaray.problem import Budget
 from afaray.problem.predictions import evidence
-from afaray.sweep.planning import make_plan
-from afaray.sweep.tuning import candidate_params
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.spec.variants import candidate_params
 from tests.methods.small_problems import assert_buys_all_it_can, awkward_material, mean_spends
-from tests.problems import final_accuracy, material, table
+from tests.problems import final_accuracy, table, training_data
 from tests.sweeps import ROOT, computed
 
 METHODS = built_in_methods()
@@ -42,7 +42,7 @@ def built(name, steps=200, **params):
 
 @cache
 def trained(name):
-    return fit_method(built(name), material(shifted()), Budget(alpha=0.01))
+    return fit_method(built(name), training_data(shifted()), Budget(alpha=0.01))
 
 
 def on_whole_rows(fitted, rows):
@@ -71,7 +71,7 @@ def test_a_soft_budget_buys_the_three_good_columns_or_nothing(name):
 
 def test_importance_is_divided_by_the_price():
     dataset = shifted(costs={"x4": 10}, default_cost=1)
-    fitted = fit_method(built("lasso"), material(dataset), Budget(17))
+    fitted = fit_method(built("lasso"), training_data(dataset), Budget(17))
     assert fitted.play(dataset.split(0).test, Budget(17)).actions[0, :2].tolist() == [6, 1]
 
 
@@ -80,12 +80,12 @@ def test_lasso_without_l1_agrees_with_another_solver(n_classes):
     dataset = shifted(n_classes)
     train, _, test = standardised(dataset)
     expected = LogisticRegression(C=0.1, tol=1e-8).fit(*train).predict_proba(test[0])
-    fitted = fit_method(built("lasso", C=0.1, l1_ratio=0.0), material(dataset), Budget(8))
+    fitted = fit_method(built("lasso", C=0.1, l1_ratio=0.0), training_data(dataset), Budget(8))
     assert on_whole_rows(fitted, dataset.split(0).test) == pytest.approx(expected, abs=2e-3)
 
 
 def test_a_strong_l1_penalty_drops_exactly_the_noise():
-    fitted = fit_method(built("lasso", C=0.02, l1_ratio=1.0), material(shifted()), Budget(8))
+    fitted = fit_method(built("lasso", C=0.02, l1_ratio=1.0), training_data(shifted()), Budget(8))
     assert unpack(fitted.pretrained["lasso_model"])["model"]["weights"][1].bool().tolist() == list(SHIFTS > 0)
 
 
@@ -97,7 +97,7 @@ def test_xgboost_agrees_with_its_scikit_learn_interface(n_classes):
     train, validation, test = standardised(dataset)
     theirs = XGBClassifier(learning_rate=0.2, max_depth=3, max_bin=64, early_stopping_rounds=10, n_jobs=1)
     theirs.fit(*train, eval_set=[validation], verbose=False)
-    fitted = fit_method(built("xgboost", max_depth=3), material(dataset), Budget(8))
+    fitted = fit_method(built("xgboost", max_depth=3), training_data(dataset), Budget(8))
     assert on_whole_rows(fitted, dataset.split(0).test) == pytest.approx(theirs.predict_proba(test[0]), abs=1e-5)
 
 
@@ -111,7 +111,7 @@ def test_a_missing_xgboost_is_refused_at_planning(monkeypatch):
 @pytest.mark.parametrize("kept", [[0, 2], [1]])
 def test_a_class_that_no_training_row_has_keeps_its_place(name, kept):
     dataset = shifted(3)
-    whole, test = material(dataset), dataset.split(0).test
+    whole, test = training_data(dataset), dataset.split(0).test
     train, test = (rows.take(torch.isin(rows.labels, torch.tensor(kept))) for rows in (whole.train, test))
     fitted = fit_method(built(name), replace(whole, train=train), Budget(8))
     assert (on_whole_rows(fitted, test).argmax(1) == test.labels.numpy()).mean() > 0.95
@@ -132,7 +132,7 @@ def test_cae_takes_one_column_of_each_cluster_the_largest_first_and_ignores_the_
     cluster = np.array([2, 0, 1, 0, 0, 1, 2, 0, 1, 0, 3])
     values = random.normal(size=(600, 4))[:, cluster] + 0.1 * random.normal(size=(600, 11))
     dataset = table(values, values[:, 10] > 0)
-    fitted = fit_method(built("cae", 300, neurons_ratio=0.25), material(dataset), Budget(4))
+    fitted = fit_method(built("cae", 300, neurons_ratio=0.25), training_data(dataset), Budget(4))
     rows = dataset.split(0).test
     played = fitted.play(rows, Budget(4))
     assert cluster[played.actions[0]].tolist() == [0, 1, 2, 3]
@@ -164,7 +164,7 @@ def test_an_imputer_stands_in_for_a_blocked_column_and_keeps_the_protocol(impute
     rows = rows.block(torch.tensor([True, False]).expand(len(rows), -1), dataset.problem.unmasker)
     accuracy = {}
     for name in ("mean", imputer):
-        fitted = fit_method(built("lasso", l1_ratio=1.0, imputer=name), material(dataset), Budget(2))
+        fitted = fit_method(built("lasso", l1_ratio=1.0, imputer=name), training_data(dataset), Budget(2))
         accuracy[name] = final_accuracy(
             fitted.classifier(Budget(2)), fitted.problem, rows, fitted.play(rows, Budget(2))
         )
@@ -193,7 +193,7 @@ def test_a_table_of_pbmcs_shape_is_bought_in_one_step(monkeypatch):
     labels, calls, act = np.arange(1038) % 2, [], Ranked.act
     values = np.random.default_rng(0).standard_normal((1038, 21_932), np.float32)
     dataset, everything = table(values, labels), Budget(21_932)
-    few = material(dataset)
+    few = training_data(dataset)
     few = replace(few, train=few.train.take(torch.arange(20)))
     fitted = fit_method(built("lasso", epochs=1), few, everything)
     monkeypatch.setattr(Ranked, "act", lambda *arguments: calls.append(1) or act(*arguments))

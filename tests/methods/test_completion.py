@@ -8,11 +8,11 @@ from afaray.methods.contract import Method
 from afaray.methods.fitting import fit_method
 from afaray.methods.state import unpack
 from afaray.problem import Budget
-from afaray.sweep.planning import make_plan
-from afaray.sweep.views import masked_split
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.stages.views import masked_split
 from tests import delayed_problems
 from tests.methods.small_problems import awkward_material
-from tests.problems import material, table
+from tests.problems import table, training_data
 from tests.sweeps import computed
 
 
@@ -64,7 +64,7 @@ def test_it_fills_only_what_is_blocked_and_copies_every_row_equally_often():
 def test_draws_have_the_mean_and_spread_of_their_class_and_differ_between_copies():
     labels = np.arange(3000) % 2
     values = np.random.default_rng(0).normal(100 + 30 * labels[:, None], 10, (3000, 2))
-    data = with_blocks(material(table(values, labels)), [0.0, 0.6])
+    data = with_blocks(training_data(table(values, labels)), [0.0, 0.6])
     train, _ = shown_to_training(data)
     drawn = train.values[:, 1].view(5, -1)[:, ~data.train.available[:, 1]]
     noise = drawn - 100 - 30 * data.train.labels[~data.train.available[:, 1]]
@@ -72,7 +72,7 @@ def test_draws_have_the_mean_and_spread_of_their_class_and_differ_between_copies
 
 
 def test_filled_rows_obey_a_rule_that_takes_three_columns_to_see():
-    train, _ = shown_to_training(with_blocks(material(delayed_problems.multiplexer(2, seed=1)[0]), 0.3))
+    train, _ = shown_to_training(with_blocks(training_data(delayed_problems.multiplexer(2, seed=1)[0]), 0.3))
     places = 2 + train.values[:, :2].long() @ torch.tensor([1, 2])
     assert (train.values[torch.arange(len(train)), places] == train.labels).float().mean() > 0.97
 

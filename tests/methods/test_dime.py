@@ -10,7 +10,7 @@ from afaray.methods.dime_ipw import DimeIpw
 from afaray.methods.fitting import fit_method
 from afaray.problem import STOP, Budget, Prices
 from afaray.problem.predictions import evidence
-from tests.problems import material, table
+from tests.problems import table, training_data
 
 FLIPS = np.array([0.1, 0.25, 0.5])
 
@@ -29,7 +29,7 @@ def trained():
     dataset = table(labels[:, None] ^ (random.random((10_000, 3)) < FLIPS), labels)
     # Much exploration, or the states off the policy's path would be too few to pin their estimates.
     method = Dime(steps=400, exploration=0.8, batch_size=512, actions_per_state=3)
-    return fit_method(method, material(dataset), Budget(2)), dataset.split(0)
+    return fit_method(method, training_data(dataset), Budget(2)), dataset.split(0)
 
 
 @pytest.mark.parametrize("seen", [{}, {0: 1}, {1: 0}, {2: 1}])

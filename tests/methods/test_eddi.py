@@ -7,7 +7,7 @@ import torch
 
 from afaray.methods.eddi import Eddi
 from afaray.methods.fitting import fit_method
-from afaray.methods.parts.vae_stage import PartialVaeStage
+from afaray.methods.shared.pretrainings import PartialVaeStage
 from afaray.problem import Budget
 from afaray.problem.predictions import evidence
 from tests.methods.small_problems import (
@@ -17,7 +17,7 @@ from tests.methods.small_problems import (
     noisy_copies,
     observation_of,
 )
-from tests.problems import material
+from tests.problems import training_data
 
 FLIPS = np.array([0.1, 0.2, 0.3, 0.5])
 both_classifiers = pytest.mark.parametrize("classifier", ["shared", "own"])
@@ -35,7 +35,7 @@ def exact_information(action, seen):
 
 @pytest.fixture(scope="module")
 def copies():
-    rows = material(noisy_copies(FLIPS, n_rows=5000))
+    rows = training_data(noisy_copies(FLIPS, n_rows=5000))
     return rows, fit_method(Eddi(steps=400), rows, Budget(2))
 
 

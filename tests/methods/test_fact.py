@@ -8,14 +8,13 @@ import pytest
 import torch
 from torch.nn import functional
 
-from afaray.methods.fact import Fact
+from afaray.methods.fact import Fact, FactNetwork, Mask, intervened_share
 from afaray.methods.fitting import fit_method, train_stage
-from afaray.models.fact_network import FactNetwork, Mask, intervened_share
 from afaray.problem import STOP, Budget
 from afaray.problem.predictions import evidence, final_loss
 from afaray.shards import Shards
 from tests.methods.small_problems import mean_spends
-from tests.problems import final_accuracy, material, table
+from tests.problems import final_accuracy, table, training_data
 
 INFORMATIVE, REDUNDANT, NOISE = torch.randperm(20, generator=torch.Generator().manual_seed(0)).split([3, 3, 14])
 EVERYTHING, PAPERS = Budget(20), Budget(20, 0.0)
@@ -36,7 +35,7 @@ PROBLEM, SPLIT = DATASET.problem, DATASET.split(0)
 @cache
 def trained(selected_only=False):
     known = trained() if selected_only else None
-    return fit_method(Fact(selected_only=selected_only), material(DATASET), PAPERS, known=known)
+    return fit_method(Fact(selected_only=selected_only), training_data(DATASET), PAPERS, known=known)
 
 
 def names(actions):
@@ -103,7 +102,7 @@ def test_selected_only_buys_and_reads_the_core_alone():
 def test_a_dear_column_leaves_the_core_to_its_cheap_copy_and_the_notes_say_so():
     dear, cheap = f"x{INFORMATIVE[0]}", f"x{REDUNDANT[0]}"
     (model,) = Fact(steps=400).needs()
-    _, notes = train_stage(model, material(generated(costs={dear: 200}, default_cost=1)), Budget(), {}, Shards())
+    _, notes = train_stage(model, training_data(generated(costs={dear: 200}, default_cost=1)), Budget(), {}, Shards())
     assert cheap in notes.core and dear not in notes.core
     assert notes.ranking[: len(notes.core)] == notes.core and sorted(notes.ranking) == sorted(PROBLEM.actions)
 
@@ -139,7 +138,7 @@ def test_a_hard_mask_is_zeros_and_ones_at_its_probabilities_with_a_gradient():
 
 
 def test_a_column_that_no_training_row_has_comes_last():
-    whole = material(DATASET)
+    whole = training_data(DATASET)
     never = torch.arange(20) == INFORMATIVE[0]
     train = whole.train.block(never.expand(len(whole.train), -1), PROBLEM.unmasker)
     own = fit_method(Fact(steps=20), replace(whole, train=train), EVERYTHING).classifier(EVERYTHING)

@@ -9,7 +9,7 @@ from afaray.methods.fitting import fit_method
 from afaray.methods.permutation import Permutation
 from afaray.methods.random import Random
 from afaray.problem import Budget, Prices
-from tests.problems import material, table
+from tests.problems import table, training_data
 
 
 def graded():
@@ -20,7 +20,7 @@ def graded():
 
 @pytest.fixture(scope="module")
 def ranked():
-    return fit_method(Permutation(), material(graded()), Budget(alpha=0.1))
+    return fit_method(Permutation(), training_data(graded()), Budget(alpha=0.1))
 
 
 def test_permutation_ranks_by_signal(ranked):
@@ -35,7 +35,7 @@ def test_a_ranking_skips_what_is_too_dear(ranked):
 @pytest.mark.parametrize("method", [Permutation, Random])
 def test_it_stops_at_the_length_of_least_validation_loss_plus_cost(ranked, method):
     split = graded().split(0)
-    fitted = fit_method(method(), material(graded()), Budget(alpha=0.1), known=ranked)
+    fitted = fit_method(method(), training_data(graded()), Budget(alpha=0.1), known=ranked)
     model, rows = fitted.context(Budget()).classifier, split.validation
     order, losses = fitted.play(rows, Budget(4)).actions, []
     for length in range(5):

@@ -7,7 +7,7 @@ from afaray.methods.fitting import fit_method
 from afaray.methods.gdfs import Gdfs
 from afaray.problem import Budget
 from tests.methods.small_problems import assert_buys_all_it_can, awkward_material, mean_spends, noisy_copies
-from tests.problems import final_accuracy, material, table
+from tests.problems import final_accuracy, table, training_data
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def tree():
     random = np.random.default_rng(0)
     values = random.integers(2, size=(1000, 5))
     high = values[:, 3]
-    rows = material(table(values, 2 * high + values[np.arange(1000), high]))
+    rows = training_data(table(values, 2 * high + values[np.arange(1000), high]))
     return rows, fit_method(Gdfs(steps=300), rows, Budget(2))
 
 
@@ -50,7 +50,7 @@ def test_stops_when_the_entropy_is_below_alpha(tree):
 @pytest.mark.parametrize(("price", "first"), [(1.2, 0), (4.0, 1)])
 def test_buys_the_most_information_per_unit_of_cost(price, first):
     # x0 tells 0.49 nats and x1 0.19.
-    rows = material(noisy_copies([0.05, 0.2, 0.5], n_rows=1000, costs={"x0": price}, default_cost=1.0))
+    rows = training_data(noisy_copies([0.05, 0.2, 0.5], n_rows=1000, costs={"x0": price}, default_cost=1.0))
     fitted = fit_method(Gdfs(steps=200), rows, Budget(5))
     assert (fitted.play(rows.validation, Budget(5)).actions[:, 0] == first).all()
 

@@ -1,11 +1,10 @@
 import pytest
 import torch
 
-from afaray.methods.jafa import Jafa
+from afaray.methods.jafa import Jafa, SetEncoder
 from afaray.models.encoding import Encoder
-from afaray.models.set_encoder import SetEncoder
 from afaray.problem import Budget, stream
-from tests.problems import material, table
+from tests.problems import table, training_data
 from tests.rl.cases import fit_quickly, noisy_copies, optimal_share, purchases, random_rollout, spends, walks
 
 
@@ -35,7 +34,7 @@ def test_an_episode_returns_the_papers_reward_plus_a_constant():
 @pytest.mark.parametrize("rate", [0.0, 0.1])
 def test_the_classifier_learns_with_the_policy_at_its_own_rate(rate):
     budget = Budget(2.0)
-    fitted = fit_quickly(Jafa(steps=6, batch_size=32, classifier_rate=rate), material(noisy_copies()), budget)
+    fitted = fit_quickly(Jafa(steps=6, batch_size=32, classifier_rate=rate), training_data(noisy_copies()), budget)
     context = fitted.context(budget)
     before, after = context.pretrained["set_classifier"], context.state["agent"]
     assert torch.equal(before["head.2.weight"], after["classifier.head.2.weight"]) == (rate == 0)

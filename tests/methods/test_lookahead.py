@@ -9,13 +9,13 @@ import torch
 
 from afaray.exact import FiniteProblem
 from afaray.methods.fitting import fit_method
-from afaray.methods.lookahead import Lookahead
-from afaray.methods.parts.routes import Positions, Routes
+from afaray.methods.lookahead.method import Lookahead
+from afaray.methods.lookahead.outcomes import Outcomes
+from afaray.methods.lookahead.routes import Positions, Routes
 from afaray.methods.state import pack, unpack
-from afaray.models.outcomes import Outcomes
 from afaray.problem import STOP, Budget
-from afaray.problem.stakes import Stakes
-from afaray.sweep.staging import default_alphas
+from afaray.problem.task import Task
+from afaray.sweep.plan.cells import default_alphas
 from tests import delayed_problems as delayed
 from tests.methods.small_problems import (
     assert_buys_all_it_can,
@@ -24,7 +24,7 @@ from tests.methods.small_problems import (
     noisy_copies,
     observation_of,
 )
-from tests.problems import built_in, final_accuracy, material, table
+from tests.problems import built_in, final_accuracy, table, training_data
 
 pytestmark = pytest.mark.usefixtures("short_classifier_training")
 
@@ -53,7 +53,7 @@ def true_routes(alpha=None, **options):
 
 
 def trained(dataset, **params):
-    return fit_method(Lookahead(**params), material(dataset, seed=10), Budget(1))
+    return fit_method(Lookahead(**params), training_data(dataset, seed=10), Budget(1))
 
 
 @cache
@@ -76,8 +76,8 @@ def test_information_is_the_exact_solvers():
 def test_with_error_costs_information_is_the_expected_fall_in_the_weighted_loss():
     problem, routes = true_routes(error_costs=[[0, 1], [7, 0]])
     joint = torch.tensor([[CHANCES[(ROWS[:, 3] == x) & (y == LABELS)].sum() for y in (0, 1)] for x in (0, 1)]).float()
-    stakes = Stakes(problem)
-    fall = stakes.entropy(joint.sum(0)) - joint.sum(1) @ stakes.entropy(joint / joint.sum(1, keepdim=True))
+    task = Task(problem)
+    fall = task.entropy(joint.sum(0)) - joint.sum(1) @ task.entropy(joint / joint.sum(1, keepdim=True))
     assert routes.information(torch.full((1, 4), 0.25))[0][0, 3] == pytest.approx(float(fall), abs=1e-4)
 
 
@@ -149,7 +149,7 @@ def test_on_noiseless_cube_nm_it_buys_the_context_first_and_then_needs_three_col
 
 def test_with_a_useless_mixture_it_follows_the_classifier():
     dataset = noisy_copies([0.5, 0.4, 0.05, 0.5], n_rows=600)
-    data, good = material(dataset, seed=10), trained(dataset)
+    data, good = training_data(dataset, seed=10), trained(dataset)
     stage = unpack(good.pretrained["mixture"])
     # Swaps the chances of x0 and x2, so that the mixture takes noise for the best column.
     stage["predictive"]["chances"] = stage["predictive"]["chances"][:, [4, 5, 2, 3, 0, 1, 6, 7]]

@@ -7,7 +7,7 @@ from afaray.methods.odin_mb import OdinMb
 from afaray.methods.state import unpack
 from afaray.problem import Budget, stream
 from afaray.shards import Shards
-from tests.problems import material
+from tests.problems import training_data
 from tests.rl.cases import at_random, fit_quickly, noisy_copies, optimal_share, spends
 
 
@@ -29,7 +29,7 @@ def test_by_default_it_shares_its_pretrainings_with_eddi():
 
 
 def test_the_set_share_of_episodes_is_played_on_generated_rows():
-    method, rows, budget = OdinMb(steps=2, generated_share=0.8, noise=0.0), material(noisy_copies()), Budget(1.0)
+    method, rows, budget = OdinMb(steps=2, generated_share=0.8, noise=0.0), training_data(noisy_copies()), Budget(1.0)
     fitted = fit_quickly(method, rows, budget)
     pretrained = {name: unpack(blob) for name, blob in fitted.pretrained.items()}
     context = TrainingContext(

@@ -5,12 +5,13 @@ import torch
 
 from afaray.methods.fitting import fit_method, stored_classifier
 from afaray.methods.registry import built_in_methods
-from afaray.models import classifier, patch_book
+from afaray.models import classifier
 from afaray.models.each_purchase import EachPurchase
+from afaray.models.images import patch_book
 from afaray.problem import Budget
 from afaray.problem.predictions import evidence
 from tests.pictures import TELLING_PATCH, photographs
-from tests.problems import final_accuracy, material
+from tests.problems import final_accuracy, training_data
 
 METHODS = built_in_methods()
 LEARNING = {
@@ -26,7 +27,7 @@ def pictures():
     dataset = photographs()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(classifier, "_RECIPES", [replace(classifier._RECIPES[1], base_steps=150)])
-        fitted = fit_method(METHODS["random"](), material(dataset), Budget(2))
+        fitted = fit_method(METHODS["random"](), training_data(dataset), Budget(2))
     return dataset, dataset.split(0).test, fitted
 
 
@@ -43,7 +44,7 @@ def test_it_buys_the_telling_patch_first(pictures, name, monkeypatch):
     dataset, rows, shared = pictures
     method = METHODS[name](**LEARNING[name])
     monkeypatch.setattr("afaray.methods.contract.train_classifier", lambda *_: (judge_of(shared), []))
-    fitted = fit_method(method, material(dataset), Budget(1))
+    fitted = fit_method(method, training_data(dataset), Budget(1))
     played = fitted.play(rows, Budget(1))
     assert rows.values.dtype == torch.uint8 and played.actions.unique().tolist() == [TELLING_PATCH]
     assert final_accuracy(fitted.classifier(Budget(1)) or judge_of(shared), dataset.problem, rows, played) == 1
@@ -93,7 +94,7 @@ def test_each_further_patch_gives_what_a_plain_pass_does(pictures):
 
 def test_blocked_patches_stay_out_of_training(pictures, short_classifier_training):
     dataset, rows, _ = pictures
-    whole, unmasker = material(dataset), dataset.problem.unmasker
+    whole, unmasker = training_data(dataset), dataset.problem.unmasker
     blocked = torch.arange(9) == TELLING_PATCH
     left = replace(
         whole, train=whole.train.block(blocked, unmasker), validation=whole.validation.block(blocked, unmasker)

@@ -9,17 +9,17 @@ import pytest
 import torch
 
 import afaray
-from afaray.methods.fitting import Material, fit_method
+from afaray.methods.fitting import TrainingData, fit_method
 from afaray.methods.registry import built_in_methods
 from afaray.problem import Budget, Episodes
 from afaray.problem.predictions import probabilities_at, step_grid
 from afaray.shards import Shards
-from afaray.sweep.planning import make_plan
-from afaray.sweep.staging import default_alphas
-from afaray.sweep.views import masked_split
+from afaray.sweep.plan.cells import default_alphas
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.stages.views import masked_split
 from tests.deploy.round_trip import check_round_trip
 from tests.local_pool import LocalPool
-from tests.problems import final_accuracy, material, table
+from tests.problems import final_accuracy, table, training_data
 from tests.sweeps import computed
 
 METHODS = built_in_methods()
@@ -87,7 +87,7 @@ def test_a_network_leaves_an_action_that_no_training_row_had_for_last(name):
     problem, split = small().problem, small().split(0)
     never = torch.tensor([False, True, True, False, False])
     parts = [rows.block(never.expand(len(rows), -1), problem.unmasker) for rows in (split.train, split.validation)]
-    fitted = fit_method(METHODS[name](**quick(name)), Material(problem, *parts, 0), Budget(8))
+    fitted = fit_method(METHODS[name](**quick(name)), TrainingData(problem, *parts, 0), Budget(8))
     assert never[fitted.play(split.test, Budget(8)).actions].unique(dim=0).tolist() == [[False] * 3 + [True] * 2]
 
 
@@ -102,7 +102,7 @@ def test_a_row_that_lacks_the_good_action_does_not_pay_dearly_for_noise(name):
         (torch.arange(len(rows)) % 2 == 0)[:, None] & torch.tensor([True, False, False]), dataset.problem.unmasker
     )
     method = METHODS[name](**dict.fromkeys(quick(name), 150))
-    spent = fit_method(method, material(dataset), budget).play(lacking, budget).total_costs[:, -1]
+    spent = fit_method(method, training_data(dataset), budget).play(lacking, budget).total_costs[:, -1]
     assert spent.tolist() == [0, 1] * (len(rows) // 2)
 
 
@@ -116,7 +116,7 @@ def test_a_policy_that_draws_from_the_global_generators_plays_alike_on_any_shard
     method = method_that(lambda self, observation: observation.best(torch.rand(observation.legal.shape)))
     method.sharding = "rollouts"
     fitted, rows = (
-        fit_method(method(), material(small()), Budget(3)),
+        fit_method(method(), training_data(small()), Budget(3)),
         small().split(0).train.take(torch.arange(600) % 100),
     )
 
@@ -129,7 +129,7 @@ def test_a_policy_that_draws_from_the_global_generators_plays_alike_on_any_shard
 def test_it_runs_when_training_rows_have_nothing_at_all(name):
     problem, split = small().problem, small().split(0)
     empty = [rows.block(rows.available, problem.unmasker) for rows in (split.train, split.validation)]
-    fitted = fit_method(METHODS[name](**quick(name)), Material(problem, *empty, 0), Budget(4))
+    fitted = fit_method(METHODS[name](**quick(name)), TrainingData(problem, *empty, 0), Budget(4))
     actions, _ = behaviour(fitted, split.test, Budget(4))
     assert fitted.method.thrifty or all(row[0] != afaray.STOP for row in actions)
 
@@ -140,7 +140,7 @@ def test_neither_a_change_of_currency_nor_an_export_changes_an_action(name):
     for currency in (1.0, 137.0):
         dataset, method = small(currency), METHODS[name](**quick(name))
         budget = Budget(5 * currency, default_alphas(method, dataset.problem)[1])
-        fitted = fit_method(method, material(dataset), budget)
+        fitted = fit_method(method, training_data(dataset), budget)
         actions.append(fitted.play(dataset.split(0).test, budget).actions)
     assert torch.equal(*actions)
     check_round_trip(fitted, dataset.split(0), budget)
@@ -151,7 +151,7 @@ def test_neither_a_change_of_currency_nor_an_export_changes_an_action(name):
 def test_training_and_evaluation_take_any_two_budgets(name):
     method, fitted, rows = METHODS[name](**quick(name)), None, small().split(0).test
     for train_budget, budget in itertools.permutations([Budget(7), Budget(3), Budget(None, 0.02)], 2):
-        fitted = fit_method(method, material(small()), budget, train_budget, known=fitted)
+        fitted = fit_method(method, training_data(small()), budget, train_budget, known=fitted)
         spent = fitted.play(rows, budget).total_costs[:, -1]
         assert spent.max() <= fitted.problem.limit(budget) * (1 + 1e-9)
         assert budget.soft or method.thrifty or spent.min() > budget.limit - 3
@@ -165,7 +165,10 @@ def test_shuffled_labels_give_chance_accuracy(name):
     accuracies = []
     for targets in (labels, random.permutation(labels)):
         dataset = table(values, targets)
-        fitted, rows = fit_method(METHODS[name](**quick(name)), material(dataset), Budget(2)), dataset.split(0).test
+        fitted, rows = (
+            fit_method(METHODS[name](**quick(name)), training_data(dataset), Budget(2)),
+            dataset.split(0).test,
+        )
         judge = fitted.context(Budget()).classifier
         accuracies.append(final_accuracy(judge, dataset.problem, rows, fitted.play(rows, Budget(2))))
     assert accuracies[0] > 0.7 and accuracies[1] == pytest.approx(0.5, abs=0.06)

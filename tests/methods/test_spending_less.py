@@ -7,8 +7,8 @@ import torch
 import afaray
 from afaray.methods.fitting import fit_method
 from afaray.problem import Budget
-from afaray.sweep.planning import make_plan
-from tests.problems import material, table
+from afaray.sweep.plan.grid import make_plan
+from tests.problems import table, training_data
 from tests.sweeps import computed
 
 CUBE = {"name": "cube", "params": {"train_rows": 96, "validation_rows": 48, "test_rows": 48}}
@@ -30,7 +30,7 @@ class OneOnly(afaray.Method):
 def test_a_thrifty_method_pays_only_for_what_it_asks():
     afaray.check_method(OneOnly)
     dataset = table(np.random.default_rng(0).normal(size=(60, 4)), np.arange(60) % 2)
-    played = fit_method(OneOnly(), material(dataset), Budget(3)).play(dataset.split(0).test, Budget(3))
+    played = fit_method(OneOnly(), training_data(dataset), Budget(3)).play(dataset.split(0).test, Budget(3))
     assert played.total_costs[:, -1].unique().tolist() == [1]
 
 

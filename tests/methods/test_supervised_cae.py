@@ -11,7 +11,7 @@ from afaray.problem import Budget, Prices
 from afaray.problem.predictions import evidence
 from afaray.shards import Shards
 from tests.methods.small_problems import assert_buys_all_it_can, awkward_material, mean_spends, noisy_copies
-from tests.problems import final_accuracy, material
+from tests.problems import final_accuracy, training_data
 
 # x6, x1 and x4 tell 0.27, 0.19 and 0.13 nats; the others nothing.
 FLIPS = [0.5, 0.2, 0.5, 0.5, 0.25, 0.5, 0.15, 0.5]
@@ -19,7 +19,7 @@ FLIPS = [0.5, 0.2, 0.5, 0.5, 0.25, 0.5, 0.15, 0.5]
 
 @pytest.fixture(scope="module")
 def copies():
-    rows = material(noisy_copies(FLIPS))
+    rows = training_data(noisy_copies(FLIPS))
     return rows, fit_method(SupervisedCae(steps=200), rows, Budget(3))
 
 
@@ -72,7 +72,7 @@ def test_a_selector_that_repeats_another_takes_its_next_favourite(copies):
 
 def test_forward_selection_fills_what_the_selectors_leave(copies, monkeypatch):
     monkeypatch.setattr(supervised_cae, "_MOST_LOGITS", 8)
-    monkeypatch.setattr("afaray.methods.parts.forward_selection._CONTENDERS", 2)
+    monkeypatch.setattr("afaray.methods.supervised_cae._CONTENDERS", 2)
     subset, notes, _ = retrained(copies, 3)
     assert subset == [6] and notes.ranking[:3] == ["x6", "x1", "x4"] and len(set(notes.ranking)) == 8
 

@@ -1,14 +1,14 @@
 import torch
 
 from afaray.methods.contexts import TrainingContext
-from afaray.methods.parts.walks import Walks
+from afaray.methods.shared.myopic import Walks
 from afaray.problem import Budget
 from afaray.shards import Shards
-from tests.problems import built_in, material
+from tests.problems import built_in, training_data
 
 
 def test_every_state_is_one_that_an_episode_could_be_in():
-    rows, generator = material(built_in("cube_nuc")), torch.Generator().manual_seed(0)
+    rows, generator = training_data(built_in("cube_nuc")), torch.Generator().manual_seed(0)
     problem = rows.problem
     train = rows.train.block(torch.rand(rows.train.available.shape, generator=generator) < 0.3, problem.unmasker)
     walks = Walks(TrainingContext(problem, Budget(9), 0, {}, Shards(), train, train, generator), 32, 0.2)
@@ -24,7 +24,7 @@ def test_every_state_is_one_that_an_episode_could_be_in():
 
 
 def depths_in_batches(budget, n_batches):
-    rows = material(built_in("cube"))
+    rows = training_data(built_in("cube"))
     generator = torch.Generator().manual_seed(0)
     context = TrainingContext(rows.problem, Budget(budget), 0, {}, Shards(), rows.train, rows.train, generator)
     walks, counts = Walks(context, 256, 0.2), []

@@ -6,12 +6,12 @@ import torch
 from scipy import stats
 from sklearn.mixture import GaussianMixture
 
-from afaray.models.mixture import Mixture
-from afaray.models.mixture_columns import Columns
-from afaray.models.mixture_em import Fitter
-from afaray.models.mixture_search import fit_mixtures
-from afaray.models.outcomes import outcomes_of
-from tests.problems import built_in, material, table
+from afaray.methods.lookahead.outcomes import outcomes_of
+from afaray.models.mixture.columns import Columns
+from afaray.models.mixture.em import Fitter
+from afaray.models.mixture.model import Mixture
+from afaray.models.mixture.search import fit_mixtures
+from tests.problems import built_in, table, training_data
 
 NAN = float("nan")
 WEIGHTS = np.array([0.1, 0.3, 0.4, 0.2])
@@ -26,7 +26,7 @@ def sampled(n_rows=12_000):
     components = random.choice(4, n_rows, p=WEIGHTS)
     levels = (random.random((n_rows, 1)) > CHANCES.cumsum(1)[components]).sum(1)
     values = np.column_stack([random.normal(MEANS[components], DEVIATIONS[components]), levels])
-    return material(table(values, components // 2, (None, None, ("a", "b", "c"))))
+    return training_data(table(values, components // 2, (None, None, ("a", "b", "c"))))
 
 
 def true_mixture(data):
@@ -52,7 +52,7 @@ def test_beliefs_follow_bayes_rule_on_any_part_of_a_row(row):
 
 def test_with_many_rows_em_agrees_with_scikit_learns():
     whole = sampled()
-    data = material(table(whole.train.values[:, :2], whole.train.labels))
+    data = training_data(table(whole.train.values[:, :2], whole.train.labels))
     mixture, means = fitted_by_em(data.problem, data.train)
     deviations = (mixture.columns.scale * mixture.variances.sqrt()).numpy()
     for label, own in enumerate((slice(0, 2), slice(2, 4))):
@@ -83,7 +83,7 @@ def test_outcomes_have_the_chances_of_the_categories_and_keep_the_numbers_means(
 
 @pytest.mark.parametrize(("name", "params", "per_class"), [("cube", {}, 1), ("cube_nm", {"contexts": 3}, 3)])
 def test_validation_rows_choose_the_true_number_of_components(name, params, per_class):
-    data = material(built_in(name, **params), seed=10)
+    data = training_data(built_in(name, **params), seed=10)
     found = fit_mixtures(data.problem, data.train, data.validation, torch.Generator().manual_seed(0))
     assert len({one.mixture.weights.shape for one in found}) > 1
     assert min(found, key=lambda one: one.generative_loss).mixture.weights.shape == (8, per_class)

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from afaray.models.partial_vae import LATENT, Noise, train_partial_vae
 from afaray.problem import stream
 from afaray.problem.predictions import evidence
-from tests.problems import material, table
+from tests.problems import table, training_data
 
 CORRELATION = 0.8
 COLOUR_CHANCES = np.array([[0.7, 0.2, 0.1], [0.1, 0.3, 0.6]])
@@ -41,7 +41,7 @@ def known():
     pair[random.random(n) < 1 / 3, 1] = np.nan
     colours = (random.random((n, 1)) > COLOUR_CHANCES.cumsum(1)[labels]).sum(1)
     values = np.column_stack([pair, random.normal(2 * labels), colours, 5 * (random.random(n) < 0.5)])
-    rows = material(table(values, labels, (None, None, None, ("red", "green", "blue"), None), empty="impute"))
+    rows = training_data(table(values, labels, (None, None, None, ("red", "green", "blue"), None), empty="impute"))
     return rows, trained(rows, 1200)
 
 
@@ -94,7 +94,7 @@ def test_blocked_values_change_no_weight():
     values, labels = random.normal(size=(100, 3)), np.arange(100) % 2
     models = []
     for garbage in (0.0, 1e6):
-        rows = material(table(values, labels))
+        rows = training_data(table(values, labels))
         for part in (rows.train, rows.validation):
             part.available[::2, 1] = False
             part.values[::2, 1] = garbage

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from afaray.models.resnet import ResNet
+from afaray.models.images.resnet import ResNet
 from tests.pictures import backbone, plain_resnet
 
 

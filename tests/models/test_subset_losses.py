@@ -20,6 +20,6 @@ def test_the_losses_are_those_of_the_plain_classifier(monkeypatch, error_costs):
     scores = model.encoder.scores(torch.tensor(values).float()).unflatten(0, (5, 6))
     labels, available = torch.randint(3, (5, 6)), torch.rand(5, 6, problem.n_actions) < 0.7
     groups, subsets = torch.randint(5, (40,)), torch.rand(40, problem.n_actions) < 0.4
-    plain = model.stakes.loss(model.logits(scores[groups], subsets[:, None] & available[groups]), labels[groups])
+    plain = model.task.loss(model.logits(scores[groups], subsets[:, None] & available[groups]), labels[groups])
     found = subset_losses.SubsetLosses(model)(scores, labels, available, groups, subsets)
     assert torch.allclose(found, plain, atol=1e-5)

@@ -12,8 +12,8 @@ import torch
 from afaray.methods.registry import built_in_methods
 from afaray.models import classifier
 from afaray.shards import Shards
-from afaray.sweep.planning import make_plan
-from afaray.sweep.worker import Worker
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.stages.worker import Worker
 from tests.second_device import NAME, SecondDevice
 
 classifier._RECIPES = [replace(classifier._RECIPES[1], base_steps=3)]

@@ -16,8 +16,8 @@ from afaray.problem.devices import on_device
 from afaray.problem.streams import isolated
 from afaray.results.manifest import TRAINED
 from afaray.shards import Shards
-from afaray.sweep.planning import make_plan
-from afaray.sweep.worker import Worker
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.stages.worker import Worker
 from tests.deploy.clinic import TERMS, clinic
 from tests.pictures import TELLING_PATCH, photographs
 from tests.second_device import NAME

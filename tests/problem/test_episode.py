@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afaray.errors import ProtocolError
-from afaray.methods.parts.fixed_order import Ranked
 from afaray.methods.random import RandomPolicy
+from afaray.methods.shared.fixed_order import Ranked
 from afaray.problem import STOP, Budget, Prices, play
 from afaray.problem.predictions import step_grid
 from tests.problems import table

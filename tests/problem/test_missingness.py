@@ -5,7 +5,7 @@ import torch
 from afaray.errors import InputError
 from afaray.methods.stages import View
 from afaray.problem.missingness import MECHANISMS, Missingness, check_supported, draw_blocks
-from afaray.sweep.views import masked_split
+from afaray.sweep.stages.views import masked_split
 from tests.problems import built_in, table
 
 GAUSSIAN = table(np.random.default_rng(0).normal(50, 9, (20_000, 10)), np.arange(20_000) % 2)

@@ -7,8 +7,8 @@ import torch
 from afaray.methods.fitting import fit_method
 from afaray.methods.registry import built_in_methods
 from afaray.problem import Budget
-from afaray.problem.stakes import Stakes
-from tests.problems import material, table
+from afaray.problem.task import Task
+from tests.problems import table, training_data
 
 
 def rare_disease(**options):
@@ -21,19 +21,19 @@ def costly_misses(false_negative, false_positive=1):
 
 
 def test_the_loss_is_proper_and_its_least_value_is_the_entropy():
-    stakes, truth = Stakes(costly_misses(300, 10).problem), torch.tensor([0.9, 0.1])
+    task, truth = Task(costly_misses(300, 10).problem), torch.tensor([0.9, 0.1])
     beliefs = torch.linspace(0.01, 0.99, 99)
     logits = torch.stack([1 - beliefs, beliefs], 1).log()
-    expected = sum(chance * stakes.loss(logits, torch.tensor(label)) for label, chance in enumerate(truth))
+    expected = sum(chance * task.loss(logits, torch.tensor(label)) for label, chance in enumerate(truth))
     assert beliefs[expected.argmin()] == pytest.approx(0.1)
     by_hand = -0.9 * math.log(0.9 / 3.9) - 3 * math.log(3 / 3.9)
-    assert expected.min() == pytest.approx(by_hand) and stakes.entropy(truth) == pytest.approx(by_hand)
+    assert expected.min() == pytest.approx(by_hand) and task.entropy(truth) == pytest.approx(by_hand)
 
 
 def test_equal_error_costs_give_plain_cross_entropy():
     logits, labels = torch.tensor([[0.3, -1.0], [2.0, 0.5]]), torch.tensor([1, 0])
     plain = torch.nn.functional.cross_entropy(logits, labels, reduction="none")
-    assert torch.equal(Stakes(costly_misses(7, 7).problem).loss(logits, labels), plain)
+    assert torch.equal(Task(costly_misses(7, 7).problem).loss(logits, labels), plain)
 
 
 @pytest.mark.usefixtures("short_classifier_training")
@@ -43,6 +43,6 @@ def test_costly_misses_make_a_test_worth_its_price(name):
     kind, budget, bought = built_in_methods()[name], Budget(alpha=0.2), []
     for dataset in (rare_disease(), costly_misses(30)):
         method = kind(**({"steps": 80} if "steps" in kind.Settings.model_fields else {}))
-        played = fit_method(method, material(dataset), budget).play(dataset.split(0).test, budget)
+        played = fit_method(method, training_data(dataset), budget).play(dataset.split(0).test, budget)
         bought.append(float((played.actions == 0).any(1).float().mean()))
     assert bought == [0, 1]

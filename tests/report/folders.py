@@ -10,7 +10,7 @@ import pyarrow as pa
 
 import afaray
 from afaray.report import Study
-from afaray.results.files import Shelf, from_rows
+from afaray.results.files import TableFolder, from_rows
 from afaray.results.manifest import RESOLVED_SPEC, write_manifest
 from afaray.results.schema import SCHEMAS
 
@@ -51,7 +51,7 @@ class Made:
         return Study(afaray.load(self.write(folder)), **choices)
 
     def write(self, folder):
-        shelf, cells, failures, random = Shelf(folder), [], [], np.random.default_rng(0)
+        table_folder, cells, failures, random = TableFolder(folder), [], [], np.random.default_rng(0)
         settings = [(budget, None, "none", 0.0) for budget in self.budgets]
         settings += [(None, alpha, "none", 0.0) for alpha in self.alphas]
         settings += [(self.budgets[1], None, *condition) for condition in self.missingness]
@@ -74,16 +74,18 @@ class Made:
                 cells.append(cell)
         for batch, start in enumerate(range(0, len(cells), _CELLS_PER_FILE), 1):
             some = cells[start : start + _CELLS_PER_FILE]
-            shelf.write("steps", batch, self._steps(some))
-            shelf.write("curves", batch, from_rows("curves", [row for cell in some for row in self._curve(cell)]))
-            shelf.write("cells", batch, from_rows("cells", some))
+            table_folder.write("steps", batch, self._steps(some))
+            table_folder.write(
+                "curves", batch, from_rows("curves", [row for cell in some for row in self._curve(cell)])
+            )
+            table_folder.write("cells", batch, from_rows("cells", some))
         stages = dict.fromkeys(stage for cell in cells for stage in cell["stage_ids"])
         rows = [
             {"stage_id": stage, "seconds": 2.0, "core": ["a", "b"] if "fact" in stage else None} for stage in stages
         ]
-        shelf.write("stages", 1, from_rows("stages", rows))
-        shelf.write("failures", 1, from_rows("failures", failures))
-        shelf.write("datasets", 1, from_rows("datasets", [self._dataset(label) for label in self.datasets]))
+        table_folder.write("stages", 1, from_rows("stages", rows))
+        table_folder.write("failures", 1, from_rows("failures", failures))
+        table_folder.write("datasets", 1, from_rows("datasets", [self._dataset(label) for label in self.datasets]))
         spec = {kind: [{"label": label} for label in getattr(self, kind)] for kind in ("datasets", "methods")}
         (folder / RESOLVED_SPEC).write_text(json.dumps(spec | ({"parts": self.parts} if self.parts else {}), indent=1))
         write_manifest(folder, {"n_cells": n_cells, "versions": {"torch": "2.13.0"}})

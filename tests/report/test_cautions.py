@@ -26,7 +26,7 @@ def command(*arguments):
 
 def run(monkeypatch, folder):
     """What `afaray run` prints when its sweep has given these results."""
-    monkeypatch.setattr("afaray.sweep.running.run_sweep", lambda *_: (afaray.load(folder), 0))
+    monkeypatch.setattr("afaray.sweep.run.run_sweep", lambda *_: (afaray.load(folder), 0))
     return command("run")
 
 

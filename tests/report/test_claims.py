@@ -9,7 +9,7 @@ import pytest
 
 import afaray
 from afaray import report
-from afaray.results.files import Shelf, from_rows
+from afaray.results.files import TableFolder, from_rows
 from afaray.results.manifest import RESOLVED_SPEC, write_manifest
 from afaray.results.statistics import Estimate
 from analysis.claims import f_act, questions, thesis
@@ -48,7 +48,7 @@ def test_a_claim_about_every_case_is_decided_by_the_worst_and_one_about_some_by_
 
 def with_scores(folder, score, context=lambda cell: 0):
     """The committed cells' coordinates, with other scores. A seed moves all methods by more than they differ."""
-    real, shelf = afaray.load(EXCERPT), Shelf(folder)
+    real, table_folder = afaray.load(EXCERPT), TableFolder(folder)
     cells = real.cells.drop_duplicates(
         ["dataset", "method", "budget", "alpha", "missing_rate", "mechanism", "missing_unit"]
     )
@@ -57,8 +57,8 @@ def with_scores(folder, score, context=lambda cell: 0):
     noise = np.random.default_rng(0).normal(0, 0.0005, len(cells))
     values = [score(cell) for cell in cells.itertuples()] * (1 + 0.1 * (cells.seed - 1)) + noise
     cells = cells.assign(**dict.fromkeys(("accuracy", "f1_weighted", "own_f1_weighted", "val_own_f1_weighted"), values))
-    shelf.write("cells", 1, from_rows("cells", cells.replace({np.nan: None}).to_dict("records")))
-    shelf.write("datasets", 1, Shelf(EXCERPT).read("datasets", 1))
+    table_folder.write("cells", 1, from_rows("cells", cells.replace({np.nan: None}).to_dict("records")))
+    table_folder.write("datasets", 1, TableFolder(EXCERPT).read("datasets", 1))
     shares = [context(cell) for cell in cells.itertuples()]
     cells[["cell_id"]].assign(context_first=shares, context_ever=shares).to_csv(folder / CONTEXT_FILE, index=False)
     write_manifest(folder, {})

@@ -120,10 +120,10 @@ def test_new_cases_with_a_rare_class_that_is_told_apart_well():
         chance = stats.logistic.cdf(3 * random.normal(3 * labels, 1) - 6.9)
         return labels, np.column_stack([1 - chance, chance])
 
-    random, stakes = np.random.default_rng(0), {"positive": 1, "error_costs": np.array([[0, 1], [10, 0]])}
+    random, task = np.random.default_rng(0), {"positive": 1, "error_costs": np.array([[0, 1], [10, 0]])}
     labels, chances = draw(random, 200_000)
-    truth = metrics.scores(labels, chances[:, None], chances.argmax(1)[:, None], **stakes)
+    truth = metrics.scores(labels, chances[:, None], chances.argmax(1)[:, None], **task)
     tables = (draw(random, 120) for _ in range(60))
-    found = [for_new_cases(y, p.argmax(1), 2, probabilities=p, resamples=100, **stakes) for y, p in tables]
+    found = [for_new_cases(y, p.argmax(1), 2, probabilities=p, resamples=100, **task) for y, p in tables]
     covered = {name: np.mean([each[name].low <= truth[name][0] <= each[name].high for each in found]) for name in truth}
     assert min(covered.values()) >= 0.9, covered

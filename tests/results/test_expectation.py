@@ -7,7 +7,7 @@ from scipy import stats
 
 import afaray
 from afaray.results.expectation import Expectation, expected
-from afaray.results.files import Shelf, from_rows
+from afaray.results.files import TableFolder, from_rows
 from afaray.results.manifest import write_manifest
 from afaray.results.new_cases import for_new_cases
 from afaray.results.recommendation import recommend
@@ -36,10 +36,12 @@ def sweep_of_noise(folder, n_tables):
     columns |= {"cell_id": np.repeat([cell["cell_id"] for cell in cells], N_TEST), "row": row, "step": row * 0}
     columns |= {"total_cost": np.ones(len(row)), "action": pa.nulls(len(row)), "probabilities": pa.nulls(len(row))}
     facts = {"metric": "accuracy", "prices": [1.0, 1.0], "classes": CLASSES}
-    shelf = Shelf(folder)
-    shelf.write("steps", 1, pa.table(columns).select(SCHEMAS["steps"].names))
-    shelf.write("cells", 1, from_rows("cells", cells))
-    shelf.write("datasets", 1, from_rows("datasets", [facts | {"dataset": str(table)} for table in range(n_tables)]))
+    table_folder = TableFolder(folder)
+    table_folder.write("steps", 1, pa.table(columns).select(SCHEMAS["steps"].names))
+    table_folder.write("cells", 1, from_rows("cells", cells))
+    table_folder.write(
+        "datasets", 1, from_rows("datasets", [facts | {"dataset": str(table)} for table in range(n_tables)])
+    )
     write_manifest(folder, {})
     return afaray.load(folder)
 

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import afaray
-from afaray.results.files import Shelf, from_rows
+from afaray.results.files import TableFolder, from_rows
 from afaray.results.manifest import write_manifest
 from afaray.results.schema import SCHEMAS
 from afaray.results.store import Store
@@ -54,7 +54,7 @@ def test_every_table_opens_in_pandas_with_its_columns_even_when_empty(folder):
 
 
 def test_rows_of_unfinished_cells_are_ignored_and_then_removed(folder):
-    Shelf(folder).write("steps", 99, finished("z", "Z")["steps"])
+    TableFolder(folder).write("steps", 99, finished("z", "Z")["steps"])
     assert set(afaray.load(folder).steps().cell_id) == set("abc")
     Store(folder).mirror_cells(wanted(a="A", b="B", c="C", z="Z"))
     assert contents(folder) == [("a", "A"), ("b", "B"), ("c", "C")]
@@ -93,7 +93,7 @@ def test_a_kill_at_any_point_of_a_move_loses_and_doubles_nothing(folder, monkeyp
         countdown = itertools.count(n_operations, -1)
         with monkeypatch.context() as patch:
             for name in ("write", "remove"):
-                patch.setattr(Shelf, name, dying_after(getattr(Shelf, name), countdown))
+                patch.setattr(TableFolder, name, dying_after(getattr(TableFolder, name), countdown))
             try:
                 Store(copy).mirror_cells(target)
                 break
@@ -121,7 +121,7 @@ def flip_a_bit_of_a_value(path):
     ("table", "damage"), [("steps", cut_short), ("steps", flip_a_bit_of_a_value), ("cells", flip_a_bit_of_a_value)]
 )
 def test_a_damaged_batch_is_named_when_read_and_set_aside_by_the_next_run(folder, table, damage):
-    damage(path := Shelf(folder).path(table, 2))
+    damage(path := TableFolder(folder).path(table, 2))
     with pytest.raises(afaray.InputError, match=f"{path} is missing or damaged"):
         afaray.load(folder).steps()
     Store(folder).mirror_cells(wanted(a="A", b="B", c="C"))

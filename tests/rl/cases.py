@@ -8,7 +8,7 @@ from afaray.methods.state import pack
 from afaray.problem import Budget, stream
 from afaray.rl.environment import Environment
 from afaray.shards import Shards
-from tests.problems import material, table
+from tests.problems import table, training_data
 
 DECOY, CONTEXT, FIRST, SECOND = range(4)
 
@@ -43,7 +43,7 @@ def optimal_share(method):
     """The share of test rows on which `method` buys the context and then the bit that it points to."""
     dataset, budget = signpost(), Budget(2.0)
     rows = dataset.split(0).test
-    actions = fit_quickly(method, material(dataset), budget).play(rows, budget).actions
+    actions = fit_quickly(method, training_data(dataset), budget).play(rows, budget).actions
     optimal = torch.stack([torch.full((len(rows),), CONTEXT), FIRST + rows.values[:, CONTEXT].long() // 2], 1)
     return float((actions == optimal).all(1).float().mean()) if actions.shape == optimal.shape else 0.0
 
@@ -58,7 +58,9 @@ def noisy_copies(n_rows=500, **options):
 def spends(method, alphas):
     dataset = noisy_copies()
     budgets = [Budget(None, alpha) for alpha in alphas]
-    played = [fit_quickly(method, material(dataset), budget).play(dataset.split(0).test, budget) for budget in budgets]
+    played = [
+        fit_quickly(method, training_data(dataset), budget).play(dataset.split(0).test, budget) for budget in budgets
+    ]
     return [float(trajectories.total_costs[:, -1].mean()) for trajectories in played]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from afaray.methods.fitting import Material, train_stage
+from afaray.methods.fitting import TrainingData, train_stage
 from afaray.methods.jafa import Jafa
 from afaray.methods.odin_mb import OdinMb
 from afaray.methods.odin_mf import OdinMf
@@ -18,7 +18,7 @@ from afaray.problem import Budget, stream
 from afaray.problem.predictions import evidence
 from afaray.rl.environment import Environment
 from afaray.shards import Shards
-from tests.problems import material, table
+from tests.problems import table, training_data
 from tests.rl.cases import fit_quickly, noisy_copies
 
 TINY = {"steps": 6, "batch_size": 32}
@@ -89,7 +89,7 @@ def test_the_short_way_through_the_learner_gives_the_weights_of_rllibs_own(cls, 
         batch = MultiAgentBatch({DEFAULT_MODULE_ID: SampleBatch(columns)}, len(columns[algorithm.LEGAL]))
         learner.update(batch=batch, timesteps={NUM_ENV_STEPS_SAMPLED_LIFETIME: clock})
 
-    method, rows, budget = cls(steps=30, batch_size=32), material(noisy_copies()), Budget(3.0, 0.05)
+    method, rows, budget = cls(steps=30, batch_size=32), training_data(noisy_copies()), Budget(3.0, 0.05)
     fitted = fit_quickly(method, rows, budget)
     _, short = train_stage(method, rows, budget, fitted.pretrained, Shards())
     monkeypatch.setattr(algorithm.AdamWLearner, "step", whole_update)
@@ -101,7 +101,7 @@ def test_the_short_way_through_the_learner_gives_the_weights_of_rllibs_own(cls, 
 
 @each_algorithm
 def test_the_weights_that_validate_best_are_kept(cls):
-    method, rows, budget = cls(steps=20, batch_size=32, learning_rate=0.03), material(noisy_copies()), Budget(2.0)
+    method, rows, budget = cls(steps=20, batch_size=32, learning_rate=0.03), training_data(noisy_copies()), Budget(2.0)
     fitted = fit_quickly(method, rows, budget)
     _, notes = train_stage(method, rows, budget, fitted.pretrained, Shards())
     steps, losses = zip(*notes.curves["validation_loss"], strict=True)
@@ -114,7 +114,7 @@ def test_the_weights_that_validate_best_are_kept(cls):
 
 @each_algorithm
 def test_trained_under_a_hard_budget_it_stops_at_the_length_that_suits_alpha(cls):
-    fitted = fit_quickly(cls(steps=60, batch_size=32), material(noisy_copies()), Budget(4.0))
+    fitted = fit_quickly(cls(steps=60, batch_size=32), training_data(noisy_copies()), Budget(4.0))
     rows = noisy_copies().split(0).test
     lengths = [int(fitted.play(rows, Budget(None, alpha)).lengths.unique()) for alpha in np.linspace(0, 0.5, 51)]
     assert lengths == sorted(lengths, reverse=True)
@@ -125,7 +125,7 @@ def test_trained_under_a_hard_budget_it_stops_at_the_length_that_suits_alpha(cls
 
 @each_algorithm
 def test_trained_under_a_soft_budget_it_stops_as_it_learnt_unless_it_may_not(cls):
-    fitted = fit_quickly(cls(steps=80, batch_size=64), material(noisy_copies()), Budget(None, 5.0))
+    fitted = fit_quickly(cls(steps=80, batch_size=64), training_data(noisy_copies()), Budget(None, 5.0))
     rows = noisy_copies().split(0).test
     assert fitted.play(rows, Budget(None, 0.0)).lengths.unique().tolist() == [0]
     assert fitted.play(rows, Budget(3.0)).lengths.unique().tolist() == [3]
@@ -135,7 +135,7 @@ def test_trained_under_a_soft_budget_it_stops_as_it_learnt_unless_it_may_not(cls
 def test_a_change_of_currency_changes_no_weight(cls):
     def trained(rate):
         dataset = noisy_copies(costs={"x0": 0.7 * rate, "x1": 2.9 * rate}, default_cost=1.3 * rate)
-        return fit_quickly(cls(**TINY), material(dataset), Budget(4.6 * rate, 0.05 / rate)).trained
+        return fit_quickly(cls(**TINY), training_data(dataset), Budget(4.6 * rate, 0.05 / rate)).trained
 
     assert trained(1.0) == trained(137.3)
 
@@ -160,7 +160,7 @@ def test_untidy_rows_with_blocked_actions_train_and_play(cls, rate, budget):
         blocks[:5] = blocks[:, 2] = True
         return rows.block(blocks, problem.unmasker)
 
-    fitted = fit_quickly(cls(**TINY), Material(problem, blocked(split.train), blocked(split.validation), 0), budget)
+    fitted = fit_quickly(cls(**TINY), TrainingData(problem, blocked(split.train), blocked(split.validation), 0), budget)
     agent = fitted.method.trained_agent(fitted.context(budget))
     assert all(weights.isfinite().all() for weights in agent.state_dict().values())
     assert agent.probabilities(evidence(problem, split.test.values, split.test.available)).isfinite().all()

@@ -9,7 +9,7 @@ import torch
 from sklearn.metrics import f1_score
 
 from afaray.problem.decisions import choose_class_weights
-from afaray.sweep.planning import make_plan
+from afaray.sweep.plan.grid import make_plan
 from tests.sweeps import computed
 
 pytestmark = pytest.mark.usefixtures("short_classifier_training")

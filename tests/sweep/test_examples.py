@@ -6,7 +6,7 @@ from safetensors.numpy import save_file
 
 from afaray.data.builtin import BUILT_IN
 from afaray.methods.registry import built_in_methods
-from afaray.sweep.planning import make_plan
+from afaray.sweep.plan.grid import make_plan
 from tests.pictures import backbone
 from tests.sweeps import ROOT
 

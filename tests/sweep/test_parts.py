@@ -1,7 +1,7 @@
 import pytest
 
 from afaray.errors import InputError
-from afaray.sweep.planning import make_plan
+from afaray.sweep.plan.grid import make_plan
 
 SPEC = {
     "datasets": ["cube", {"name": "cube_nm", "budgets": [7]}],

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from afaray.errors import InputError
-from afaray.sweep.planning import make_plan
-from afaray.sweep.selection import select
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.plan.select import select
 
 BASE = {"datasets": ["cube"], "methods": ["random"], "seeds": 1}
 

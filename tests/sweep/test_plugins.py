@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from afaray.errors import InputError
-from afaray.sweep.planning import make_plan
+from afaray.sweep.plan.grid import make_plan
 
 METHOD = """
 import afaray

@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from afaray.sweep.allotment import allotted
+from afaray.sweep.engine.allotment import allotted
 from tests.sweeps import TIMEOUT
 
 SCRIPT = """
@@ -14,7 +14,7 @@ import subprocess
 import sys
 import ray
 import afaray
-from afaray.sweep.ray_session import ray_session
+from afaray.sweep.engine.session import ray_session
 
 def answer():
     return ray.get(ray.remote(lambda: 42).remote())
@@ -43,7 +43,7 @@ ALLOTTED = """
 import os
 import sys
 import ray
-from afaray.sweep.ray_session import ray_session
+from afaray.sweep.engine.session import ray_session
 
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 with ray_session():

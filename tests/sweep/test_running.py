@@ -11,8 +11,8 @@ from sklearn import metrics
 
 import afaray
 from afaray.results.schema import SCHEMAS
-from afaray.sweep import views
-from afaray.sweep.planning import make_plan
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.stages import views
 from tests.sweeps import assert_same_rows, command, computed
 
 N_ROWS = 1400  # more than one chunk of test rows, and of training rows
@@ -143,7 +143,7 @@ def test_the_summary_is_the_mean_and_interval_over_seeds(results):
 
 
 def test_editing_the_spec_back_and_forth_recomputes_nothing(home, results, tmp_path, monkeypatch, capsys):
-    monkeypatch.delattr("afaray.sweep.running.execute")
+    monkeypatch.delattr("afaray.sweep.run.execute")
     out = shutil.copytree(results.folder, tmp_path / "out")
     fewer = afaray.run(spec_for(home, methods=[{"name": "random", "label": "dice"}], seeds=1), out=out)
     assert set(fewer.cells.method) == {"dice"} and len(fewer.cells) == 6
@@ -159,7 +159,7 @@ def test_test_rows_only_score(home, results, monkeypatch):
         masked.split.test.labels.copy_(1 - masked.split.test.labels)
         return masked
 
-    monkeypatch.setattr("afaray.sweep.worker.masked_split", spoiled)
+    monkeypatch.setattr("afaray.sweep.stages.worker.masked_split", spoiled)
     methods = [spec_for(home)["methods"][2]]
     plan = make_plan(spec_for(home, methods=methods, budgets=[], alphas=[], seeds=1))
     cell, _ = computed(plan.datasets[0].dataset, plan.cells[0])

@@ -5,9 +5,9 @@ import pytest
 
 from afaray.results.store import Store
 from afaray.shards import Shards
-from afaray.sweep import scoring
-from afaray.sweep.planning import make_plan
-from afaray.sweep.worker import Worker
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.stages import tables as scoring
+from afaray.sweep.stages.worker import Worker
 
 
 @pytest.mark.usefixtures("short_classifier_training")

@@ -1,6 +1,6 @@
 import pytest
 
-from afaray.sweep.targets import nearest_alpha, search_alpha, target_met
+from afaray.sweep.stages.choose import nearest_alpha, search_alpha, target_met
 
 
 @pytest.mark.parametrize("scale", [1e-7, 1e-2, 1.0, 1e3])

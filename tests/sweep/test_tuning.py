@@ -5,9 +5,9 @@ import pytest
 
 from afaray.errors import InputError
 from afaray.methods.registry import built_in_methods
-from afaray.sweep.planning import make_plan
-from afaray.sweep.tuning import candidate_params
-from afaray.sweep.views import masked_split
+from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.spec.variants import candidate_params
+from afaray.sweep.stages.views import masked_split
 from tests.sweeps import computed
 
 DATA = {"name": "cube", "params": {"train_rows": 300, "validation_rows": 200, "test_rows": 100}}

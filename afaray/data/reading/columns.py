@@ -95,11 +95,11 @@ def merge_notes(name: str, merged: list[tuple[str, str]]) -> list[str]:
 
 
 class ColumnReader:
-    """`habits` decide what neither the file nor the `dialect` does: they are those of an earlier file."""
+    """`table_format` decide what neither the file nor the `dialect` does: they are those of an earlier file."""
 
-    def __init__(self, sheet: Sheet, dialect: Dialect, habits: Dialect | None = None) -> None:
-        self._sheet, self._dialect, self._habits = sheet, dialect, habits or Dialect()
-        self._later, self._first_edition = habits is not None, dialect.is_first_edition
+    def __init__(self, sheet: Sheet, dialect: Dialect, table_format: Dialect | None = None) -> None:
+        self._sheet, self._dialect, self._table_format = sheet, dialect, table_format or Dialect()
+        self._later, self._first_edition = table_format is not None, dialect.is_first_edition
         self._verbatim = {sheet.names.own(name) for name in dialect.verbatim}
         self._empty_numbers = [float(text) for text in dialect.empty_values if re.fullmatch(r"-?\d+(\.\d+)?", text)]
         self.day_first = dialect.day_first
@@ -263,7 +263,7 @@ class ColumnReader:
     def _mark(self, name: str, texts: Texts, numbers: Numbers) -> str:
         if not numbers.ambiguous.any():
             return "."
-        proved = numbers.marks(self._dialect.decimal or self._habits.decimal)
+        proved = numbers.marks(self._dialect.decimal or self._table_format.decimal)
         mark = (self._dialect.decimal if len(proved) > 1 else next(iter(proved))) if proved else self.decimal
         if mark is None:
             fix = "Write it with four decimals." if self._later else """Set 'decimal' to "." or ","."""
@@ -282,8 +282,10 @@ class ColumnReader:
         for cells in itertools.islice(marked, _COLUMNS_TO_GUESS_BY):
             head = Texts.of(cells).without(EMPTY_AMONG_NUMBERS).distinct
             if (numbers := read_numbers(head.tolist(), measured=not self._first_edition)).found.sum() > 0.9 * len(head):
-                proved |= numbers.marks(self._habits.decimal)
-        likely = proved if len(proved) == 1 else {mark for mark in (self._habits.decimal, self._sheet.decimal) if mark}
+                proved |= numbers.marks(self._table_format.decimal)
+        likely = (
+            proved if len(proved) == 1 else {mark for mark in (self._table_format.decimal, self._sheet.decimal) if mark}
+        )
         return "," if likely == {","} else "." if likely == {"."} else None
 
     def _dates(self, name: str, texts: Texts) -> Column:
@@ -295,7 +297,7 @@ class ColumnReader:
             )
             raise self._sheet.fault(name, texts.spread(by_month, False), problem)
         shown = True if by_day.any() else False if by_month.any() else None
-        orders = (shown, self._dialect.day_first, self._habits.day_first, day_is_safe or None)
+        orders = (shown, self._dialect.day_first, self._table_format.day_first, day_is_safe or None)
         day_first = next((order for order in orders if order is not None), None)
         if day_first is None:
             fix = "Write dates as 2024-01-31." if self._later else "Set 'day_first', or list the column under 'drop'."

@@ -44,7 +44,7 @@ class Dialect(Keys):
         return self.edition == FIRST_EDITION
 
 
-class Habits(Dialect):
+class TableFormat(Dialect):
     """How a table was read, so that later ones are read alike."""
 
     target: str | None = None

@@ -37,18 +37,18 @@ class Text:
 
 
 def open_sheet(
-    path: Path, hints: Collection[str], dialect: Dialect | None = None, habits: Dialect | None = None
+    path: Path, hints: Collection[str], dialect: Dialect | None = None, table_format: Dialect | None = None
 ) -> Sheet:
-    """`hints` are names that its header may hold. `habits` are those of an earlier file, and hold where they fit."""
-    name, dialect, habits = str(path), dialect or Dialect(), habits or Dialect()
-    content = read_unpacked(path, limits.MOST_BYTES, "table", dialect.sheet, habits.sheet)
+    """`hints` are names that its header may hold. `table_format` are those of an earlier file, and hold where they fit."""
+    name, dialect, table_format = str(path), dialect or Dialect(), table_format or Dialect()
+    content = read_unpacked(path, limits.MOST_BYTES, "table", dialect.sheet, table_format.sheet)
     if is_parquet(content):
         return read_parquet(content, name, dialect)
     if content.startswith(b"ARROW1"):
         return read_arrow(content, name)
     if is_workbook(content):
-        return read_workbook(content, name, hints, dialect.sheet, habits.sheet)
-    text = text_of(content, name, dialect.encoding, habits.encoding)
+        return read_workbook(content, name, hints, dialect.sheet, table_format.sheet)
+    text = text_of(content, name, dialect.encoding, table_format.encoding)
     content = text.content
     if content[:100].lstrip().startswith((b'{"', b"[{", b"[\n", b"{\n", b"<!", b"<?xml", b"<html")):
         raise InputError(f"{name} holds JSON, XML or HTML. Save it as {FORMATS}.")

@@ -13,7 +13,7 @@ from afaray.methods.panels.search import Order, totals
 from afaray.methods.panels.stopping import Stopping
 from afaray.problem import STOP, Evidence, Observation, Problem
 from afaray.problem.budget import within
-from afaray.problem.stakes import Stakes
+from afaray.problem.task import Task
 
 _EVERY_LENGTH_UP_TO = 8
 _GROWTH = 1.3
@@ -32,19 +32,19 @@ def fit_ladder(
     context: TrainingContext, coding: Coding, order: Order, lengths: Sequence[int], learn: Callable[[Lesson], Member]
 ) -> State:
     """With what the validation rows doubt, lose and spend at each rung."""
-    problem, stakes, actions = context.problem, Stakes(context.problem), torch.tensor(order, dtype=torch.int64)
+    problem, task, actions = context.problem, Task(context.problem), torch.tensor(order, dtype=torch.int64)
     places, rows = _places(problem, actions), context.validation.first(MOST_WALKS)
     fitted = [learn(Lesson.of(context, coding, (places < length).nonzero()[:, 0])) for length in lengths]
     logits = torch.stack([answer[: len(rows)] for _, answer in fitted], 1)
     paid = totals(problem, order).diff() * (rows.available & ~rows.given)[:, actions]
-    losses = stakes.loss(logits, rows.labels[:, None])
+    losses = task.loss(logits, rows.labels[:, None])
     context.notes.ranking = [problem.actions[action] for action in order]
     context.notes.curves["validation_loss"] = list(zip(lengths, losses.mean(0).tolist(), strict=True))
     return {
         "order": actions,
         "lengths": torch.tensor(lengths),
         "models": [state for state, _ in fitted],
-        "doubts": stakes.entropy(logits.exp()),
+        "doubts": task.entropy(logits.exp()),
         "losses": losses,
         "costs": problem.prices.in_means(torch.nn.functional.pad(paid.cumsum(1), (1, 0))[:, list(lengths)]),
     }
@@ -106,7 +106,7 @@ class WhileInDoubt:
     """Climbs from rung to rung for as long as the next is worth its price to the row."""
 
     def __init__(self, ladder: Ladder, n_rungs: int, rate: float) -> None:
-        self._ladder, self._stakes, self._lengths = ladder, Stakes(ladder.problem), ladder.lengths[:n_rungs]
+        self._ladder, self._task, self._lengths = ladder, Task(ladder.problem), ladder.lengths[:n_rungs]
         self._order = ladder.order[: int(self._lengths[-1])]
         self._stopping = Stopping(ladder.state["doubts"][:, :n_rungs], ladder.state["costs"][:, :n_rungs], rate)
 
@@ -117,7 +117,7 @@ class WhileInDoubt:
         places = legal.int().argmax(1)
         rungs = torch.searchsorted(lengths, places, right=True) - 1
         # Between two rungs the doubt stays and the price falls, so a row that has set out goes on.
-        doubts = self._stakes.entropy(self._ladder.at(rungs, observation.values, places))
+        doubts = self._task.entropy(self._ladder.at(rungs, observation.values, places))
         wanted = legal & (torch.arange(len(self._order)) < lengths[rungs + 1, None])
         prices = self._ladder.problem.prices.in_means((observation.prices[:, self._order] * wanted).sum(1))
         return self._order[places].where(legal.any(1) & self._stopping.goes_on(rungs, doubts, prices), STOP)

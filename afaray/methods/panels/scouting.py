@@ -12,7 +12,7 @@ from afaray.methods.contexts import TrainingContext
 from afaray.methods.panels.coding import Coding
 from afaray.methods.panels.learners import Boosting, Sample, fit_linear, linear_logits
 from afaray.problem import Problem, Rows
-from afaray.problem.stakes import Stakes
+from afaray.problem.task import Task
 
 TREES, LINEAR = "trees", "linear"
 _FOLDS = 3
@@ -53,7 +53,7 @@ class Scout:
     def __init__(self, context: TrainingContext) -> None:
         problem, train, generator = context.problem, context.train, context.generator
         coding = Coding.of(problem, train.values)
-        self.problem, self.coding, self._stakes = problem, coding, Stakes(problem)
+        self.problem, self.coding, self._task = problem, coding, Task(problem)
         self.usable = problem.unmasker.count(~train.values.isnan()).any(0)
         n_fitted = _rows_to_fit(problem, train)
         rows = train.take(torch.randperm(len(train), generator=generator)[: _FOLDS * n_fitted])
@@ -71,7 +71,7 @@ class Scout:
 
     def trial(self, actions: Sequence[int], learners: Sequence[str] = (TREES, LINEAR)) -> Trial:
         answers = {learner: self._answer(frozenset(actions), learner) for learner in learners}
-        losses = {learner: self._stakes.loss(logits, self._held.labels) for learner, logits in answers.items()}
+        losses = {learner: self._task.loss(logits, self._held.labels) for learner, logits in answers.items()}
         means = {learner: float(each.mean()) for learner, each in losses.items()}
         best = min(means, key=means.__getitem__)
         return Trial(answers[best], losses[best], means)
@@ -84,7 +84,7 @@ class Scout:
         gram = (basis.T @ basis).double()
         gram += torch.diag(1 + 1e-4 * gram.diag())
         news = inputs - basis @ torch.linalg.solve(gram, (basis.T @ inputs).double()).float()
-        chances, weights = self._stakes.tilted(trial.logits.exp()), self._stakes.weights[labels, None]
+        chances, weights = self._task.tilted(trial.logits.exp()), self._task.weights[labels, None]
         slopes = weights * (torch.eye(self.problem.n_classes)[labels] - chances)
         curvatures, squares = weights * chances * (1 - chances), news.square()
 
@@ -157,7 +157,7 @@ class Scout:
         best, best_loss = torch.empty(0), math.inf
         for _ in range(_MOST_STRIDES):
             logits = torch.cat([fold.grow(_STRIDE) for fold in folds])
-            loss, last_loss = float(self._stakes.loss(logits, self._held.labels).mean()), best_loss
+            loss, last_loss = float(self._task.loss(logits, self._held.labels).mean()), best_loss
             if loss < best_loss:
                 best, best_loss = logits, loss
             if loss > 0.985 * last_loss:

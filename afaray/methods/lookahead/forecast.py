@@ -1,0 +1,47 @@
+"""What one more purchase would tell about the class, in expectation over a mixture's outcomes."""
+
+import torch
+from torch import Tensor
+
+from afaray.methods.lookahead.outcomes import Outcomes
+from afaray.models.classifier import MaskedClassifier
+from afaray.models.mixture.model import Mixture
+from afaray.models.one_more import OneMore
+from afaray.problem import Observation, Problem
+from afaray.problem.task import Task
+
+_SMALLEST = 1e-12
+
+
+class Forecast:
+    def __init__(self, problem: Problem, mixture: Mixture, outcomes: Outcomes, classifier: MaskedClassifier) -> None:
+        self._mixture, self._outcomes, self._encoder = mixture, outcomes, classifier.encoder
+        self._task, self._one_more = Task(problem).weights[:, None, None, None], OneMore.of(classifier)
+        everything = torch.ones(problem.n_actions, dtype=torch.bool)
+        self._offered = classifier.encoder.masked(classifier.encoder.scores(outcomes.examples), everything)
+
+    def gains(self, observation: Observation) -> tuple[Tensor, Tensor]:
+        """Twice [rows, actions]: each legal action's information in nats, by the classifier and by the mixture.
+
+        The first trusts the mixture only for the chances of the outcomes.
+        """
+        outcomes, held = self._outcomes, self._encoder(observation)
+        joint = outcomes.joint(self._mixture.belief(observation.values).T.clamp(min=_SMALLEST))
+        by_classifier, by_mixture = torch.zeros(2, *observation.legal.shape[::-1])
+        for count in outcomes.counts[outcomes.counts > 1].unique().tolist():
+            offered = self._offered[:count].expand(len(held), -1, -1)
+            wanted = observation.legal.any(0) & (outcomes.counts == count)
+            for actions, logits in self._one_more.logits(held, offered, wanted):
+                # Both are [classes, actions, outcomes, rows].
+                modelled = joint[:, outcomes.starts[actions, None] + torch.arange(count)]
+                predicted = logits.permute(3, 0, 2, 1).contiguous().softmax(0).clamp(min=_SMALLEST)
+                by_classifier[actions] = _information(self._task * modelled.sum(0) * predicted)
+                by_mixture[actions] = _information(self._task * modelled)
+        return by_classifier.T, by_mixture.T
+
+
+def _information(joint: Tensor) -> Tensor:
+    """[actions, rows]: the mutual information of class and outcome, from [classes, actions, outcomes, rows]."""
+    by_class = joint.sum(2, keepdim=True)
+    lift = (joint / joint.sum(0)) / (by_class / by_class.sum(0))
+    return (joint * lift.log()).sum((0, 2)).clamp(min=0)

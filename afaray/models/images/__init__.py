@@ -1,0 +1,1 @@
+"""Networks that read patches of photographs."""

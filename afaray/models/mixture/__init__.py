@@ -1,0 +1,1 @@
+"""A mixture model of the rows and their classes."""

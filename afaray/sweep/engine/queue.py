@@ -1,0 +1,86 @@
+"""Decides which cell may start. A cell starts only when each of its stages exists or is its own to compute."""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from afaray.methods.stages import Stage
+from afaray.sweep.plan.cells import Cell
+from afaray.sweep.spec.schema import Resources
+
+
+@dataclass(frozen=True)
+class Failure:
+    stage: str
+    error: str
+    traceback: str = ""
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Broken:
+    """A stage that failed. The cells that need it fail too, without trying it again."""
+
+    stage_id: str
+    failure: Failure
+    timeout: float = math.inf
+    """If it ran out of time, cells that allow more still try."""
+
+
+class CellQueue:
+    def __init__(self, cells: Iterable[Cell], stored: Iterable[str]) -> None:
+        # One queue for each size, so that cells that wait for a GPU hold up no others.
+        self._ready: dict[Resources, deque[Cell]] = defaultdict(deque)
+        for cell in cells:
+            self._ready[cell.resources].append(cell)
+        self._stored = set(stored)
+        self._owners: dict[str, Cell] = {}
+        self._parked: dict[str, list[Cell]] = defaultdict(list)
+        self._broken: dict[str, Broken] = {}
+        self._doomed: list[tuple[Cell, Failure]] = []
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether every cell has started or failed."""
+        return not self._parked and not any(self._ready.values())
+
+    def offer(self, resources: Resources) -> tuple[Cell, list[Stage]] | None:
+        """The next cell of this size that can start, and the stages that it now owns, in order."""
+        ready = self._ready[resources]
+        while ready:
+            cell = ready.popleft()
+            missing = [stage for stage in cell.stages() if stage.id not in self._stored]
+            known = [self._broken[stage.id] for stage in missing if stage.id in self._broken]
+            if broken := next((each for each in known if (cell.timeout or math.inf) <= each.timeout), None):
+                self._doomed.append((cell, broken.failure))
+            elif busy := next((stage for stage in missing if stage.id in self._owners), None):
+                self._parked[busy.id].append(cell)
+            else:
+                self._owners |= {stage.id: cell for stage in missing}
+                return cell, missing
+        return None
+
+    def stage_stored(self, stage_id: str) -> None:
+        self._stored.add(stage_id)
+        self._release(stage_id)
+
+    def cell_failed(self, cell: Cell, broken: Broken | None = None) -> None:
+        """Free the cell's stages."""
+        if broken:
+            self._broken[broken.stage_id] = broken
+        for stage_id in [stage_id for stage_id, owner in self._owners.items() if owner is cell]:
+            self._release(stage_id)
+
+    def try_again(self, cell: Cell) -> None:
+        self.cell_failed(cell)
+        self._ready[cell.resources].appendleft(cell)
+
+    def take_doomed(self) -> list[tuple[Cell, Failure]]:
+        doomed, self._doomed = self._doomed, []
+        return doomed
+
+    def _release(self, stage_id: str) -> None:
+        self._owners.pop(stage_id, None)
+        for cell in reversed(self._parked.pop(stage_id, [])):
+            self._ready[cell.resources].appendleft(cell)

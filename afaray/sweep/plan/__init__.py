@@ -1,0 +1,1 @@
+"""From a spec to its cells, and which of them a folder still lacks."""

@@ -1,0 +1,99 @@
+"""Turns the spec's entries into data sets, and says what the results keep of each."""
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from afaray.data.dataset import Dataset, Recipe
+from afaray.data.opening import open_dataset
+from afaray.errors import Place
+from afaray.methods.stages import digest
+from afaray.results.location import Location, whole_file
+from afaray.results.manifest import KEPT_ROWS
+from afaray.sweep.plan.kept_frames import dropping_unused, used_cells
+from afaray.sweep.spec.document import Document
+from afaray.sweep.spec.load import LoadedSpec, built_in_of
+from afaray.sweep.spec.schema import DatasetEntry
+from afaray.sweep.spec.variants import check_labels
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedData:
+    label: str
+    place: Place
+    entry: DatasetEntry
+    """With its label and every parameter."""
+    dataset: Dataset
+    key: str
+    frame: pa.Table | None = None
+    """Rows that came from Python. `entry.data` names the file in which a results folder keeps them."""
+
+    @property
+    def files(self) -> list[str]:
+        """The user's table and price list."""
+        return [path for path in (self.entry.path, self.entry.costs) if isinstance(path, str)]
+
+    def keep_frame(self, folder: Location) -> None:
+        """So that `afaray debug` and `afaray export` find the rows again. What the sweep does not use is left empty."""
+        if self.frame is not None:
+            with whole_file(folder / self.entry.data) as file:
+                pq.write_table(used_cells(self.frame, self.entry, self.dataset), file)
+
+
+def resolve_datasets(loaded: LoadedSpec) -> list[PlannedData]:
+    planned = []
+    for number, variant in enumerate(loaded.datasets):
+        with loaded.document.at(*variant.place):
+            dataset, entry = open_entry(variant.entry, loaded.document)
+        label = (entry.label or entry.name or _stem(entry.path or "data")) + variant.suffix
+        frame = entry.data if isinstance(entry.data, pa.Table) else None
+        kept = {} if frame is None else {"data": KEPT_ROWS.format(number)} | dropping_unused(entry, dataset)
+        entry = entry.model_copy(update={"label": label} | kept)
+        planned.append(PlannedData(label, variant.place, entry, dataset, digest(dataset.identity()), frame))
+    check_labels(planned, loaded.document)
+    return planned
+
+
+def open_entry(entry: DatasetEntry, document: Document) -> tuple[Dataset, DatasetEntry]:
+    """The data set, and its entry with every parameter."""
+    source: Recipe | Path | pa.Table
+    if entry.name is not None:
+        built_in, params = built_in_of(entry)
+        source = built_in.recipe(params.from_folder(document.folder))
+        entry = entry.model_copy(update={"params": params.model_dump(mode="json")})
+    elif entry.path is not None:
+        source = document.folder / Path(entry.path).expanduser()
+    else:
+        source = document.home / entry.data if isinstance(entry.data, str) else entry.data
+    return open_dataset(source, entry, entry, document.folder), entry
+
+
+def _stem(path: str) -> str:
+    return Path(re.sub(r"(?i)\.(gz|bz2|xz|zst|zip)$", "", Path(path).name)).stem
+
+
+def dataset_row(data: PlannedData) -> dict[str, Any]:
+    problem, image = data.dataset.problem, data.dataset.problem.image
+    return {
+        "dataset": data.label,
+        "source": data.entry.name or Path(data.entry.path or "Python").name,
+        "params": json.dumps(data.entry.params, sort_keys=True),
+        "group": data.dataset.recipe.group,
+        "metric": problem.metric,
+        "actions": problem.actions,
+        "prices": problem.prices.full.tolist(),
+        "classes": problem.classes,
+        "positive": None if problem.positive is None else problem.classes[problem.positive],
+        "horizon": problem.horizon,
+        "error_costs": None if problem.error_costs is None else problem.error_costs.tolist(),
+        "image_shape": image and image.shape,
+        "patch": image and image.patch,
+        "cautions": data.dataset.warnings(),
+        "digest": data.key,
+        **data.dataset.facts(),
+    }

@@ -1,0 +1,237 @@
+"""From a spec to its cells. Everything is checked here, before Ray starts."""
+
+import gc
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from afaray.data.validation import resolve_amount
+from afaray.errors import InputError, Place
+from afaray.methods.completion import Completion
+from afaray.methods.contract import Method, SharedClassifier
+from afaray.methods.stages import Stage, StageGraph, View, as_json, digest, hashed
+from afaray.plugins import borrowing_modules
+from afaray.problem import Budget
+from afaray.problem.budget import within
+from afaray.problem.missingness import Missingness
+from afaray.sweep.plan.cells import Cell, MethodStages, default_alphas
+from afaray.sweep.plan.datasets import PlannedData, resolve_datasets
+from afaray.sweep.plan.methods import PlannedMethod, resolve_methods
+from afaray.sweep.plan.parts import Grid, grids
+from afaray.sweep.spec.document import Document
+from afaray.sweep.spec.load import LoadedSpec, SpecSource, load_spec
+from afaray.sweep.spec.schema import MOST_CELLS, Spec
+
+
+@dataclass(frozen=True)
+class _Spend:
+    budget: Budget
+    train_budget: Budget
+    target_cost: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    spec: Spec
+    folder: Path
+    """What the spec's relative paths start from."""
+    datasets: list[PlannedData]
+    methods: list[PlannedMethod]
+    cells: list[Cell]
+
+    def stages(self) -> dict[str, Stage]:
+        return {stage.id: stage for cell in self.cells for stage in cell.stages()}
+
+    def cautions(self) -> list[str]:
+        return [f"{data.label}: {warning}" for data in self.datasets for warning in data.dataset.warnings()]
+
+    def resolved_spec(self) -> dict[str, Any]:
+        """A spec that gives the same cells, with every label and setting spelt out."""
+        content = self.spec.model_dump(exclude_unset=True) | {"seeds": sorted(set(self.spec.seeds))}
+        for key, items in (("datasets", self.datasets), ("methods", self.methods)):
+            content[key] = [item.entry.model_dump(exclude_unset=True, exclude={"vary"}) for item in items]
+        return content
+
+
+def make_plan(source: LoadedSpec | SpecSource) -> Plan:
+    loaded = source if isinstance(source, LoadedSpec) else load_spec(source)
+    spec, document = loaded.spec, loaded.document
+    with borrowing_modules():
+        methods, datasets = resolve_methods(loaded), resolve_datasets(loaded)
+        cells = _Planner(spec, document).cells(grids(spec, document, datasets, methods))
+        return Plan(spec, document.folder, datasets, methods, cells)
+
+
+class _Planner:
+    def __init__(self, spec: Spec, document: Document) -> None:
+        self._spec, self._document = spec, document
+        # On complete rows the shared classifier is the judge: one and the same stage.
+        self._classifier = cache(StageGraph(SharedClassifier(), SharedClassifier).pretraining)
+        self._completion = cache(StageGraph(Completion(), Completion).pretraining)
+
+    def cells(self, grids: list[Grid]) -> list[Cell]:
+        built: dict[PlannedMethod, list[Method]] = {}
+        spends: dict[tuple[Grid, PlannedMethod, PlannedData], list[_Spend]] = {}
+        for grid in grids:
+            for planned, data in itertools.product(grid.methods, grid.datasets):
+                with self._calling(planned):
+                    built[planned] = built.get(planned) or [choice() for choice in planned.choices]
+                    _check_able(planned, built[planned], data)
+                spends[grid, planned, data] = self._spends(grid, planned, built[planned][0], data)
+        n_cells = sum(len(own) * len(grid.seeds) * len(grid.missingness) for (grid, *_), own in spends.items())
+        if n_cells > MOST_CELLS:
+            raise self._document.error(f"that is {n_cells:,} cells; the limit is {MOST_CELLS:,}. Split the sweep.", ())
+        # Parts may overlap.
+        cells: dict[str, Cell] = {}
+        for (grid, planned, data), own_spends in spends.items():
+            with self._calling(planned), _without_collection():
+                cells |= {cell.id: cell for cell in self._cells(grid, planned, built[planned], data, own_spends)}
+        return list(cells.values())
+
+    @contextmanager
+    def _calling(self, planned: PlannedMethod) -> Iterator[None]:
+        """A plug-in's own code runs while its cells are planned."""
+        with self._document.at(*planned.place):
+            try:
+                yield
+            except Exception as error:
+                if isinstance(error, InputError) or planned.choices[0].plug_in is None:
+                    raise
+                raise InputError(f"{planned.label} cannot be planned: {type(error).__name__}: {error}") from None
+
+    def _spends(self, grid: Grid, planned: PlannedMethod, method: Method, data: PlannedData) -> list[_Spend]:
+        problem = data.dataset.problem
+        cheapest = float(problem.prices.full.min())
+        owners = (grid.part, grid.place), (planned.entry, planned.place), (data.entry, data.place), (self._spec, ())
+
+        def listed(key: str) -> list[tuple[Any, Place]]:
+            for owner, place in owners:
+                if (values := getattr(owner, key)) is not None:
+                    return [(value, (*place, key, index)) for index, value in enumerate(values)]
+            return []
+
+        def limit(amount: float | str | None, place: Place) -> float | None:
+            resolved = None if amount is None else resolve_amount(amount, problem.prices.total)
+            if resolved and not within(cheapest, resolved):
+                raise self._document.error(
+                    f"a budget of {resolved:g} buys nothing on {data.label}, whose lowest price is {cheapest:g}. "
+                    "Raise it, or give that data set its own 'budgets'.",
+                    place,
+                )
+            return resolved
+
+        spends = [
+            _Spend(
+                Budget(limit(entry.budget, at), entry.alpha), Budget(limit(entry.train_budget, at), entry.train_alpha)
+            )
+            for entry, at in listed("budgets")
+        ]
+        for spend, (_, at) in zip(spends, listed("budgets"), strict=True):
+            if spend.train_budget.buys_nothing and not spend.budget.buys_nothing:
+                raise self._document.error("a 'train_budget' of 0 leaves nothing to learn from. Raise it.", at)
+        for given, _ in listed("alphas"):
+            for alpha in default_alphas(method, problem) if given == "default" else [given]:
+                spends.append(_Spend(Budget(None, alpha), Budget(None, alpha)))
+        for amount, at in listed("target_costs"):
+            target = resolve_amount(amount, problem.prices.total)
+            if not target:
+                raise self._document.error("a target cost must be above 0. To buy nothing, add 0 to 'budgets'.", at)
+            if not within(target, most := min(problem.limit(Budget()), problem.prices.total)):
+                or_else = ", or raise the data set's 'horizon'" if problem.cap else ""
+                raise self._document.error(
+                    f"an episode on {data.label} ends at a cost of {most:g}, so it cannot spend {target:g}. Lower the "
+                    f"target{or_else}.",
+                    at,
+                )
+            spends.append(_Spend(Budget(), Budget(), target))
+        if not spends and any(owner.budgets == [] for owner, _ in owners):
+            raise self._document.error(
+                f"{planned.label} on {data.label} has no budget, alpha or target cost left. Give it one.", planned.place
+            )
+        if not spends:
+            defaults = [resolve_amount(amount, problem.prices.total) for amount in data.dataset.recipe.budgets]
+            limits = [amount for amount in defaults if within(cheapest, amount)] or [problem.prices.total]
+            spends = [_Spend(Budget(amount), Budget(amount)) for amount in limits]
+        return list(dict.fromkeys(spends))
+
+    def _cells(
+        self, grid: Grid, planned: PlannedMethod, methods: list[Method], data: PlannedData, spends: list[_Spend]
+    ) -> Iterator[Cell]:
+        spec, entry, dataset = self._spec, planned.entry, data.dataset
+        own_rule, tuned = dataset.recipe.training_rule is not None, len(methods) > 1
+        all_stages = [MethodStages(*pair, dataset.problem) for pair in zip(planned.choices, methods, strict=True)]
+        trainings = {stages: [_trainings(stages, spend) for spend in spends] for stages in all_stages}
+        code = [stages.code for stages in all_stages]
+        identity = digest(code, planned.choices[0].name, spec.keep_probabilities, entry.completion)
+        labels = {"method": planned.label, "dataset": data.label}
+        labels_json = as_json(labels)
+        for seed, missingness in itertools.product(grid.seeds, grid.missingness):
+            view = View(data.key, seed, missingness, own_rule)
+            training_view = View(data.key, seed, missingness.in_training, own_rule)
+            incomplete = training_view.missingness.rate or own_rule or dataset.options.empty == "block"
+            completion = self._completion(training_view) if entry.completion and incomplete else None
+            judge = self._classifier(View(data.key, seed))
+            referee = self._classifier(training_view) if tuned else None
+            by_spend = (stages.candidates(training_view, completion, trainings[stages]) for stages in all_stages)
+            for spend, candidates in zip(spends, zip(*by_spend, strict=True), strict=True):
+                setting = _setting(spend, missingness, seed)
+                setting_json = as_json(setting)
+                stage_ids = " ".join(stage.id for candidate in candidates for stage in candidate.last_stages())
+                yield Cell(
+                    coordinates={"cell_id": hashed(f"[{labels_json}, {setting_json}]"), **labels, **setting},
+                    definition=hashed(f"{identity} {setting_json} {judge.id} {stage_ids}"),
+                    view=view,
+                    budget=spend.budget,
+                    target_cost=spend.target_cost,
+                    keep_probabilities=spec.keep_probabilities,
+                    judge=judge,
+                    candidates=candidates,
+                    referee=referee,
+                    completion=entry.completion,
+                    resources=entry.resources or spec.resources,
+                    timeout=entry.timeout or spec.timeout,
+                )
+
+
+def _check_able(planned: PlannedMethod, candidates: list[Method], data: PlannedData) -> None:
+    for method in candidates:
+        if reason := method.refusal(data.dataset.problem):
+            raise InputError(f"{planned.label} cannot run on {data.label}: {reason}")
+    if planned.entry.completion and data.dataset.problem.needs_backbone:
+        raise InputError(f"the photographs of {data.label} cannot be completed.", ("completion",))
+
+
+def _trainings(stages: MethodStages, spend: _Spend) -> dict[float | None, Budget | None]:
+    return stages.trainings_for_target() if spend.target_cost else stages.trainings(spend.budget, spend.train_budget)
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Searching a growing plan for garbage, of which it has none, would take as long as making it."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _setting(spend: _Spend, missingness: Missingness, seed: int) -> dict[str, Any]:
+    """A cell's coordinates besides its labels."""
+    return {
+        "budget": spend.budget.limit,
+        "alpha": spend.budget.alpha,
+        "train_budget": spend.train_budget.limit,
+        "train_alpha": spend.train_budget.alpha,
+        "target_cost": spend.target_cost,
+        "mechanism": missingness.mechanism,
+        "missing_rate": missingness.rate,
+        "missing_at": missingness.at if missingness.rate else None,
+        "missing_unit": missingness.unit if missingness.rate else None,
+        "seed": seed,
+    }

@@ -1,0 +1,86 @@
+"""Turns the spec's method entries into methods, one for each combination of `vary`."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from afaray.data.validation import validated_params
+from afaray.errors import InputError, Place, unknown
+from afaray.methods.contract import Method
+from afaray.methods.registry import built_in_methods
+from afaray.methods.stages import plain_settings
+from afaray.plugins import PlugIn, find_plug_in, installed_plug_ins
+from afaray.sweep.plan.cells import MethodChoice
+from afaray.sweep.spec.load import LoadedSpec
+from afaray.sweep.spec.schema import MethodEntry
+from afaray.sweep.spec.variants import candidate_params, check_labels, entry_params
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedMethod:
+    label: str
+    place: Place
+    entry: MethodEntry
+    """With its label, and for a built-in method that is not tuned every setting."""
+    choices: tuple[MethodChoice, ...]
+    """The candidates for tuning, or the only one."""
+
+
+def resolve_methods(loaded: LoadedSpec) -> list[PlannedMethod]:
+    document, planned = loaded.document, []
+    find = cache(find_method)
+    for variant in loaded.methods:
+        entry = variant.entry
+        with document.at(*variant.place, "name"):
+            kind, plug_in = find(entry.name, document.folder)
+        name = kind.name if ":" in entry.name else entry.name
+        with document.at(*variant.place):
+            choices = tuple(
+                MethodChoice(name, params, json.dumps(given), kind.family, kind.sharding, plug_in)
+                for params, given in _candidates(kind, entry).items()
+            )
+        always_completes = entry.completion and "completion" not in entry.vary
+        label = (entry.label or name + "+completion" * always_completes) + variant.suffix
+        spelt_out = entry.params if plug_in or entry.tune is not None else json.loads(choices[0].params)
+        resolved = entry.model_copy(update={"label": label, "params": spelt_out})
+        planned.append(PlannedMethod(label, variant.place, resolved, choices))
+    check_labels(planned, document)
+    return planned
+
+
+def find_method(name: str, folder: Path) -> tuple[type[Method], PlugIn | None]:
+    reference = _reference(name)
+    plug_in = find_plug_in(reference, folder) if reference else None
+    return plug_in.load() if plug_in else built_in_methods()[name], plug_in
+
+
+def _candidates(kind: type[Method], entry: MethodEntry) -> dict[str, dict[str, Any]]:
+    """From the JSON of all of a candidate's settings to those that are given."""
+
+    def as_json(settings: Any) -> str:
+        return json.dumps(plain_settings(settings), sort_keys=True)
+
+    if entry.tune is None:
+        return {as_json(entry_params(kind.Settings, entry)): entry.params}
+    try:
+        given = [entry.params | tuned for tuned in candidate_params(entry.tune, kind.grids, entry.params)]
+        return {as_json(validated_params(kind.Settings, params)): params for params in given}
+    except InputError as error:
+        if error.place and error.place[0] in entry.params:
+            entry_params(kind.Settings, entry)
+        raise InputError(str(error), ("tune", *error.place[:1])) from None
+
+
+def _reference(name: str) -> str | None:
+    """Where a plug-in is; None for a built-in method."""
+    if name in built_in_methods():
+        return None
+    if ":" in name:
+        return name
+    installed = installed_plug_ins()
+    if name not in installed:
+        hint = " For a method of your own, write 'file.py:Class'." if "." in name else ""
+        raise InputError(unknown("method", name, [*built_in_methods(), *installed]) + hint)
+    return installed[name]

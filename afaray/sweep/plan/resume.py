@@ -1,0 +1,146 @@
+"""Sets a plan against a results folder."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from afaray.methods.stages import Stage
+from afaray.results.files import DamagedFile, TableFolder
+from afaray.results.inputs import fingerprint
+from afaray.results.inventory import Inventory, Moves, plan_moves, stage_path, stage_row, stage_sizes, take_inventory
+from afaray.results.location import Location, for_each, locate, whole_file
+from afaray.results.manifest import MANIFEST, RESOLVED_SPEC, check_usable, write_manifest
+from afaray.results.store import Store
+from afaray.sweep.plan.cells import Cell
+from afaray.sweep.plan.datasets import dataset_row
+from afaray.sweep.plan.grid import Plan
+from afaray.sweep.spec.load import SpecSource
+from afaray.versions import installed_versions
+
+_MOST_FILES_NAMED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class FolderState:
+    """How much of a plan a folder already holds."""
+
+    inventory: Inventory
+    moves: Moves
+    to_do: list[Cell]
+    to_repair: list[Cell]
+    """Finished cells that have lost a stage. It is trained again, and their rows stay."""
+    stages: dict[str, Stage]
+    """All of the plan's."""
+    stored_stages: set[str]
+    warnings: list[str]
+
+    def work_among(self, cell_ids: Collection[str]) -> tuple[list[Cell], list[Cell]]:
+        """Of these cells, those to run, and as few finished ones as will train every lost stage again."""
+        covered, to_repair = set(self.stored_stages), []
+        for cell in self.to_repair:
+            if cell.id in cell_ids and (missing := {stage.id for stage in cell.stages()} - covered):
+                covered |= missing
+                to_repair.append(cell)
+        return [cell for cell in self.to_do if cell.id in cell_ids], to_repair
+
+    def notes(self) -> list[str]:
+        notes = [f"Warning: {warning}" for warning in self.warnings]
+        if self.moves.outdated:
+            notes.append(
+                f"Superseded: {len(self.moves.outdated)} stored cells that the spec no longer names or defines so."
+            )
+        if self.moves.reusable:
+            notes.append(f"Reused: {len(self.moves.reusable)} cells stored earlier or under another label.")
+        return notes
+
+
+def results_folder(spec: SpecSource, out: str | os.PathLike[str] | None) -> Location:
+    if out is not None:
+        return locate(out)
+    return Path("results", "sweep" if isinstance(spec, Mapping) else Path(spec).stem)
+
+
+def describe_damage(file: Location) -> str:
+    return f"{file} is missing or damaged; what it held counts as not done."
+
+
+def assess(plan: Plan, folder: Location) -> FolderState:
+    check_usable(folder)
+    inventory = take_inventory(folder)
+    moves = plan_moves(inventory, {cell.id: cell.definition for cell in plan.cells})
+    stages, done = plan.stages(), moves.done
+    planned = stages.keys()
+    present = sorted(planned & stage_sizes(folder).keys())
+    whole = for_each(folder, partial(_is_whole, folder), present)
+    stored = {stage_id for stage_id, is_whole in zip(present, whole, strict=True) if is_whole}
+    lost, to_repair = set[str](), []
+    if len(stored) < len(planned):
+        lost = {*present, *(planned & _listed_stages(folder))} - stored
+        for cell in plan.cells:
+            if cell.id in done and (missing := {stage.id for stage in cell.stages()} - stored):
+                lost |= missing
+                to_repair.append(cell)
+    damaged = inventory.damaged + [stage_path(folder, stage_id) for stage_id in sorted(lost)]
+    warnings = [describe_damage(file) for file in damaged[:_MOST_FILES_NAMED]]
+    if len(damaged) > _MOST_FILES_NAMED:
+        warnings.append(f"so are {len(damaged) - _MOST_FILES_NAMED} more files.")
+    to_do = [cell for cell in plan.cells if cell.id not in done]
+    return FolderState(inventory, moves, to_do, to_repair, stages, stored, warnings + plan.cautions())
+
+
+def _is_whole(folder: Location, stage_id: str) -> bool:
+    return stage_row(folder, stage_id) is not None
+
+
+def _listed_stages(folder: Location) -> list[str]:
+    with suppress(DamagedFile):
+        return TableFolder(folder).read_all("stages", ["stage_id"])["stage_id"].to_pylist()
+    return []
+
+
+def prepare(
+    plan: Plan, folder: Location, folder_state: FolderState, to_run: list[Cell], check_lock: Callable[[], None]
+) -> Store:
+    """Make the folder mirror the plan, and clear the failures of the cells that are about to be tried again."""
+    spec_folders = [str(plan.folder)]
+    if isinstance(folder, Path):
+        spec_folders.append(os.path.relpath(plan.folder.resolve(), folder.resolve()))
+    facts = {"n_cells": len(plan.cells), "spec_folders": spec_folders, "versions": installed_versions()}
+    facts["inputs"] = list(_inputs(plan))
+    if not (folder / MANIFEST).exists():
+        write_manifest(folder, facts)
+    store = Store(folder, folder_state.inventory, check_lock)
+    labels = ("method", "dataset")
+    store.mirror_cells(
+        {
+            cell.id: {"definition": cell.definition} | {key: cell.coordinates[key] for key in labels}
+            for cell in plan.cells
+        }
+    )
+    store.mirror_stages(folder_state.stored_stages)
+    store.keep_rows("failures", "cell_id", {cell.id for cell in folder_state.to_do} - {cell.id for cell in to_run})
+    store.replace_rows("datasets", [dataset_row(data) for data in sorted(plan.datasets, key=lambda data: data.label)])
+    for data in plan.datasets:
+        data.keep_frame(folder)
+    with whole_file(folder / RESOLVED_SPEC) as file:
+        file.write(f"# Relative paths start from {str(plan.folder)!a}.\n".encode())
+        YAML().dump(plan.resolved_spec(), file)
+    write_manifest(folder, facts)
+    store.settle()
+    return store
+
+
+def _inputs(plan: Plan) -> Iterator[dict[str, Any]]:
+    for method in plan.methods:
+        plug_in = method.choices[0].plug_in
+        files = [Path(source.path) for source in plug_in.sources.values()] if plug_in else []
+        yield from (fingerprint(file, plan.folder, "method", method.label) for file in files if file.is_file())
+    for data in plan.datasets:
+        files = [plan.folder / Path(path).expanduser() for path in data.files]
+        yield from (fingerprint(file, plan.folder, "dataset", data.label) for file in files if file.is_file())

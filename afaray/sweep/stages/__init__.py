@@ -1,0 +1,1 @@
+"""Training a stage and scoring a cell, in whichever process is asked to."""

@@ -1,0 +1,122 @@
+"""What a cell settles on validation rows: the best of its tuning candidates, and the alpha of a target cost."""
+
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from afaray.methods.fitting import Fitted, stored_classifier
+from afaray.methods.stages import Blobs
+from afaray.metrics import LOWER_IS_BETTER, SMALLEST_PROBABILITY
+from afaray.problem import Budget, Problem, Rows, Trajectories
+from afaray.problem.task import Task
+from afaray.shards import Shards
+from afaray.sweep.plan.cells import Candidate, Cell, MethodChoice, default_alphas
+from afaray.sweep.stages.tables import Scored, scored_at_end
+from afaray.sweep.stages.views import MaskedSplit
+
+TOLERANCE = 0.1
+_CLOSE_ENOUGH = 0.01
+_MOST_TRIES = 14
+_STRIDE = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Chosen:
+    method: MethodChoice
+    fitted: Fitted
+    budget: Budget
+    play: Callable[[Rows], Trajectories]
+    on_validation: Trajectories
+
+
+def choose(
+    cell: Cell, problem: Problem, blobs: Blobs, masked: MaskedSplit, shards: Shards
+) -> tuple[Chosen, list[dict[str, Any]] | None]:
+    """What the cell is scored with, and if it is tuned every candidate's score. Of equals the first wins."""
+    settled = (_settle(cell, candidate, problem, blobs, masked, shards) for candidate in cell.candidates)
+    if cell.referee is None:
+        return next(settled), None
+    referee, validation = stored_classifier(problem, blobs[cell.referee.id]), masked.split.validation
+    sign = -1 if cell.budget.soft or problem.metric in LOWER_IS_BETTER else 1
+    best, best_merit, scores = None, -math.inf, []
+    for each in settled:
+        own = each.fitted.classifier(each.budget)
+        view = scored_at_end(referee if own is None else own, problem, validation, each.on_validation)
+        score = _tuning_score(view, problem, validation, cell.budget.alpha)
+        scores.append({"params": each.method.params, "score": None if math.isnan(score) else score})
+        if best is None or sign * score > best_merit:
+            best, best_merit = each, max(-math.inf, sign * score)
+    assert best is not None
+    return best, scores
+
+
+def _tuning_score(view: Scored, problem: Problem, validation: Rows, alpha: float | None) -> float:
+    """The headline metric where all candidates spend alike. Under an alpha, what a policy is asked to minimise."""
+    if alpha is None:
+        return float(view.scores[problem.metric][0])
+    logs = torch.as_tensor(view.probabilities[:, 0]).clamp(min=SMALLEST_PROBABILITY).log()
+    return float(Task(problem).loss(logs, validation.labels).mean()) + alpha * float(view.scores["mean_cost"][0])
+
+
+def _fitted_of(candidate: Candidate, problem: Problem, seed: int, blobs: Blobs, alpha: float | None) -> Fitted:
+    """The candidate with the training that serves `alpha`."""
+    training = candidate.trainings[alpha if alpha in candidate.trainings else None]
+    pretrained = {name: blobs[stage.id] for name, stage in candidate.pretrained.items()}
+    return Fitted(candidate.method(), problem, seed, pretrained, blobs[training.id] if training else None)
+
+
+def _settle(
+    cell: Cell, candidate: Candidate, problem: Problem, blobs: Blobs, masked: MaskedSplit, shards: Shards
+) -> Chosen:
+    @lru_cache(maxsize=1)  # a policy may hold all training rows
+    def under(budget: Budget) -> tuple[Fitted, Callable[[Rows], Trajectories]]:
+        fitted = _fitted_of(candidate, problem, cell.view.seed, blobs, budget.alpha)
+        return fitted, lru_cache(maxsize=1)(fitted.player(budget, shards))
+
+    def chosen(budget: Budget) -> Chosen:
+        fitted, play = under(budget)
+        return Chosen(candidate.method, fitted, budget, play, play(masked.split.validation))
+
+    def spend_at(alpha: float) -> float:
+        return float(under(Budget(None, alpha))[1](masked.like_test).total_costs[:, -1].mean())
+
+    if cell.target_cost is None:
+        return chosen(cell.budget)
+    if None in candidate.trainings:
+        defaults = default_alphas(candidate.method(), problem)
+        start = statistics.median_low([alpha for alpha in defaults if alpha] or [1 / problem.prices.mean])
+        alpha = search_alpha(spend_at, cell.target_cost, start)
+    else:
+        alpha = nearest_alpha(spend_at, cell.target_cost, [alpha for alpha in candidate.trainings if alpha is not None])
+    return chosen(Budget(None, alpha))
+
+
+def target_met(spend: float, target: float) -> bool:
+    return abs(spend - target) <= TOLERANCE * target * (1 + 1e-9)
+
+
+def nearest_alpha(spend_at: Callable[[float], float], target: float, alphas: Sequence[float]) -> float:
+    """The one of `alphas` whose spend is nearest; of two as near, the higher."""
+    return min(alphas, key=lambda alpha: (abs(spend_at(alpha) - target), -alpha))
+
+
+def search_alpha(spend_at: Callable[[float], float], target: float, start: float) -> float:
+    """Stride away from `start` until the target is bracketed, then bisect the logarithm. Spend falls as alpha rises."""
+    spends: dict[float, float] = {}
+    low, high, alpha, stride = 0.0, math.inf, start, _STRIDE
+    for _ in range(_MOST_TRIES):
+        spends[alpha] = spend_at(alpha)
+        if abs(spends[alpha] - target) <= _CLOSE_ENOUGH * target:
+            break
+        low, high = (alpha, high) if spends[alpha] > target else (low, alpha)
+        if low and high < math.inf:
+            alpha = math.sqrt(low * high)
+        else:
+            alpha = alpha * stride if low else alpha / stride
+            stride *= 2
+    return nearest_alpha(spends.__getitem__, target, list(spends))

@@ -1,0 +1,132 @@
+"""From finished episodes to a cell's scores and its rows of `steps` and `curves`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from afaray import metrics
+from afaray.problem import Classifier, Problem, Rows, Trajectories
+from afaray.problem.decisions import Weights, choose_class_weights
+from afaray.problem.predictions import probabilities_at
+from afaray.results.files import as_parquet
+from afaray.results.schema import SCHEMAS, TEST_SCORES
+
+# Rows times steps: it bounds the memory of scoring, and of `steps`.
+_STEPS_PER_PASS = 1 << 19
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One classifier's view of the episodes at each step of a grid."""
+
+    probabilities: np.ndarray
+    predictions: np.ndarray
+    scores: dict[str, np.ndarray]
+    class_weights: Weights
+    final_only: bool = False
+    """Whether the arrays hold the final states alone."""
+
+
+def scored_at_end(classifier: Classifier, problem: Problem, validation: Rows, played: Trajectories) -> Scored:
+    """Of the ends of validation episodes, on which the class weights are chosen."""
+    end = torch.tensor([played.actions.shape[1]])
+    probabilities = probabilities_at(classifier, problem, validation, played, end)
+    weights = choose_class_weights(problem, validation.labels, probabilities[:, 0])
+    return _scored(probabilities, weights, problem, validation, played, end)
+
+
+def scored_at(
+    classifier: Classifier,
+    weights: Weights,
+    problem: Problem,
+    rows: Rows,
+    played: Trajectories,
+    grid: Tensor,
+) -> Scored:
+    if len(grid) > 1 and getattr(classifier, "final_only", False):
+        last = scored_at(classifier, weights, problem, rows, played, grid[-1:])
+        scores = {name: np.append(np.full(len(grid) - 1, np.nan), value) for name, value in last.scores.items()}
+        return replace(last, scores=scores, final_only=True)
+    return _scored(probabilities_at(classifier, problem, rows, played, grid), weights, problem, rows, played, grid)
+
+
+def _scored(
+    probabilities: Tensor, weights: Weights, problem: Problem, rows: Rows, played: Trajectories, grid: Tensor
+) -> Scored:
+    # A finished row keeps exactly the prediction of its last step, so that `steps` adds up to the cell's scores.
+    ends = torch.searchsorted(grid, played.lengths)
+    at_end = probabilities[torch.arange(len(rows)), ends]
+    error_costs = None if problem.error_costs is None else problem.error_costs.numpy()
+    predictions, parts = np.empty((len(rows), len(grid)), np.int16), []
+    per_pass = max(1, _STEPS_PER_PASS // len(rows))
+    for start in range(0, len(grid), per_pass):
+        some = slice(start, start + per_pass)
+        finished = torch.arange(len(grid))[some] > ends[:, None]
+        chances = probabilities[:, some] = at_end[:, None].where(finished[..., None], probabilities[:, some])
+        predictions[:, some] = predicted = problem.predict(chances, weights).numpy()
+        part = metrics.scores(rows.labels.numpy(), chances.numpy(), predicted, problem.positive, error_costs)
+        parts.append(part | {"mean_cost": played.total_costs[:, grid[some]].mean(0).numpy()})
+    scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return Scored(probabilities.numpy(), predictions, scores, weights)
+
+
+def named_scores(judged: Scored, own: Scored | None) -> dict[str, np.ndarray]:
+    return judged.scores | {f"own_{name}": values for name, values in (own.scores if own else {}).items()}
+
+
+def curves_table(cell_id: str, grid: Tensor, scores: dict[str, np.ndarray]) -> pa.Table:
+    absent = np.full(len(grid), np.nan)
+    columns = [pa.array(values := scores.get(name, absent), mask=np.isnan(values)) for name in TEST_SCORES]
+    return pa.Table.from_arrays([pa.repeat(cell_id, len(grid)), grid.numpy(), *columns], schema=SCHEMAS["curves"])
+
+
+def steps_table(
+    cell_id: str,
+    problem: Problem,
+    rows: Rows,
+    played: Trajectories,
+    grid: Tensor,
+    by_classifier: tuple[Scored, Scored | None],
+    keep_probabilities: bool,
+) -> pa.Table | bytes:
+    """A large table comes as a finished Parquet file, and is never whole in memory."""
+    positions, steps_in_grid, classes = rows.positions.numpy(), grid.numpy(), pa.array(problem.classes, pa.string())
+
+    def steps_of(block: Tensor) -> pa.Table:
+        episodes = Trajectories(played.actions[block], played.total_costs[block])
+        lengths = episodes.lengths.numpy()
+        rank, step = np.nonzero(np.arange(lengths.max() + 1) <= lengths[:, None])
+        row, is_last = block.numpy()[rank], step == lengths[rank]
+        place = steps_in_grid.searchsorted(step)
+        off_grid = (steps_in_grid[place] != step) & ~is_last
+        actions = np.pad(episodes.actions.numpy(), ((0, 0), (1, 0)))[rank, step]
+
+        def predicted(view: Scored | None) -> pa.Array:
+            if view is None:
+                return pa.nulls(len(row), pa.string())
+            if view.final_only:
+                return classes.take(pa.array(view.predictions[row, 0], mask=~is_last))
+            return classes.take(pa.array(view.predictions[row, place], mask=off_grid))
+
+        probabilities = pa.nulls(len(row), pa.list_(pa.float64()))
+        if keep_probabilities:
+            offsets = np.append(0, np.cumsum(~off_grid) * problem.n_classes).astype(np.int32)
+            flat = by_classifier[0].probabilities[row[~off_grid], place[~off_grid]].astype(np.float64).ravel()
+            probabilities = pa.ListArray.from_arrays(offsets, flat, mask=pa.array(off_grid))
+        columns = [
+            pa.repeat(cell_id, len(row)),
+            positions[row],
+            step,
+            pa.array(problem.actions, pa.string()).take(pa.array(actions, mask=step == 0)),
+            episodes.total_costs.numpy()[rank, step],
+            classes.take(rows.labels.numpy()[row]),
+            *map(predicted, by_classifier),
+            probabilities,
+        ]
+        return pa.Table.from_arrays(columns, schema=SCHEMAS["steps"])
+
+    blocks = rows.positions.argsort().split(max(1, _STEPS_PER_PASS // played.total_costs.shape[1]))
+    return steps_of(blocks[0]) if len(blocks) == 1 else as_parquet("steps", map(steps_of, blocks))

@@ -1,0 +1,151 @@
+"""Computes stages and cells in this process. Trials and `afaray debug` both run through it."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, TypedDict
+
+import pyarrow as pa
+
+from afaray.data.dataset import Dataset
+from afaray.errors import ProtocolError
+from afaray.methods.fitting import TrainingData, stored_classifier, train_stage
+from afaray.methods.stages import Blobs, Stage, View
+from afaray.methods.state import pack, read_facts
+from afaray.problem import Classifier, Problem
+from afaray.problem.devices import moved, on_device
+from afaray.problem.episode import count_capped
+from afaray.problem.predictions import step_grid
+from afaray.problem.streams import isolated
+from afaray.results.checksum import UNSEALED, sealed
+from afaray.results.files import from_rows
+from afaray.results.inventory import STAGE_ROW
+from afaray.shards import Shards
+from afaray.sweep.plan.cells import Cell
+from afaray.sweep.stages.choose import choose, target_met
+from afaray.sweep.stages.tables import Scored, curves_table, named_scores, scored_at, scored_at_end, steps_table
+from afaray.sweep.stages.views import MaskedSplit, masked_split
+
+
+class CellTables(TypedDict):
+    """A cell's rows of each table."""
+
+    steps: pa.Table | bytes
+    """If they are many, as a finished Parquet file."""
+    curves: pa.Table
+    cells: pa.Table
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ProtocolError as error:
+        error.args = (f"Method {name!r} broke the protocol: {error}.",)
+        raise
+
+
+class Worker:
+    def __init__(self, dataset_of: Callable[[str], Dataset], device: str = "cpu") -> None:
+        self._device = device
+        self._dataset_of = lru_cache(maxsize=4)(dataset_of)
+        self._split: Callable[[View], MaskedSplit] = lru_cache(maxsize=2)(self._make_split)
+
+    def _make_split(self, view: View) -> MaskedSplit:
+        with isolated(view.seed, "split"):
+            return moved(masked_split(self._dataset_of(view.data), view), self._device)
+
+    def _problem(self, view: View) -> Problem:
+        return moved(self._dataset_of(view.data).problem, self._device)
+
+    def _usable(self, shards: Shards) -> Shards:
+        """Shards are CPU actors, which cannot take another device's tensors."""
+        return shards if self._device == "cpu" else Shards()
+
+    def train(self, stage: Stage, blobs: Blobs, shards: Shards) -> bytes:
+        split = self._split(stage.view).split
+        training_data = TrainingData(self._problem(stage.view), split.train, split.validation, stage.view.seed)
+        trainer, started = stage.trainer(), time.perf_counter()
+        with _blaming(stage.name), on_device(self._device):
+            pretrained = {name: blobs[need.id] for name, need in stage.needs.items()}
+            state, notes = train_stage(trainer, training_data, stage.budget, pretrained, self._usable(shards))
+        row = {
+            "stage_id": stage.id,
+            "name": stage.name,
+            "seed": stage.view.seed,
+            "train_budget": stage.budget.limit,
+            "train_alpha": stage.budget.alpha,
+            "seconds": time.perf_counter() - started,
+            "learning_curves": [
+                {"name": str(name), "step": int(step), "value": float(value)}
+                for name, curve in notes.curves.items()
+                for step, value in curve
+            ],
+            "ranking": None if notes.ranking is None else [str(action) for action in notes.ranking],
+            "core": None if notes.core is None else [str(action) for action in notes.core],
+        }
+        return sealed(pack(state, {STAGE_ROW: json.dumps(row)} | UNSEALED))
+
+    def evaluate(self, cell: Cell, blobs: Blobs, shards: Shards) -> CellTables:
+        started = time.perf_counter()
+        masked, problem = self._split(cell.view), self._problem(cell.view)
+        with on_device(self._device):
+            return self._evaluate(cell, problem, masked, blobs, self._usable(shards), started)
+
+    def _evaluate(
+        self, cell: Cell, problem: Problem, masked: MaskedSplit, blobs: Blobs, shards: Shards, started: float
+    ) -> CellTables:
+        validation, test = masked.split.validation, masked.split.test
+        with _blaming(cell.coordinates["method"]), isolated(cell.view.seed, "evaluation"):
+            chosen, tuning_scores = choose(cell, problem, blobs, masked, shards)
+            fitted, budget, on_test = chosen.fitted, chosen.budget, chosen.play(test)
+            grid = step_grid(on_test.actions.shape[1])
+
+            def by_classifier(classifier: Classifier) -> tuple[Scored, Scored]:
+                settled = scored_at_end(classifier, problem, validation, chosen.on_validation)
+                return settled, scored_at(classifier, settled.class_weights, problem, test, on_test, grid)
+
+            own = fitted.classifier(budget)
+            by_judge = by_classifier(stored_classifier(problem, blobs[cell.judge.id]))
+            by_own = (None, None) if own is None else by_classifier(own)
+        of_validation, of_test = (by_judge[0], by_own[0]), (by_judge[1], by_own[1])
+        scores = named_scores(*of_test)
+        row: dict[str, Any] = {
+            **cell.coordinates,
+            **_last(scores, ""),
+            **_last(named_scores(*of_validation), "val_"),
+            "definition": cell.definition,
+            "method_name": cell.method.name,
+            "params": chosen.method.params,
+            "family": cell.method.family,
+            "realised_rate": masked.realised_rate,
+            "n_test": len(test),
+            "train_seconds": sum(_seconds(blobs[stage.id]) for stage in cell.method_stages()),
+            "stage_ids": [stage.id for stage in cell.stages()],
+            "completion": cell.completion,
+            "carries_rows": fitted.method.carries_rows,
+            "class_weights": of_test[0].class_weights,
+            "own_class_weights": of_test[1] and of_test[1].class_weights,
+            "n_capped": count_capped(problem, test, budget, on_test),
+            "n_candidates": len(cell.candidates),
+            "tuning_scores": tuning_scores,
+        }
+        if cell.target_cost is not None:
+            row["alpha"] = row["train_alpha"] = budget.alpha
+            row["target_met"] = target_met(row["mean_cost"], cell.target_cost)
+        return {
+            "steps": steps_table(cell.id, problem, test, on_test, grid, of_test, cell.keep_probabilities),
+            "curves": curves_table(cell.id, grid, scores),
+            "cells": from_rows("cells", [row | {"eval_seconds": time.perf_counter() - started}]),
+        }
+
+
+def _last(scores: Mapping[str, Any], prefix: str) -> dict[str, float]:
+    return {prefix + name: float(values[-1]) for name, values in scores.items() if not math.isnan(values[-1])}
+
+
+def _seconds(blob: bytes) -> float:
+    return json.loads(read_facts(blob)[STAGE_ROW])["seconds"]
