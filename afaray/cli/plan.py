@@ -30,9 +30,8 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
     for data in planned.datasets:
         print_columns(data.label, data.dataset)
     n_stages, n_stored = len(folder_state.stages), len(folder_state.stored_stages)
-    print(
-        f"\n{len(planned.cells)} cells: {len(folder_state.moves.done)} done, {len(folder_state.to_do)} to do in {folder}"
-    )
+    n_done, n_to_do = len(folder_state.moves.done), len(folder_state.to_do)
+    print(f"\n{len(planned.cells)} cells: {n_done} done, {n_to_do} to do in {folder}")
     print(f"{n_stages} stages: {n_stored} done, {n_stages - n_stored} to do")
     if estimate := describe_work_left(folder_state, folder):
         print(estimate)

@@ -39,7 +39,7 @@ class Text:
 def open_sheet(
     path: Path, hints: Collection[str], dialect: Dialect | None = None, table_format: Dialect | None = None
 ) -> Sheet:
-    """`hints` are names that its header may hold. `table_format` are those of an earlier file, and hold where they fit."""
+    """`hints` are names that its header may hold. `table_format` is an earlier file's, and holds where it fits."""
     name, dialect, table_format = str(path), dialect or Dialect(), table_format or Dialect()
     content = read_unpacked(path, limits.MOST_BYTES, "table", dialect.sheet, table_format.sheet)
     if is_parquet(content):
