@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ from afaray.data.reading.text import decoded
 from afaray.errors import InputError, Place, unknown
 
 _MOST_VALUES = 300_000
-_DEEPEST = 32
+_DEEPEST, _MOST_BRACKETS = 32, 200
 _MOST_BYTES = 2_000_000
 _TEXT, _NUMBERS = "tag:yaml.org,2002:str", ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 _USUAL_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d*[1-9])?")
@@ -122,6 +122,9 @@ def _read(path: Path) -> str:
 def _load(text: str, name: str) -> Any:
     """With two of YAML's readings put right, while the spelling of each value is still at hand."""
     yaml, seen = YAML(), set[int]()
+    # The parser takes seconds to find this out.
+    if max(accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[][{}]", text)), default=0) > _MOST_BRACKETS:
+        raise InputError(f"{name} nests its brackets without end. Close each one.")
 
     def visit(node: Node, keys: tuple[str, ...], is_key: bool = False) -> None:
         if id(node) in seen:
