@@ -82,6 +82,7 @@ def test_a_measurement_is_one_number_in_a_table_a_later_table_and_an_answer(cell
         ([*"012345" * 10, "3o"], "'3o' is not a number"),
         ([*"012345" * 10, "2..5"], "'2..5' is not a number"),
         ([*(f"{row} mL" for row in range(20)), "3 L"], "'3 L' is not a number in mL"),
+        ([f"{row} {unit}" for row in range(9) for unit in ("g", "kg", "lb")], "is not a number in g"),
         ([f"{row}.5 x10^{9 + row % 2}/L" for row in range(30)], "is not a number in x10"),
         ([*(f"08:{row}" for row in range(10, 30)), "8h30"], "'8h30' is not a time"),
     ],
@@ -100,6 +101,8 @@ def test_a_column_that_is_mostly_numbers_is_refused_with_the_cell_that_is_not(ce
         (["<50", "50+"], False),
         (["neg", "trace", "1+", "2+", "3+"], False),
         (["1:20", "1:40"], False),
+        ([*(f"Person {row} called" for row in range(20)), "all well"], False),
+        ([f"{row} {street} Road" for row in range(1, 3) for street in "ABCDEFGI"], True),
         ([f"{age}-{age + 4}" for age in range(0, 90, 5)], False),
     ],
 )

@@ -57,7 +57,7 @@ class Texts:
             return Texts(said, self.codes)
         return Texts(pd.Series([*said, "no"], dtype=said.dtype), np.where(self.codes < 0, len(said), self.codes))
 
-    def spread(self, of_distinct: np.ndarray, of_empty: float) -> np.ndarray:
+    def spread(self, of_distinct: np.ndarray, of_empty: float | str) -> np.ndarray:
         """From a value for each distinct text to one for each row."""
         return np.append(of_distinct, np.array(of_empty, of_distinct.dtype))[self.codes]
 

@@ -13,7 +13,7 @@ from afaray.data.reading.numbers import Numbers, read_numbers
 from afaray.data.reading.text import TRUTHS, level_key
 
 # A few texts such as "5-10" or "2a" are bands or grades; many are measurements.
-MOST_BANDS = 12
+_MOST_BANDS, _MOST_UNITS = 12, 6
 # Up to this share of the rows, or so many of them, a text among a few scores is a slip.
 _SLIP_SHARE, _FEW_SLIPS = 0.05, 2
 PAIR = r"\d{1,3}(?:[.,]\d+)? ?/ ?\d{1,3}(?:[.,]\d+)?(?: ?\pL.*)?"
@@ -50,12 +50,12 @@ class Measurements:
     @property
     def are_bands(self) -> bool:
         """Like "<50" and "50+", with nothing measured between them."""
-        return len(self.fine) <= MOST_BANDS and bool(self.numbers.marked.all()) and self.unit != "L"
+        return len(self.fine) <= _MOST_BANDS and bool(self.numbers.marked.all()) and self.unit != "L"
 
     @property
     def are_meant_as_numbers(self) -> bool:
         """Whether the texts that are not `fine` are slips among numbers, rather than categories."""
-        distinct, counts, few = self.texts.distinct, self.texts.counts(), len(self.fine) <= MOST_BANDS
+        distinct, counts, few = self.texts.distinct, self.texts.counts(), len(self.fine) <= _MOST_BANDS
         plain = self.fine & ~self.numbers.marked
         others = ~plain if few else ~self.fine
         if few and set(map(level_key, distinct)) <= {*TRUTHS, "0", "1"}:
@@ -64,8 +64,11 @@ class Measurements:
             n_slips = counts[~self.fine].sum()
             return bool(n_slips <= max(_FEW_SLIPS, _SLIP_SHARE * counts.sum()) and counts[plain].sum() > 3 * n_slips)
         mostly = counts[plain].sum() > counts[others].sum() or plain.sum() > others.sum()
-        measured = distinct.str.fullmatch(rf"[<>≤≥].*\d|.*\d \D{{1,12}}|\d+[.,]\d+ ?\pL.*|{PAIR}")
-        return bool(mostly or measured.sum() > MOST_BANDS)
+        # Numbers in a few units, unlike house numbers with their streets.
+        in_units = self.numbers.found & distinct.str.contains(r"[ .,/]").to_numpy(bool)  # 12a is a code
+        in_units &= len(set(self.numbers.units[in_units])) <= _MOST_UNITS
+        measured = in_units | distinct.str.fullmatch(PAIR).to_numpy(bool)
+        return bool(mostly or (measured.sum() > _MOST_BANDS and counts[measured].sum() > counts.sum() / 2))
 
     def share_beside_percent(self, values: np.ndarray) -> tuple[np.ndarray, str] | None:
         """The texts such as 0.39 that may mean 39 %, and a text with the sign. `values` are those of the texts."""
@@ -81,7 +84,7 @@ class Measurements:
 def look_like_numbers(texts: Texts) -> bool:
     """Whether most rows of a column of categories hold a number, whose order is then lost. Ranges are meant so."""
     distinct, counts = texts.distinct, texts.counts()
-    forms = [r"[-+]?[\d.,]+", PAIR, *([r"\W{0,2}\d.*|.* \d+[.,]\d+"] if len(distinct) > MOST_BANDS else [])]
+    forms = [r"[-+]?[\d.,]+", PAIR, *([r"\W{0,2}\d.*|.* \d+[.,]\d+"] if len(distinct) > _MOST_BANDS else [])]
     numeric = distinct.str.fullmatch("|".join(f"(?:{form})" for form in forms)) & ~(
         distinct.str.fullmatch(_RANGE) & ~distinct.str.fullmatch(forms[0])
     )
