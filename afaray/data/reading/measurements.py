@@ -92,6 +92,6 @@ def look_like_numbers(texts: Texts) -> bool:
 
 
 def _unit_key(unit: str) -> str:
-    """What the spellings of one unit share: mm Hg and mmHg, µg/dl and ug/dL, kg/m² and kg/m^2."""
+    """What the spellings of one unit share: mm Hg and mmHg, µg/dl and ug/dL, kg/m² and kg/m^2, day and days."""
     key = unicodedata.normalize("NFKC", unit).casefold().replace("\u03bc", "u").replace("mcg", "ug")
-    return re.sub(r"^[x\xd7*] ?(?=10)|[ ^*]|\.$", "", key)
+    return re.sub(r"^[x\xd7*] ?(?=10)|[ ^*]|\.$|(?:(?<=[a-z]{3})|(?<=[yh]r))s\.?$", "", key)
