@@ -18,7 +18,9 @@ _LEAST_EIGENVALUE = 0.05
 # A difference between the classes that is no rarer than this by chance is taken to be none.
 _SIGNIFICANCE = 0.15
 _FEWEST_ROWS_FOR_OWN_CORRELATIONS, _STANDARD_ERRORS = 100, 3
-_BINS, _WIDTHS = 128, (0.5, 1, 2, 4, 8, 16, 32)
+_BINS = 128
+# In bins and in nats. A narrow kernel follows the accidents of a few results, and so often wins by a little.
+_HANDICAP_OF_WIDTH = {32: 2, 16: 3, 8: 4, 4: 5, 2: 6, 1: 7, 0.5: 8}
 
 
 def fill_gaps(
@@ -96,12 +98,12 @@ def _smoothed(counts: np.ndarray) -> np.ndarray:
     def likelihood(chances: np.ndarray) -> float:
         return float((binned * np.log(chances.clip(1e-12))).sum())
 
-    def left_out(near: np.ndarray) -> float:
-        return likelihood((near - 1 + prior / 2) / (near.sum(0) - 0.5).clip(0.5))
-
-    near = max((binned @ np.exp(-((distances / width) ** 2) / 2) for width in _WIDTHS), key=left_out)
     shifted = _linear_discriminant(binned, ndtri((np.arange(_BINS) + 0.5) / _BINS))
-    chances = (near if left_out(near) > likelihood(shifted) else shifted)[:, bins]
+    candidates = [(likelihood(shifted), shifted)]
+    for width, handicap in _HANDICAP_OF_WIDTH.items():
+        near = binned @ np.exp(-((distances / width) ** 2) / 2)
+        candidates.append((likelihood((near - 1 + prior / 2) / (near.sum(0) - 0.5).clip(0.5)) - handicap, near))
+    chances = max(candidates, key=lambda candidate: candidate[0])[1][:, bins]
     return chances / chances.sum(0) * totals
 
 
