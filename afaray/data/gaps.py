@@ -8,7 +8,7 @@ sick. Rows that are scored are drawn without it, so their draws say nothing that
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, ndtr, ndtri, softmax
+from scipy.special import chdtrc, ndtr, ndtri
 
 _MOST_DONORS = 20_000
 _COLUMNS_PER_BLOCK = 128
@@ -98,7 +98,7 @@ def _smoothed(counts: np.ndarray) -> np.ndarray:
     def likelihood(chances: np.ndarray) -> float:
         return float((binned * np.log(chances.clip(1e-12))).sum())
 
-    shifted = _linear_discriminant(binned, ndtri((np.arange(_BINS) + 0.5) / _BINS))
+    shifted = _logistic(binned)
     candidates = [(likelihood(shifted), shifted)]
     for width, handicap in _HANDICAP_OF_WIDTH.items():
         near = binned @ np.exp(-((distances / width) ** 2) / 2)
@@ -107,12 +107,15 @@ def _smoothed(counts: np.ndarray) -> np.ndarray:
     return chances / chances.sum(0) * totals
 
 
-def _linear_discriminant(counts: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """[classes, bins]: each class's chance, were `scores` [bins] normal in each class with one variance."""
-    sizes = counts.sum(1, keepdims=True)
-    squares = (scores - counts @ scores[:, None] / sizes.clip(1)) ** 2
-    variance = max((counts * squares).sum() / sizes.sum(), 1e-6)
-    return softmax(np.log(sizes.clip(1e-12)) - squares / (2 * variance), axis=0)
+def _logistic(binned: np.ndarray) -> np.ndarray:
+    """[classes, bins]: each class's chance, by a logistic regression on the bins' normal scores."""
+    from sklearn.linear_model import LogisticRegression  # slow to import, and only tables with gaps need it
+
+    scores, (labels, bins) = ndtri((np.arange(_BINS)[:, None] + 0.5) / _BINS), binned.nonzero()
+    model = LogisticRegression(C=10, max_iter=1000).fit(scores[bins], labels, binned[labels, bins])
+    chances = np.zeros_like(binned)
+    chances[model.classes_] = model.predict_proba(scores).T
+    return chances
 
 
 def _p_value(counts: np.ndarray, is_category: bool) -> float:

@@ -111,8 +111,8 @@ def find_doubt(name: str, kind: str, values: np.ndarray, labels: np.ndarray, sam
 
 def _is_text(name: str, kind: str, counts: np.ndarray) -> bool:
     """From how often each value occurs. Remarks are nearly all one of a kind, though "none" may be common."""
-    one_offs = np.count_nonzero(counts == 1) >= max(_FEWEST_ONE_OFFS, _ONE_OFFS * len(counts))
-    seldom_repeats, personal = len(counts) >= counts.sum() / 2, bool(_PERSONAL.search(words(name)))
+    one_offs = int((counts == 1).sum()) >= max(_FEWEST_ONE_OFFS, _ONE_OFFS * len(counts))
+    seldom_repeats, personal = len(counts) >= int(counts.sum()) / 2, bool(_PERSONAL.search(words(name)))
     if kind == "categories":
         return personal or seldom_repeats or one_offs
     return personal and seldom_repeats
@@ -138,7 +138,7 @@ def _relabels(values: np.ndarray, labels: np.ndarray, is_category: bool) -> bool
     if of_guessing < _FEWEST_ROWS_TO_JUDGE_BY / 4 or slips > min(_SLIPS * n_rows, _SLIPS_OF_GUESSING * of_guessing):
         return False
     meanings = counts[counts.sum(1) > _SLIPS * n_rows].argmax(1)
-    return is_category or len(meanings) <= n_classes or np.count_nonzero(np.diff(meanings)) >= n_classes
+    return is_category or len(meanings) <= n_classes or int(np.count_nonzero(np.diff(meanings))) >= n_classes
 
 
 def _separates(values: np.ndarray, labels: np.ndarray) -> bool:

@@ -35,11 +35,12 @@ def test_the_spec_runs_as_printed_without_the_doubtful_columns(init):
         "true": 1,
         "bill": FRAME.diagnosis.str.len() + FRAME.hdl,
         "crp": ["see note", *map(str, FRAME.hdl[1:])],
+        "tsh": ["<0.5", *map(str, FRAME.hdl[1:])],
     }
     done, plan = init(FRAME.assign(**doubtful))
     (data,) = plan.datasets
     problem = data.dataset.problem
-    assert problem.actions == (*FRAME.columns[:-1], "bill") and problem.classes[problem.positive] == "sepsis"
+    assert problem.actions == (*FRAME.columns[:-1], "bill", "tsh") and problem.classes[problem.positive] == "sepsis"
     assert data.entry.split_by == "patient_id" and len(plan.cells) == 3 * 3 * 5
     words = [line.split() for line in done.stdout.splitlines()]
     assert ["#", "age", "numbers", str(FRAME.age.min()), "to", str(FRAME.age.max())] in words

@@ -61,6 +61,12 @@ def test_a_unit_is_refused_until_it_is_settled(frame):
     assert from_frame(frame, split_by="who").recipe.source.units.max() + 1 == frame.who.nunique()
 
 
+def test_a_unit_that_mostly_has_one_row_is_refused_though_it_would_not_be_sold():
+    frame = visits(400, 2).drop_duplicates("who", keep="first")
+    with pytest.raises(InputError, match="'who' looks like a unit"):
+        from_frame(pd.concat([frame, visits(400, 2).drop(frame.index)[:150]]))
+
+
 def test_split_by_a_unit_scores_as_on_new_people():
     assert nearest_neighbour_accuracy(from_frame(VISITS, split_by="who")) == pytest.approx(0.5, abs=0.1)
 
