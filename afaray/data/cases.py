@@ -149,7 +149,7 @@ def _open(table: Any, header: Header, target: str | None, table_format: TableFor
 
 
 def _dialect(table_format: TableFormat) -> Dialect:
-    """The habits that a later table cannot overrule."""
+    """The keys that a later table cannot overrule."""
     dialect = Dialect(empty_values=table_format.empty_values, verbatim=table_format.verbatim)
     return dialect.model_copy(update={"edition": table_format.edition})
 

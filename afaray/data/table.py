@@ -71,7 +71,8 @@ def read_table(
     table, profile = features.finish(classes.names)
     aside = {
         name: features.aside(name, name in own.under("categorical", "split_by", "target"))
-        for name in own.under("report_by") - set(table.header.columns)
+        for name in own.under("report_by")
+        if name not in table.header.columns or name in profile.table_format.origins
     }
     return _recipe(
         replace(table, units=units, parts=sides, positions=None if kept.all() else np.flatnonzero(kept)),

@@ -74,6 +74,11 @@ def test_subgroups_may_be_dropped_columns_or_numbers_and_change_no_result():
     assert np.ptp(bands["count"]) <= 2
 
 
+def test_subgroups_of_large_numbers_are_named_as_the_table_has_them():
+    (stamp,) = from_frame(FRAME.assign(stamp=1e8 + FRAME.hdl), report_by="stamp").facts()["subgroups"]
+    assert stamp["levels"][0].startswith("10000000")
+
+
 def test_a_built_in_table_has_subgroups_and_a_generator_none():
     (radius,) = planned(name="breast_cancer", report_by="Mean_Radius").dataset.facts()["subgroups"]
     assert len(radius["levels"]) == 4 and len(radius["codes"]) == 569

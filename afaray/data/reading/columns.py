@@ -38,6 +38,7 @@ _CELLS_TO_GUESS_BY = 500
 _COLUMNS_TO_GUESS_BY = 50
 _PROOF_OF = {mark: rf"^-?(?:(?:0|\d{{4,}})[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}}))$" for mark in ".,"}
 _TEST_RESULT = r"\++|1 ?\+|\+/?-|±"
+_DIGIT = re.compile(r"\d")
 _USUAL_EMPTY = pa.array(["", "NA", "N/A", "?", "NULL", "null", "#N/A", "-"])
 _KINDS = {"numbers": "numbers", "dates": "dates, as days", "times": "times, as seconds", "ticks": "ticks, blank for no"}
 
@@ -174,12 +175,13 @@ class ColumnReader:
         return texts.without([*self._dialect.empty_values, *whole])
 
     def _categories(self, name: str, declared: bool) -> Column:
-        levels = self.levels(name)
+        texts = self.texts(name)
+        levels = find_levels(texts, name in self._verbatim, self._first_edition)
         values = np.where(levels.codes < 0, np.nan, levels.codes)
         if not levels.names and (self._first_edition or not declared):
             return Column("numbers", values)
         notes = merge_notes(name, levels.merged)
-        if not declared and len(levels.names) > 2 and look_like_numbers(self.texts(name)):
+        if not declared and len(levels.names) > 2 and _has_digits(texts) and look_like_numbers(texts):
             notes.append(
                 f"column {name!r} holds mostly numbers, but is read as categories, which have no order. "
                 "Make each cell one number, or list the column under 'categorical'."
@@ -204,7 +206,7 @@ class ColumnReader:
             return column
         cells = self.cells(name)
         texts = cells.without(EMPTY_AMONG_NUMBERS)
-        if texts.distinct.empty:
+        if not _has_digits(texts):
             return None
         times = not self._first_edition and dates.look_like_times(texts.distinct.head(_CELLS_TO_GUESS_BY))
         if column := self._moments(name, texts, times):
@@ -310,6 +312,11 @@ class ColumnReader:
             problem = "is not a date, as the column's other cells are. Correct it, or list the column under 'drop'."
             raise self._sheet.fault(name, texts.spread(np.isnan(values), False), problem)
         return Column("dates", texts.spread(values, np.nan))
+
+
+def _has_digits(texts: Texts) -> bool:
+    """Spares a column of words the patterns for numbers, which are slow to compile."""
+    return any(map(_DIGIT.search, texts.distinct))
 
 
 def _plain_numbers(cells: pa.ChunkedArray) -> np.ndarray | None:
