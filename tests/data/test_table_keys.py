@@ -141,7 +141,7 @@ def test_a_results_folder_can_plan_a_frame_again(tmp_path):
     for data in plan.datasets:
         data.keep_frame(tmp_path)
     YAML().dump(plan.resolved_spec(), tmp_path / "spec.yaml")
-    again = make_plan(tmp_path / "spec.yaml", tmp_path / "elsewhere")
+    again = make_plan(tmp_path / "spec.yaml")
     assert [cell.definition for cell in again.cells] == [cell.definition for cell in plan.cells]
 
 
