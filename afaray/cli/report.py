@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from afaray.cli.common import Folder
+from afaray.cli.policy_file import plain_warnings
 from afaray.cli.summary import print_cautions
 from afaray.errors import InputError, printable
 
@@ -71,7 +72,7 @@ def study_command(write: Callable[["Study", str | None, bool], Iterable[Any]], *
         if study.sweep.partial:
             typer.echo(study.sweep.partial, err=True)
         print_cautions(from_the_folder(study), sys.stderr)
-        with Console(stderr=True).status("Drawing"):
+        with plain_warnings(), Console(stderr=True).status("Drawing"):
             places = list(write(study, out, force))
         print(printable("\n".join(map(str, places))))
 
