@@ -1,15 +1,14 @@
 """`afaray report`, and the options that it shares with the modules in analysis/."""
 
-import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from afaray.cli.common import Folder
+from afaray.cli.display import say, warn
 from afaray.cli.policy_file import plain_warnings
-from afaray.cli.summary import print_cautions
-from afaray.errors import InputError, printable
+from afaray.errors import InputError
 
 if TYPE_CHECKING:
     from afaray.report import Study
@@ -54,7 +53,8 @@ def study_command(write: Callable[["Study", str | None, bool], Iterable[Any]], *
         from afaray.results.reading import load
 
         results = load(folder)
-        print_cautions(about_damage(results), sys.stderr)
+        for caution in about_damage(results):
+            warn(caution)
         study = Study(
             results,
             metric=metric,
@@ -71,10 +71,11 @@ def study_command(write: Callable[["Study", str | None, bool], Iterable[Any]], *
         )
         if study.sweep.partial:
             typer.echo(study.sweep.partial, err=True)
-        print_cautions(from_the_folder(study), sys.stderr)
+        for caution in from_the_folder(study):
+            warn(caution)
         with plain_warnings(), Console(stderr=True).status("Drawing"):
             places = list(write(study, out, force))
-        print(printable("\n".join(map(str, places))))
+        say("\n".join(map(str, places)))
 
     return command
 

@@ -5,8 +5,8 @@ from typing import Any
 import typer
 
 from afaray.cli.common import SOME_CELLS_FAILED, Folder
+from afaray.cli.display import say
 from afaray.cli.summary import print_cautions
-from afaray.errors import printable
 from afaray.results.labels import describe_data, describe_spend
 
 _LINES_SHOWN = 12
@@ -38,6 +38,6 @@ def status(folder: Folder) -> None:
             if lines := first[title].rstrip().splitlines()[-_LINES_SHOWN:]:
                 text.append(f"  End of its {title}:\n" + textwrap.indent("\n".join(lines), "    "))
         text.append(f"  Rerun it here: afaray debug {shlex.quote(str(results.folder))} {first['cell_id']} --pdb")
-        print(printable("\n".join(text)))
+        say("\n".join(text))
     if failures:
         raise typer.Exit(SOME_CELLS_FAILED)

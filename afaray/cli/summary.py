@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
-from afaray.cli.display import print_table
-from afaray.errors import printable
+from afaray.cli.display import print_table, say
 from afaray.results.labels import describe_data, describe_positive, describe_spend, present
 
 if TYPE_CHECKING:
@@ -28,9 +27,10 @@ def print_summary(results: "Results") -> None:
         print_table(f"{title}: the judge's test score, mean [95 % interval over seeds]", header, sections)
 
 
-def print_cautions(cautions: Iterable[str], file: TextIO | None = None) -> None:
+def print_cautions(cautions: Iterable[str]) -> None:
+    """To standard output, so that they stay with the figures that they qualify."""
     for caution in cautions:
-        print(printable(f"Warning: {caution}"), file=file)
+        say(f"Warning: {caution}")
 
 
 def _estimate(row: dict[str, Any]) -> str:
