@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := .venv/lowest
 PYTEST := pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-all test-lowest lint bench
+.PHONY: run test test-all test-lowest lint docs bench
 
 run: .venv
 	$(BIN)/afaray run
@@ -23,6 +23,10 @@ lint: .venv
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes build/manual/index.html. A broken link is an error.
+docs: .venv
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # `make bench ONLY="engine quickstart"` measures some of the goals.
 bench: .venv

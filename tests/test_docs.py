@@ -41,7 +41,7 @@ def test_the_example_specs_plan(tmp_path):
 
 
 def test_the_environment_example_spends_its_budget(capsys):
-    exec(blocks("commands.md", "python")[0], {})
+    exec(blocks("gymnasium.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("5.0 ")
 
 
