@@ -23,7 +23,7 @@ from afaray.problem import Problem, Rows, stream
 from afaray.problem.initializers import give_at_random
 
 _TEST_PART = 2
-_ROWS_SHOWN = 30
+_ROWS_SHOWN = 20
 # From a warning here to the user's own line.
 _CALLER = 6
 _HINTS: dict[Place, str] = {

@@ -139,7 +139,11 @@ def test_the_summary_is_the_mean_and_interval_over_seeds(results):
     assert len(summary) == 32 and (summary.n_seeds == 2).all()
     chosen = "method == 'aaco' and budget == 3 and missing_rate == 0"
     row, values = summary.query(chosen).iloc[0], results.cells.query(chosen).accuracy
-    assert (row.metric, row["mean"], row.low, row.high) == ("accuracy", values.mean(), *afaray.interval(values))
+    assert (row.metric, row["mean"], row.low, row.high) == (
+        "accuracy",
+        values.mean(),
+        *np.clip(afaray.interval(values), 0, 1),
+    )
 
 
 def test_editing_the_spec_back_and_forth_recomputes_nothing(home, results, tmp_path, monkeypatch, capsys):
