@@ -11,6 +11,7 @@ from torch import Tensor
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Pretraining, SharedClassifier
 from afaray.methods.shared.distinct import distinct_rows
+from afaray.methods.shared.horizon import near_horizon
 from afaray.models.subset_losses import SubsetLosses
 from afaray.problem import STOP, Observation, Policy, stream
 from afaray.problem.budget import within
@@ -51,10 +52,9 @@ class Oracle:
         # All rows are equally near an empty state, so first purchases are weighed once, on many of them.
         neighbours = torch.arange(min(len(self.labels), _OPENING_ROWS))[None]
         nothing = torch.zeros(1, problem.n_actions, dtype=torch.bool)
-        prices, money = (
-            problem.prices.given(nothing),
-            torch.tensor([problem.limit(context.budget)], dtype=torch.float64),
-        )
+        # Without a limit, most candidates would hold hundreds of a wide table's actions, and never be worth their cost.
+        self._most_planned = problem.limit(near_horizon(problem, context.budget))
+        prices, money = problem.prices.given(nothing), torch.tensor([self._most_planned], dtype=torch.float64)
         self._merits = self._rates(neighbours, nothing, ~nothing, prices)[1][0]
         self._candidates = Candidates(self._merits, settings.subsets, stream(context.seed, "subsets"))
         # With every single action among them, a row finds an opening whatever it lacks.
@@ -84,7 +84,8 @@ class Oracle:
         if informed.any():
             own = None if themselves is None else themselves[informed]
             neighbours = self._neighbours(observation.values[informed], observation.bought[informed], own)
-            state = [observation.bought, observation.legal, observation.prices, observation.money_left]
+            money = observation.money_left.clamp(max=self._most_planned)
+            state = [observation.bought, observation.legal, observation.prices, money]
             state = [neighbours, *(part[informed] for part in state)]
             firsts, kinds = distinct_rows(*state)
             actions[informed] = self._plan(*(part[firsts] for part in state))[kinds]
@@ -155,11 +156,11 @@ class Aaco(Method):
     the empty subset is best. Neighbours are scored on their own values, as in thesis 4.4.2. Deviations from the paper:
     only subsets that fit the budget are candidates, so a hard budget needs no alpha; half of them favour the actions
     that are best alone; the first action is chosen on 1,024 training rows, since all are equally near an empty state;
-    the default is 20 neighbours, not 5.
+    without a hard budget a subset costs at most the horizon; the default is 20 neighbours, not 5.
     """
 
     name = "aaco"
-    version = 3
+    version = 4
     family = "planning"
     sharding = "search"
     alphas = (0.003, 0.015, 0.07, 0.25, 0.45)

@@ -66,7 +66,7 @@ class AacoNn(Method):
     """
 
     name = "aaco_nn"
-    version = 3
+    version = 4
     family = "planning"
     sharding = "search"
     alphas = Aaco.alphas

@@ -1,4 +1,4 @@
-"""The concrete autoencoder, which selects without labels: Abid, Balin and Zou, "Concrete Autoencoders" (2019)."""
+"""The concrete autoencoder: Abid, Balin and Zou, "Concrete Autoencoders" (2019)."""
 
 import math
 
@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from afaray.methods.contexts import State, TrainingContext
 from afaray.methods.shared.concrete import concrete, cooled
-from afaray.methods.shared.neural import PAPER_GRID, NetworkSettings, batch_rows, fit_classifier
+from afaray.methods.shared.neural import PAPER_GRID, NetworkSettings, attributions, batch_rows, fit_classifier
 from afaray.methods.shared.static import Baseline, BaselineModel, Predictor, best_first
 from afaray.models.decoding import present, sum_by_action
 from afaray.models.encoding import Encoder
@@ -17,6 +17,7 @@ from afaray.models.networks import loaded, mlp
 from afaray.models.self_supervision import VALIDATION_ROWS, masked_mean
 from afaray.models.training import fit
 from afaray.problem import Problem
+from afaray.problem.task import Task
 
 _USUAL_SELECTORS = 50
 _TEMPERATURES = 10.0, 0.1
@@ -59,10 +60,13 @@ class _Settings(NetworkSettings):
     """The number of selectors, as a share of the actions. By default a half, but at most 50 selectors."""
     selector_rate: float = Field(0.3, gt=0)
     """Peak learning rate of the selectors."""
+    class_weight: float = Field(0.25, ge=0)
+    """What it counts to restore the class, beside 1 for the whole row. With 0 it uses no labels, as published."""
 
 
 class CaeModel(BaselineModel):
     name = "cae_model"
+    version = 2
 
     class Settings(_Settings):
         pass
@@ -74,6 +78,8 @@ class CaeModel(BaselineModel):
         read = encoder.spread(selected).nonzero()[:, 0]
         network = self._classifier(context.problem, read)
         fit_classifier(context, encoder, network, self.settings)
+        if self.settings.class_weight:
+            importances = attributions(context, encoder, network).where(selected, importances)
         return {"selected": selected, "classifier": network.state_dict()}, importances
 
     def rank(self, context: TrainingContext, model: State, importances: Tensor) -> Tensor:
@@ -103,22 +109,33 @@ class CaeModel(BaselineModel):
             return selected, torch.zeros(n_actions)
         selectors = _Selectors(min(wanted, int(candidates.sum())), candidates)
         n_inputs = len(selectors.logits) + int(is_known.sum())
-        decoder, steps = mlp(n_inputs, settings.hidden, encoder.n_scores), settings.steps_on(context)
+        n_classes, task = context.problem.n_classes if settings.class_weight else 0, Task(context.problem)
+        decoder, steps = mlp(n_inputs, settings.hidden, encoder.n_scores + n_classes), settings.steps_on(context)
 
-        def errors(rows: Tensor, picked: Tensor) -> Tensor:
-            return functional.mse_loss(decoder(torch.cat([picked, rows[:, is_known]], 1)), rows, reduction="none")
+        def decoded(rows: Tensor, picked: Tensor) -> tuple[Tensor, Tensor]:
+            """The squared errors [rows, scores], and the class logits."""
+            outputs = decoder(torch.cat([picked, rows[:, is_known]], 1))
+            return functional.mse_loss(outputs[:, : encoder.n_scores], rows, reduction="none"), outputs[
+                :, encoder.n_scores :
+            ]
+
+        def loss(rows: Tensor, picked: Tensor, known: Tensor, labels: Tensor) -> Tensor:
+            errors, logits = decoded(rows, picked)
+            # Both parts start at about 1.
+            missed = task.loss(logits, labels).mean() / task.first_entropy if n_classes else 0.0
+            return masked_mean(errors, known.float()) + settings.class_weight * missed
 
         def batch_loss(step: int) -> Tensor:
             rows, choices = batch_rows(context), selectors.draw(cooled(*_TEMPERATURES, step / steps), context.generator)
             batch = scores[rows]
-            return masked_mean(errors(batch, batch @ choices.T), seen[rows].float())
+            return loss(batch, batch @ choices.T, seen[rows], context.train.labels[rows])
 
-        values = context.validation.values[:VALIDATION_ROWS]
-        held_out, held_out_seen = encoder.scores(values), present(encoder, values)
+        validation = context.validation.first(VALIDATION_ROWS)
+        held_out, held_out_seen = encoder.scores(validation.values), present(encoder, validation.values)
         context.notes.curves["reconstruction_loss"] = fit(
             nn.ModuleList([selectors, decoder]),
             batch_loss,
-            lambda: float(masked_mean(errors(held_out, held_out[:, selectors.choices()]), held_out_seen)),
+            lambda: float(loss(held_out, held_out[:, selectors.choices()], held_out_seen, validation.labels)),
             steps=steps,
             learning_rate=settings.learning_rate,
             weight_decay=0.0,
@@ -129,27 +146,29 @@ class CaeModel(BaselineModel):
         selected[encoder.action_of_score[chosen]] = True
         with torch.no_grad():
             # An unselected score counts by what the decoder misses of it, a selected one by its squared correlations.
-            amounts = (errors(held_out, held_out[:, chosen]) * held_out_seen).mean(0)
+            amounts = (decoded(held_out, held_out[:, chosen])[0] * held_out_seen).mean(0)
             unit = functional.normalize(scores - scores.mean(0), dim=0)
             amounts[chosen] = (unit[:, chosen].T @ unit).square().sum(1)
         return selected, sum_by_action(encoder, amounts)
 
 
 class Cae(Baseline):
-    """Selects the actions from which a decoder best restores the whole row, and classifies from those alone.
+    """Selects the actions from which a decoder best restores the row and its class, and classifies from those alone.
 
-    The paper gives it no ranking. It buys the selected actions first, by the variance of the table that each explains
-    alone, and then the others, by the decoder's error on them; both for their price.
+    The paper gives it no ranking. It buys the selected actions first, by how much each moves its classifier, and then
+    the others, by the decoder's error on them; both for their price.
 
-    Deviations from the paper: a selector that repeats another takes its next favourite; the selectors have a higher
-    learning rate than the decoder, so that few steps do; the temperature ends at 0.1, not 0.01.
+    Deviations from the paper: the decoder also restores the class, or a test that tells the class and nothing else
+    would be passed over (with `class_weight: 0` it does not, and the selected actions are ranked by the variance of
+    the table that each explains alone); a selector that repeats another takes its next favourite; the selectors have a
+    higher learning rate than the decoder, so that few steps do; the temperature ends at 0.1, not 0.01.
     """
 
     name = "cae"
     model = CaeModel
     grids = {
         "default": {"learning_rate": [3e-3, 1e-2], "layers": [1, 2]},
-        "paper": PAPER_GRID | {"neurons_ratio": [tenths / 10 for tenths in range(1, 11)]},
+        "paper": PAPER_GRID | {"class_weight": [0.0], "neurons_ratio": [tenths / 10 for tenths in range(1, 11)]},
     }
 
     class Settings(Baseline.Settings, _Settings):

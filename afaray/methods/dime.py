@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.shared.familiar import familiar_first, note_familiar
-from afaray.methods.shared.myopic import GreedyPolicy, Myopic, States, Walks, path_loss, uniform_choice
+from afaray.methods.shared.myopic import GreedyPolicy, Myopic, States, Walks, path_loss, uniform_choice, upkeep_loss
 from afaray.methods.shared.pictures import with_numbered_patches
 from afaray.models.classifier import MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
@@ -42,13 +42,14 @@ class Dime(Myopic):
     tried (the thesis's block-only variant). Deviations from the paper: the predictor starts from the shared classifier
     and learns at a fraction of the value network's rate; the two share no layers, but the value network reads the
     predicted probabilities; each state tries several actions, the greedy one and some at random, in place of a falling
-    exploration rate; early steps are sampled more often than late ones; training inputs get a little noise.
+    exploration rate; early steps are sampled more often than late ones; training inputs get a little noise; where
+    episodes may pass the horizon, the predictor also keeps learning from random subsets.
     """
 
     name = "dime"
     reads_pictures = True
     alphas = (0.001, 0.01, 0.05, 0.2, 0.33)
-    version = 4
+    version = 5
     grids = {"default": {"learning_rate": [5e-3, 1.5e-3], "predictor_rate": [0.03, 0.3]}}
 
     class Settings(Myopic.Settings):
@@ -81,10 +82,15 @@ class Dime(Myopic):
         policy = GreedyPolicy(problem, model.information)
         walks = Walks(context, settings.batch_size, settings.exploration)
         scores = model.predictor.encoder.scores(context.train.values)
+
+        def batch_loss(_: int) -> Tensor:
+            upkeep = upkeep_loss(context, model.predictor, scores, settings.noise)
+            return self._loss(context, model, scores, walks) + upkeep
+
         if walks:
             context.notes.curves["validation_loss"] = fit(
                 model,
-                lambda _: self._loss(context, model, scores, walks),
+                batch_loss,
                 lambda: path_loss(context, policy, model.predictor),
                 steps=settings.steps or steps_for(len(context.train), 400, _MOST_STEPS),
                 learning_rate=settings.learning_rate,

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.shared.concrete import concrete, cooled
 from afaray.methods.shared.familiar import familiar_first, note_familiar
-from afaray.methods.shared.myopic import Myopic, Walks, path_loss
+from afaray.methods.shared.myopic import Myopic, Walks, path_loss, upkeep_loss
 from afaray.methods.shared.pictures import with_numbered_patches
 from afaray.models.classifier import WIDTH, MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
@@ -86,7 +86,8 @@ class Gdfs(Myopic):
     classifier and learns at a fraction of the selector's rate; the temperature falls at every step of one training,
     not between several; states are drawn from the paths of an exploring policy, early steps more often than late
     ones, in place of unrolling whole episodes; weight decay and noise on the inputs replace dropout. Over 256
-    actions, a relaxed choice keeps its 32 largest shares.
+    actions, a relaxed choice keeps its 32 largest shares. Where episodes may pass the horizon, the predictor also keeps
+    learning from random subsets.
 
     A large problem has over 256 actions and at least 10,000 training rows. There the predictor is twice as wide and
     also learns from the unrelaxed states, and late in an episode several actions are bought at once.
@@ -95,7 +96,7 @@ class Gdfs(Myopic):
     name = "gdfs"
     reads_pictures = True
     alphas = (0.05, 0.2, 0.5, 1.0, 1.5)
-    version = 4
+    version = 5
     grids = {"default": {"learning_rate": [None, 2e-3], "predictor_rate": [None, 0.2]}}
 
     class Settings(Myopic.Settings):
@@ -134,7 +135,8 @@ class Gdfs(Myopic):
 
         def batch_loss(step: int) -> Tensor:
             temperature = cooled(recipe.first_temperature, recipe.last_temperature, step / recipe.steps)
-            return self._loss(context, model, scores, walks, temperature, recipe.large)
+            upkeep = upkeep_loss(context, model.predictor, scores, settings.noise)
+            return self._loss(context, model, scores, walks, temperature, recipe.large) + upkeep
 
         if walks:
             context.notes.curves["validation_loss"] = fit(

@@ -133,6 +133,7 @@ class Jafa(QLearning):
     """
 
     name = "jafa"
+    version = 2
     alphas = (0.002, 0.015, 0.07, 0.24, 0.34)
     grids = {"default": {"learning_rate": [3e-3, 1e-3], "noise": [0.2, 0.05]}}
 

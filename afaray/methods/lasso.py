@@ -26,6 +26,7 @@ class _Settings(Pretraining.Settings):
 
 class LassoModel(BaselineModel):
     name = "lasso_model"
+    version = 2
 
     class Settings(_Settings):
         pass
@@ -52,7 +53,7 @@ class LassoModel(BaselineModel):
             # Of two classes only the second gets coefficients.
             weights[-len(model.coef_) :] = torch.as_tensor(model.coef_)
             biases[-len(model.coef_) :] = torch.as_tensor(model.intercept_)
-        importances = sum_by_action(encoder, weights.square().sum(0)).sqrt()
+        importances = sum_by_action(encoder, weights.square().sum(0))
         return {"classes": classes, "weights": weights, "biases": biases}, importances
 
     def predictor(self, problem: Problem, encoder: Encoder, model: State) -> Predictor:
@@ -66,7 +67,7 @@ class LassoModel(BaselineModel):
 class Lasso(Baseline):
     """Buys by the size of an action's coefficients in an elastic-net logistic regression, for its price.
 
-    The size is the Euclidean norm over the classes and the action's standardised columns.
+    The size is the sum of squares over the classes and the action's standardised columns.
     """
 
     name = "lasso"

@@ -2,6 +2,7 @@
 Reinforcement Learning" (2019), as the thesis describes it (4.1.2).
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
@@ -30,15 +31,18 @@ _BASE_STEPS = 600
 _CRITIC_HIDDEN = (64, 64)
 _FIRST_STOP_LOG_ODDS = -3.0
 
+Reward = Literal["priced", "cumulative", "thesis"]
+
 
 class OdinAgent(ActorCritic):
     """A state ends with the frozen classifier's probabilities."""
 
-    def __init__(self, problem: Problem, hidden: list[int], cumulative: bool) -> None:
+    def __init__(self, problem: Problem, hidden: list[int], reward: Reward, stops: bool = False) -> None:
         super().__init__()
         self.classifier = MaskedClassifier(problem).requires_grad_(False)
         self._n_classes = problem.n_classes
-        self._cumulative = cumulative
+        self._reward = reward
+        self._earns_gains = reward == "priced" and stops
         self._task = Task(problem)
         # The weights average 1, so that error costs leave the reward the size of a probability.
         self._weights = self._task.weights / self._task.mean_weight
@@ -65,14 +69,21 @@ class OdinAgent(ActorCritic):
         return torch.cat([states[:, self.encoder.n_scores :], functional.one_hot(labels, self._n_classes), plain], 1)
 
     def values(self, critic_inputs: Tensor) -> Tensor:
-        return self.reach * (self.critic(critic_inputs)[:, 0] + critic_inputs[:, -1])
+        learnt = self.critic(critic_inputs)[:, 0]
+        return learnt if self._earns_gains else self.reach * (learnt + critic_inputs[:, -1])
 
     def probabilities(self, evidence: Evidence) -> Tensor:
         return self.classifier.probabilities(evidence)
 
     def purchase_rewards(self, rollout: Rollout) -> Tensor:
-        charged = rollout.spent[rollout.following] if self._cumulative else rollout.prices
-        return self._of_truth(rollout.states, rollout.labels)[rollout.following] - rollout.alpha * charged
+        truth, spent = self._of_truth(rollout.states, rollout.labels), rollout.spent[rollout.following]
+        after = truth[rollout.following]
+        if self._earns_gains:
+            return after - truth[: len(rollout)] - rollout.alpha * rollout.prices
+        if self._reward == "priced":
+            # The last prediction also holds for the money that is left, or using the budget up would pay in itself.
+            return after * (rollout.prices + (self.reach - spent).clamp(min=0) * rollout.terminated)
+        return after - rollout.alpha * (spent if self._reward == "cumulative" else rollout.prices)
 
     def validation_loss(self, rollout: Rollout) -> float:
         return -float(self.rewards(rollout).sum())
@@ -83,20 +94,20 @@ class OdinAgent(ActorCritic):
 
 
 class OdinMf(Reinforced):
-    """PPO on the training rows. Each purchase earns the shared classifier's probability of the true class.
+    """PPO on the training rows, rewarded by the shared classifier's probability of the true class.
 
-    So the return grows with the number of purchases, and with unequal prices many cheap ones can beat a good dear one.
-
-    Deviations from the paper: the policy is a network on the masked input and the shared classifier's probabilities,
-    not on a partial VAE's latent mean, and that classifier gives the reward; the critic also knows the class, which
-    lowers the variance of the advantages and never reaches the policy; STOP earns nothing and has a logit apart from
-    the purchases; the learning rate and the entropy bonus fall during training; training inputs get a little noise;
-    the trained policy plays its likeliest choice; error costs weigh each class's reward.
+    Deviations from the paper: there every purchase earns that probability, so that many useless purchases beat one
+    good, dear one. Here it counts for each unit of a hard budget, which is the same when prices are equal, and under an
+    alpha a purchase earns only the rise that it brings (`reward` gives the paper's rule back). The policy is a network
+    on the masked input and the shared classifier's probabilities, not on a partial VAE's latent mean, and that
+    classifier gives the reward; the critic also knows the class, which lowers the variance of the advantages and never
+    reaches the policy; STOP earns nothing and has a logit apart from the purchases; the learning rate and the entropy
+    bonus fall during training; training inputs get a little noise; the trained policy plays its likeliest choice; error
+    costs weigh each class's reward.
     """
 
     name = "odin_mf"
-    alphas = (0.04, 0.07, 0.1, 0.14, 0.2)
-    alphas_follow_entropy = False  # its reward is a probability, which rare classes do not shrink
+    version = 2
     grids = {"default": {"entropy": [0.15, 0.03], "learning_rate": [8e-3, 2e-3]}}
 
     class Settings(Reinforced.Settings):
@@ -104,8 +115,9 @@ class OdinMf(Reinforced):
         """Updates. By default 600 for up to 600 training rows, growing with their root to at most 4,000."""
         learning_rate: float = Field(8e-3, gt=0)
         """AdamW's first rate for up to 600 updates; for more it shrinks in proportion, to a quarter at least."""
-        reward: Literal["cumulative", "thesis"] = "cumulative"
-        """What alpha multiplies at each purchase: all the cost so far (the thesis's code), or its price (its text)."""
+        reward: Reward = "priced"
+        """`priced` heeds prices. With the others every purchase earns the true class's probability, less alpha times
+        all the cost so far (`cumulative`, the thesis's code) or alpha times its price (`thesis`, its text)."""
         hidden: list[PositiveInt] = Field([64, 64])
         """Widths of the policy network."""
         clip: float = Field(0.2, gt=0)
@@ -117,11 +129,20 @@ class OdinMf(Reinforced):
 
     settings: Settings
 
-    def agent(self, problem: Problem) -> OdinAgent:
-        return OdinAgent(problem, self.settings.hidden, self.settings.reward == "cumulative")
+    @property
+    def alphas(self) -> Sequence[float]:  # type: ignore[override]
+        return (0.01, 0.018, 0.03, 0.06, 0.11) if self.alphas_follow_entropy else (0.04, 0.07, 0.1, 0.14, 0.2)
+
+    @property
+    def alphas_follow_entropy(self) -> bool:  # type: ignore[override]
+        """Rare classes shrink the rise in a probability, but not the probability."""
+        return self.settings.reward == "priced"
+
+    def agent(self, problem: Problem, stops: bool = False) -> OdinAgent:
+        return OdinAgent(problem, self.settings.hidden, self.settings.reward, stops)
 
     def pretrained_agent(self, context: TrainingContext) -> Agent:
-        agent = self.agent(context.problem)
+        agent = self.agent(context.problem, context.budget.soft)
         agent.classifier.load_state_dict(context.classifier.state_dict())
         return agent
 

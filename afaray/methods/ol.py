@@ -94,28 +94,31 @@ class OlAgent(QAgent):
         confidence = self.classifier.confidence(rollout.states, self._dropout_samples)
         change = (confidence[rollout.following] - confidence[: len(rollout)]).abs()
         change = (change * self.classifier.task.weights).sum(1)
-        return change / rollout.prices - rollout.alpha
+        return change - rollout.alpha * rollout.prices
 
 
 class Ol(QLearning):
-    """A DQN whose reward is the change in its classifier's probabilities per unit of cost. Neither sees the mask.
+    """A DQN whose reward is the change in its classifier's probabilities. Neither sees the mask.
 
-    Deviations from the paper: under a soft budget each purchase pays alpha out of its reward, and STOP earns nothing;
-    rewards are discounted by 0.7; confidence is the mean of a few thinned networks, the same before and after a
-    purchase; the classifier is pretrained on random subsets, then learns without dropout at a fraction of the Q
-    network's rate; the Q network has the classifier's widths and a dueling head, and also reads the classifier's
-    probabilities; training inputs get a little noise; the weights that are kept are those of least validation loss
-    plus alpha times cost; the trained policy and classifier use no dropout; error costs weigh each class's change.
+    Deviations from the paper: the change is not divided by the price, since the wavering that cheap, useless tests
+    cause would add up to more than a good, dear one earns; instead later rewards are discounted by 0.7 for each mean
+    price that is spent; under a soft budget each purchase pays alpha times its price, and STOP earns nothing;
+    confidence is the mean of a few thinned networks, the same before and after a purchase; the classifier is pretrained
+    on random subsets, then learns without dropout at a fraction of the Q network's rate; the Q network has the
+    classifier's widths and a dueling head, and also reads the classifier's probabilities; training inputs get a little
+    noise; the weights that are kept are those of least validation loss plus alpha times cost; the trained policy and
+    classifier use no dropout; error costs weigh each class's change.
     """
 
     name = "ol"
+    version = 2
     alphas = (0.015, 0.07, 0.2, 0.42, 0.52)
     grids = {"default": {"discount": [0.7, 0.9], "learning_rate": [3e-3, 1e-3]}}
     sees_mask: ClassVar[bool] = False
 
     class Settings(QLearning.Settings):
         discount: float = Field(0.7, ge=0, le=1)
-        """What a reward is worth one step earlier. At 1 a prediction that wavers earns more than one that settles."""
+        """What a reward is worth a mean price earlier. At 1 a wavering prediction earns more than one that settles."""
         hidden: list[PositiveInt] = Field([64, 64], min_length=1)
         """Widths of the P network, and of the Q network beside it."""
         dropout: float = Field(0.1, ge=0, lt=1)

@@ -58,6 +58,7 @@ class _Settings(NetworkSettings):
 
 class SefsModel(BaselineModel):
     name = "sefs_model"
+    version = 2
 
     class Settings(_Settings):
         pass
@@ -96,7 +97,7 @@ class SefsModel(BaselineModel):
             penalty=lambda: settings.beta * gates.logits.sigmoid().mean(),
             rate_shares={gates: settings.gate_rate / settings.learning_rate},
         )
-        return model.state_dict(), gates.logits.detach().sigmoid()
+        return model.state_dict(), gates.logits.detach().sigmoid().square()
 
     def predictor(self, problem: Problem, encoder: Encoder, model: State) -> Predictor:
         layers = mlp(encoder.n_scores, self.settings.hidden, problem.n_classes, self.settings.dropout)
@@ -105,7 +106,7 @@ class SefsModel(BaselineModel):
 
 
 class Sefs(Baseline):
-    """Buys by the probability of an action's gate, for its price. The gates' noise is correlated as the columns are.
+    """Buys by the squared probability of an action's gate, for its price. The gates are correlated as the columns.
 
     The hidden layers first learn, without labels, to restore gated rows and to tell the gates. Then they and the
     gates learn the class, under a penalty on open gates.

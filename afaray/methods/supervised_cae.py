@@ -13,6 +13,7 @@ from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingC
 from afaray.methods.contract import Method, Pretraining, SharedClassifier
 from afaray.methods.shared.concrete import concrete, cooled
 from afaray.methods.shared.fixed_order import Ranked, measure_lengths, with_best_length
+from afaray.methods.shared.horizon import near_horizon
 from afaray.methods.shared.imputing import ImputerName, imputed, imputer_stages
 from afaray.methods.shared.pictures import with_numbered_patches
 from afaray.models.classifier import MaskedClassifier, jitter, rows_in_batch
@@ -94,7 +95,7 @@ class SupervisedCae(Method):
     """Learns one subset for all rows with concrete selectors, and buys it best first.
 
     Under a soft budget it stops at the length that minimises the shared classifier's validation loss plus alpha times
-    cost.
+    cost. Without a hard budget the subset is learned for the horizon, and the other actions follow it.
 
     Deviations from the paper: the decoder is a classifier, which starts from the shared one and reads the selectors
     merged by maximum into a mask (as in AFABench); slots are paid for out of the budget, so prices may differ; a
@@ -109,7 +110,7 @@ class SupervisedCae(Method):
     family = "static"
     reads_pictures = True
     alphas = (0.002, 0.06, 0.12, 0.2, 0.3)
-    version = 2
+    version = 3
     grids = {
         "default": {"learning_rate": [0.1, 0.3], "classifier_rate": [3e-4, 3e-3]},
         # The layers are the shared classifier's, and the budget takes the place of the paper's ratio of selectors.
@@ -144,8 +145,10 @@ class SupervisedCae(Method):
         return SharedClassifier(), *imputer_stages(self.settings.imputer)
 
     def training_budget(self, context: PlanContext) -> Budget | None:
-        problem = context.problem
-        return Budget(min(problem.limit(context.train_budget), problem.prices.total))
+        problem, limit = context.problem, context.problem.limit(context.train_budget)
+        if context.train_budget.limit is None and not within(limit, problem.horizon):
+            return Budget()
+        return Budget(min(limit, problem.prices.total))
 
     def train(self, context: TrainingContext) -> State:
         context = with_numbered_patches(context)
@@ -158,8 +161,8 @@ class SupervisedCae(Method):
         ranking = forward_order(problem, context.classifier, context.train, subset)
         context.notes.ranking = [problem.actions[action] for action in ranking]
         self._tune(context, model, ranking, validation, math.ceil(_TUNING_SHARE * steps))
-        # Up to the horizon, so that a subset learned for a small budget can also be played under an alpha alone.
-        reach = Budget(max(problem.limit(context.budget), problem.horizon))
+        # A subset that was learned for a small budget can also be played under an alpha alone.
+        reach = Budget(max(problem.limit(context.budget), problem.limit(Budget())))
         lengths = measure_lengths(context, Ranked(ranking), reach)
         totals = problem.prices.along(torch.zeros_like(subset)[None], ranking[None])[0].cumsum(0)
         read = within(totals, problem.limit(context.budget))[ranking.argsort()]
@@ -167,7 +170,8 @@ class SupervisedCae(Method):
 
     def _select(self, context: TrainingContext, model: MaskedClassifier, validation: Rows, steps: int) -> Tensor:
         """[actions] bool: the subset, learned together with `model`."""
-        settings, problem, limit = self.settings, context.problem, context.problem.limit(context.budget)
+        settings, problem = self.settings, context.problem
+        limit = problem.limit(near_horizon(problem, context.budget))
         candidates = context.train.available.any(0) & within(problem.prices.full, limit)
         if within(float(problem.prices.full[candidates].sum()), limit):
             return candidates

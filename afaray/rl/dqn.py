@@ -101,7 +101,7 @@ class MaskedDqn(LocalAlgorithm, DQN):
         ones = torch.ones(self.schedule.batch_size)
         for _ in range(self.schedule.reuse * self.n_batches(len(columns[LABELS]))):
             batch = self._replay.draw(self.schedule.batch_size, self.environment.generator)
-            self.update({**batch, "n_step": ones, "weights": ones})
+            self.update({**batch, "weights": ones})
 
     @torch.no_grad()
     def _experience(self) -> dict[str, Tensor]:
@@ -112,6 +112,8 @@ class MaskedDqn(LocalAlgorithm, DQN):
             LABELS: rollout.labels[: len(rollout)],
             Columns.ACTIONS: rollout.choices,
             Columns.REWARDS: self.agent.rewards(rollout),
+            # RLlib raises the discount to this power, so a purchase puts later rewards off by its price.
+            "n_step": rollout.prices,
             Columns.TERMINATEDS: rollout.terminated,
             Columns.NEXT_OBS: rollout.states[rollout.following],
             NEXT_LEGAL: rollout.legal[rollout.following],

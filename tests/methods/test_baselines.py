@@ -127,12 +127,12 @@ def test_sefs_ties_its_gates_as_the_columns_are_tied():
     assert (noise + np.log(4) > 0).float().mean(0).tolist() == pytest.approx([0.8] * 3, abs=0.03)
 
 
-def test_cae_takes_one_column_of_each_cluster_the_largest_first_and_ignores_the_class():
+def test_the_published_cae_takes_one_column_of_each_cluster_the_largest_first_and_ignores_the_class():
     random = np.random.default_rng(0)
     cluster = np.array([2, 0, 1, 0, 0, 1, 2, 0, 1, 0, 3])
     values = random.normal(size=(600, 4))[:, cluster] + 0.1 * random.normal(size=(600, 11))
     dataset = table(values, values[:, 10] > 0)
-    fitted = fit_method(built("cae", 300, neurons_ratio=0.25), training_data(dataset), Budget(4))
+    fitted = fit_method(built("cae", 300, neurons_ratio=0.25, class_weight=0.0), training_data(dataset), Budget(4))
     rows = dataset.split(0).test
     played = fitted.play(rows, Budget(4))
     assert cluster[played.actions[0]].tolist() == [0, 1, 2, 3]

@@ -21,11 +21,11 @@ def test_spend_falls_as_alpha_rises(cls):
     assert much > some + 1 > little + 2
 
 
-def test_a_purchase_earns_the_change_of_confidence_per_price_less_alpha():
+def test_a_purchase_earns_the_change_of_confidence_less_alpha_times_its_price():
     agent, rollout = random_rollout(Ol(dropout=0.0), Budget(None, 0.025))
     expected = torch.zeros(len(rollout))
     for decision, _, price, before, after in purchases(agent, rollout):
-        expected[decision] = (after - before).abs().sum() / price - 0.1
+        expected[decision] = (after - before).abs().sum() - 0.1 * price
     torch.testing.assert_close(agent.rewards(rollout), expected)
 
 

@@ -106,10 +106,11 @@ def test_a_row_that_lacks_the_good_action_does_not_pay_dearly_for_noise(name):
     assert spent.tolist() == [0, 1] * (len(rows) // 2)
 
 
-def test_default_alphas_shrink_with_the_class_entropy_but_odins():
+def test_default_alphas_shrink_with_the_class_entropy_but_for_odins_published_reward():
     rare = table(np.zeros((400, 2)), np.arange(400) < 12, default_cost=2).problem
     assert default_alphas(METHODS["gdfs"](), rare)[-1] == pytest.approx(1.5 * 0.1347 / np.log(8) / 2, rel=0.01)
-    assert default_alphas(METHODS["odin_mf"](), rare) == [alpha / 2 for alpha in METHODS["odin_mf"].alphas]
+    assert default_alphas(METHODS["odin_mf"](), rare)[-1] == pytest.approx(0.11 * 0.1347 / np.log(8) / 2, rel=0.01)
+    assert default_alphas(METHODS["odin_mf"](reward="cumulative"), rare) == [0.02, 0.035, 0.05, 0.07, 0.1]
 
 
 def test_a_policy_that_draws_from_the_global_generators_plays_alike_on_any_shards():

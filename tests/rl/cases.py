@@ -68,11 +68,11 @@ def at_random(states, legal):
     return (torch.rand(legal.shape, generator=stream(int(legal.sum()), "test")) + legal).argmax(1)
 
 
-def random_rollout(method, budget):
+def random_rollout(method, budget, **agent_options):
     """An untrained agent, and random episodes with prices of 0.5 and 1.5 mean prices."""
     dataset = noisy_copies(costs={"x0": 6.0, "x1": 6.0, "x2": 6.0}, default_cost=2.0)
     torch.manual_seed(0)
-    agent = method.agent(dataset.problem).requires_grad_(False).eval()
+    agent = method.agent(dataset.problem, **agent_options).requires_grad_(False).eval()
     environment = Environment(dataset.problem, dataset.split(0).train, budget, agent, stream(0, "test"))
     return agent, environment.play(torch.arange(30), at_random)
 

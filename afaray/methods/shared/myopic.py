@@ -8,11 +8,16 @@ from torch import Tensor
 
 from afaray.methods.contexts import PlanContext, TrainingContext
 from afaray.methods.contract import Method
+from afaray.models.classifier import MaskedClassifier, jitter, random_subsets
 from afaray.problem import STOP, Budget, Classifier, Observation, Policy, Problem, play
+from afaray.problem.budget import within
 from afaray.problem.episode import legal_actions, playable_rows
 from afaray.problem.predictions import losses_at, step_grid
+from afaray.problem.problem import default_horizon
 
 _VALIDATION_ROWS = 1024
+_VALIDATION_HORIZONS = 4
+_UPKEEP_ROWS = 64
 EARLY_STEPS = 4
 # A row that came back at once would be remembered, and one that came back late would follow a stale policy.
 _BATCHES_UNDER_WAY = 8
@@ -23,7 +28,7 @@ _MOST_ENDING = 0.4
 
 
 class Myopic(Method):
-    """Trains once for all alphas and all budgets up to the horizon."""
+    """One training serves all budgets up to the horizon, and one all alphas."""
 
     family = "myopic"
     sharding = "rollouts"
@@ -53,7 +58,9 @@ class GreedyPolicy:
 def path_loss(context: TrainingContext, policy: Policy, classifier: Classifier) -> float:
     """The validation loss along the policy's paths, with the steps weighted as in `Walks.step`."""
     rows = context.validation.first(_VALIDATION_ROWS)
-    played = play(policy, context.problem, rows, context.budget, context.seed)
+    # Later steps would take most of the time, and have almost no weight.
+    limit = min(context.problem.limit(context.budget), _VALIDATION_HORIZONS * default_horizon(context.problem.prices))
+    played = play(policy, context.problem, rows, Budget(limit), context.seed)
     steps = step_grid(played.actions.shape[1])
     weights = (EARLY_STEPS / steps.clamp(min=EARLY_STEPS)).double()
     return float(losses_at(classifier, context.problem, rows, played, steps) @ weights / weights.sum())
@@ -154,3 +161,13 @@ class Walks:
         available = self._context.train.available.index_select(0, batch.rows)
         prices = self._context.problem.prices.given(batch.bought)
         return legal_actions(available, batch.bought, batch.spent, prices, self._limit)
+
+
+def upkeep_loss(context: TrainingContext, predictor: MaskedClassifier, scores: Tensor, noise: float) -> Tensor | float:
+    """Keeps a predictor good on the long episodes that training seldom reaches, where the budget allows those."""
+    problem, train, generator = context.problem, context.train, context.generator
+    if within(problem.limit(context.budget), problem.horizon):
+        return 0.0
+    rows = torch.randint(len(train), (_UPKEEP_ROWS,), generator=generator)
+    logits = predictor.logits(jitter(scores[rows], noise, generator), random_subsets(train.available[rows], generator))
+    return predictor.task.loss(logits, train.labels[rows]).mean()

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from afaray.methods.contexts import TrainingContext
 from afaray.methods.contract import Pretraining
+from afaray.models.decoding import sum_by_action
 from afaray.models.encoding import Encoder
 from afaray.models.self_supervision import BATCH_ROWS, VALIDATION_ROWS
 from afaray.models.training import fit, steps_for
@@ -77,3 +78,13 @@ def fit_classifier(
         rate_shares=rate_shares,
         checks=25,
     )
+
+
+def attributions(context: TrainingContext, encoder: Encoder, network: nn.Module) -> Tensor:
+    """[actions]: the square of the mean size of gradient times input, for the true class's logit above the mean."""
+    rows = torch.randperm(len(context.train), generator=context.generator)[:VALIDATION_ROWS]
+    scores = encoder.scores(context.train.values[rows]).requires_grad_()
+    logits = network(scores)
+    margins = logits.gather(1, context.train.labels[rows, None])[:, 0] - logits.mean(1)
+    (slopes,) = torch.autograd.grad(margins.sum(), scores)
+    return sum_by_action(encoder, slopes * scores.detach()).abs().mean(0).square()

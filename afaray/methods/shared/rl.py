@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import torch
@@ -13,6 +14,7 @@ from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Pretraining
 from afaray.methods.shared.familiar import familiar_first, note_familiar
 from afaray.methods.shared.fixed_order import measure_lengths, with_best_length
+from afaray.methods.shared.horizon import near_horizon
 from afaray.models.classifier import BATCH_ROWS, jitter, random_subsets, validation_states
 from afaray.models.networks import loaded
 from afaray.models.training import fit, steps_for
@@ -31,6 +33,9 @@ class Reinforced(Method):
     A policy trained with an alpha stops where it learnt to, whatever the evaluation's alpha; under a hard budget
     alone it buys on. A policy trained without one never learnt to stop: under a soft budget it stops at the length,
     within its training budget, that minimises validation loss plus alpha times cost.
+
+    Under an alpha alone, training episodes end at the horizon, since an untrained agent would buy out a wide table.
+    The trained policy goes on for as long as it finds a purchase worth its price.
     """
 
     family = "rl"
@@ -47,7 +52,7 @@ class Reinforced(Method):
         weight_decay: float = Field(0.1, ge=0)
         """AdamW's decay."""
         discount: float = Field(1.0, ge=0, le=1)
-        """What a reward is worth one step earlier."""
+        """What a reward is worth one step earlier; for a DQN, one mean price earlier."""
         noise: float = Field(0.2, ge=0)
         """Standard deviation of the noise on standardised training inputs."""
 
@@ -80,6 +85,7 @@ class Reinforced(Method):
 
     def train(self, context: TrainingContext) -> State:
         settings = self.settings
+        context = replace(context, budget=near_horizon(context.problem, context.budget))
         agent = self.pretrained_agent(context).eval()
         agent.reach.fill_(max(1.0, self.reach(context)))
         environment = self.environment(context, agent)

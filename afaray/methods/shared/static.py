@@ -34,7 +34,11 @@ class BaselineModel(Pretraining, ABC):
 
     @abstractmethod
     def fit(self, context: TrainingContext, encoder: Encoder) -> tuple[State, Tensor]:
-        """The model's state, and each action's importance [actions], from 0 upwards."""
+        """The model's state, and each action's importance [actions], from 0 upwards.
+
+        It is divided by the price, so it must grow as information does: with the square of a weight. By the weight
+        itself, what chance gives a cheap column of noise would beat a dear test that settles the class.
+        """
 
     @abstractmethod
     def predictor(self, problem: Problem, encoder: Encoder, model: State) -> Predictor:
