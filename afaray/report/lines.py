@@ -24,6 +24,8 @@ _MOST_TICKS = 5
 _NARROWEST = 2.2
 _FAR_BEYOND = 3
 
+# Dashes are measured in line widths, so a line of no width must have none.
+_MARKERS_ALONE: canvas.Style = {"linewidth": 0, "dashes": ()}
 # Of x: `values` sets methods side by side at each of a few, and `cost` may turn logarithmic.
 Scale = Literal["plain", "values", "cost"]
 
@@ -74,7 +76,7 @@ def draw_lines(
         logarithmic = _mark_x(axes, own, scale)
         label = x_label + " (log)" * logarithmic if logarithmic or place + columns >= len(titles) else ""
         axes.set_xlabel(canvas.wrapped(label, study.width / columns - 0.3))
-    shown = {study.name(method): settings | ({} if joined else {"linewidth": 0}) for method, settings in styles.items()}
+    shown = {study.name(method): settings | ({} if joined else _MARKERS_ALONE) for method, settings in styles.items()}
     canvas.legend(study, figure, shown | dict(more_in_legend or {}))
     return figure, dict(zip(titles, all_axes, strict=True))
 
@@ -91,10 +93,7 @@ def _draw(axes: Axes, points: pd.DataFrame, styles: Mapping[str, canvas.Style], 
     complete, crowded = points["complete"].to_numpy(bool), len(members) > _MOST_BANDS
     strokes, colours = [], []
     for place, (method, own) in enumerate(members.items()):
-        settings: canvas.Style = styles[method] | {
-            "markersize": styles[method]["markersize"] - 0.8 * crowded,
-            "linewidth": 0,
-        }
+        settings = styles[method] | _MARKERS_ALONE | {"markersize": styles[method]["markersize"] - 0.8 * crowded}
         (x, mean, low, high), colour, alpha = numbers[own].T, settings["color"], settings["alpha"]
         # On a long line, methods take turns with their markers and bars.
         every = -(-len(own) // _MOST_MARKERS) * (1 + crowded) if joined and len(own) > _MOST_MARKERS else 1
@@ -132,12 +131,17 @@ def _mark_x(axes: Axes, points: pd.DataFrame, scale: Scale) -> bool:
     places = np.unique(points["x"].dropna())
     below = places[places < 0.9 * places.max(initial=0)]
     # Buying everything may cost far more than all the other budgets, and would squeeze them into a corner.
-    if scale == "cost" and len(below) > 1 and places[-1] > _FAR_BEYOND * below[-1] and places[0] > 0:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if places[-1] < 40 * places[0] else (1,)))
+    if scale == "cost" and len(below := below[below > 0]) > 1 and places[-1] > _FAR_BEYOND * below[-1]:
+        if places[0] > 0:
+            axes.set_xscale("log")
+        else:  # a budget of 0 has no logarithm
+            axes.set_xscale("symlog", linthresh=below[0], linscale=0.3)
+        ticks = LogLocator(subs=(1, 2, 5) if places[-1] < 40 * below[0] else (1,)).tick_values(below[0], places[-1])
+        axes.set_xticks([*places[places == 0], *ticks[(ticks >= below[0]) & (ticks <= places[-1])]])
         axes.xaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
-        if len(places) <= _MOST_TICKS and np.diff(np.log(places)).min() > np.ptp(np.log(places)) / 10:
+        logarithms = np.log(places[places > 0])
+        if len(places) <= _MOST_TICKS and np.diff(logarithms).min() > np.ptp(logarithms) / 10:
             axes.set_xticks(places, list(map(words.amount, places)))
         return True
     if scale == "values" and len(places) <= _MOST_TICKS:

@@ -102,7 +102,9 @@ class Made:
 
     def _cell(self, cell_id, seed, dataset, method, budget, alpha, mechanism, rate):
         place = self.methods.index(method)
-        cost = float(budget or max(0.5, 0.8 * self.n_actions / (1 + (20 + place) * alpha) + 0.1 * seed))
+        cost = float(
+            budget if alpha is None else max(0.5, 0.8 * self.n_actions / (1 + (20 + place) * alpha) + 0.1 * seed)
+        )
         cell = {"cell_id": cell_id, "method": method, "dataset": dataset, "seed": seed, "n_test": self.n_test}
         cell |= {"budget": budget, "train_budget": budget, "alpha": alpha, "train_alpha": alpha}
         cell |= {"mechanism": mechanism, "missing_rate": rate, "mean_cost": cost, "val_mean_cost": cost}

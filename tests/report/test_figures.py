@@ -171,3 +171,9 @@ def test_a_varied_setting_is_drawn_by_its_value(tmp_path, kind):
     assert list(legend(chart)) == (["x"] if kind == "methods" else ["random", "dime"])
     with pytest.raises(InputError, match="unknown varied setting 'depth'"):
         report.varied_setting(study, "depth")
+
+
+def test_a_budget_of_nothing_has_its_place_on_a_logarithmic_axis(tmp_path):
+    study = Made(budgets=(0, 1, 4, 64), n_actions=64, n_test=1).study(tmp_path)
+    axes = report.hard_budgets(study).figure.axes[0]
+    assert axes.get_xscale() == "symlog" and axes.get_xticks().tolist() == [0, 1, 4, 64]
