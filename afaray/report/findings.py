@@ -80,10 +80,11 @@ def on_dataset(study: Study, dataset: str) -> Finding:
     against = "buying everything" if advice.reference_buys_everything else f"the best policy, {reference}"
     within = sign(advice.metric) * (advice.reference.score - advice.policy.score) <= advice.margin + 1e-12
     # With everything bought, the judge scores all methods alike.
-    alike = advice.classifier == "judge" and study.of(dataset)["everything"].all()
+    all_judged = advice.classifier == "judge" and advice.policy.buys_everything
+    alike = all_judged and study.of(dataset)["everything"].all()
     if alike:
         headline = f"On {study.title(dataset)}, every policy buys everything, so the judge cannot tell them apart."
-    elif advice.classifier == "judge" and advice.policy.buys_everything:
+    elif all_judged:
         others = "no policy without training rows" if advice.passed_over else "no policy"
         headline = f"On {study.title(dataset)}, {others} saves anything within the margin: buy everything."
     else:

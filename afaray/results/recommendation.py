@@ -24,6 +24,7 @@ DEFAULT_MARGIN = 0.01
 # Losses have no fixed scale, so their default margin is a share of the reference's loss.
 DEFAULT_SHARE_OF_LOSS = 0.05
 _ROUNDING = 1e-12
+_NEARLY_ALL = 0.99
 
 
 @dataclass(frozen=True)
@@ -192,7 +193,9 @@ class _Field:
             by_own = own_is_better(judge, own, self._metric)
         else:
             by_own = np.full(len(costs), self._classifier == "own")
-        scores, everything = np.where(by_own, own.mean(1), judge.mean(1)), self.policies["everything"].to_numpy()
+        scores = np.where(by_own, own.mean(1), judge.mean(1))
+        # Some methods leave unspent a budget that would buy everything.
+        everything = self.policies["everything"].to_numpy() & (costs >= _NEARLY_ALL * costs.max())
         gains, is_allowed = sign(self._metric) * scores, self.policies["policy"].isin(allowed).to_numpy()
         reference, margin = np.lexsort((costs, -gains, ~everything))[0], self._margin
         if margin is None:
@@ -210,7 +213,7 @@ class _Field:
                 float(scores[place]),
                 float(costs[place]),
                 "own" if by_own[place] else "judge",
-                bool(policy["everything"]),
+                bool(everything[place]),
                 bool(policy["carries_rows"]),
             )
 

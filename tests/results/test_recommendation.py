@@ -92,3 +92,12 @@ def test_a_policy_that_holds_training_rows_is_passed_over_unless_it_is_wanted(tm
     assert (wanted.policy.method, wanted.policy.spend, wanted.passed_over) == (holder, "6", None)
     alone = recommend(results, among=list(results.cells.query("method == @holder").cell_id))
     assert alone.policy == wanted.policy and alone.policy.carries_rows and alone.passed_over is None
+
+
+def test_a_budget_for_everything_that_is_left_unspent_is_a_saving_and_no_reference(tmp_path):
+    def change(cell):
+        if (cell["method"], cell["budget"]) == ("dime", 8):
+            cell.update(val_mean_cost=3, val_accuracy=0.91)
+
+    advice = recommend(afaray.load(Made(**EXACT, change=change).write(tmp_path)))
+    assert (advice.policy.cost, advice.policy.buys_everything, advice.reference.method) == (3, False, "random")
