@@ -54,7 +54,7 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
     params, completion : as in a method's entry in a spec
     default_cost, discounts, groups, known, categorical, split_by, drop, trust, empty, horizon, positive, error_costs :
         as in a data set's entry. The columns of an array are called x0, x1 and so on.
-    classifier : "judge" or "own". By default the one that is better on the validation rows.
+    classifier : "judge" or "own". By default a panel method's own, and otherwise the better on validation rows.
     validation_fraction : the share of the rows that is kept out of training, to stop it and to calibrate
     random_state : an integer, a `RandomState` or None
 
@@ -66,7 +66,7 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        method: Any = "dime",
+        method: Any = "boosted",
         budget: float | str | None = None,
         costs: Any = None,
         *,

@@ -74,7 +74,10 @@ def train_policy(
     completion: bool,
     reading: Reading,
 ) -> Contents:
-    """`classifier` is `judge` or `own`; by default the one that is better on the validation rows."""
+    """`classifier` is `judge` or `own`; by default the one that is better on the validation rows.
+
+    A method that needs no shared stage chose its purchases for its own classifier, and by default keeps that.
+    """
     problem, split = dataset.problem, dataset.filled(unfilled, seed)
     training_data, validation = TrainingData(problem, split.train, split.validation, seed), split.validation
     if classifier is not None and classifier not in CLASSIFIERS:
@@ -83,6 +86,8 @@ def train_policy(
         raise InputError(f"{method.name} cannot run on this table: {refusal}")
     with threadpool_limits(1):
         fitted = fit_method(method, training_data, budget, completion=completion)
+        if classifier is None and not method.needs() and fitted.classifier(budget) is not None:
+            classifier = "own"
         players = [] if classifier == "own" else [Player(fitted, budget, _judge(fitted, training_data, completion))]
     if classifier != "judge" and fitted.classifier(budget) is not None:
         players.append(Player(fitted, budget, None))

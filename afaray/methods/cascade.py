@@ -4,13 +4,10 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PlanContext, PolicyContext
 from afaray.methods.panels.base import SearchingMethod
 from afaray.methods.panels.ladder import InOrder, Ladder, WhileInDoubt
-from afaray.methods.panels.model import best_of_trees_and_linear
-from afaray.methods.panels.scouting import Scout
 from afaray.methods.panels.stopping import harmless_rate, rate_of
-from afaray.models.threads import one_thread
 from afaray.problem import Budget, Policy
 
 
@@ -27,10 +24,6 @@ class Cascade(SearchingMethod):
 
     def training_budget(self, context: PlanContext) -> Budget:
         return super().training_budget(replace(context, budget=replace(context.budget, alpha=0.0)))
-
-    def train(self, context: TrainingContext) -> State:
-        with one_thread():
-            return self.ladder(context, Scout(context), best_of_trees_and_linear)
 
     def policy(self, context: PolicyContext) -> Policy:
         problem, state, alpha = context.problem, context.state, context.budget.alpha

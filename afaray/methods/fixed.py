@@ -1,6 +1,8 @@
 """Today's practice: the same named tests for every row."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Literal
 
 from pydantic import Field
 
@@ -21,10 +23,13 @@ class Fixed(LadderMethod):
 
     name = "fixed"
     family = "baseline"
+    grids = {"default": {"model": ("auto", "trees", "linear")}}
 
     class Settings(Method.Settings):
         tests: Sequence[str] | None = Field(None, min_length=1)
         """Names of actions, or of their columns. By default every action, in the table's order."""
+        model: Literal["auto", "trees", "linear"] = "auto"
+        """Boosted trees, logistic regression, or whichever is better on the validation rows."""
 
     settings: Settings
 
@@ -42,8 +47,9 @@ class Fixed(LadderMethod):
 
     def train(self, context: TrainingContext) -> State:
         order, coding = self._tests(context.problem, context.budget), Coding.of(context.problem, context.train.values)
+        learn = partial(best_of_trees_and_linear, kind=self.settings.model)
         with one_thread():
-            return fit_ladder(context, coding, order, sorted({0, len(order)}), best_of_trees_and_linear)
+            return fit_ladder(context, coding, order, sorted({0, len(order)}), learn)
 
     def policy(self, context: PolicyContext) -> Policy:
         return InOrder(context.state["order"])

@@ -1,12 +1,9 @@
 """The best fixed set of tests within the budget: what an adaptive policy has to beat."""
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext
 from afaray.methods.panels.base import SearchingMethod
 from afaray.methods.panels.ladder import InOrder, Ladder
-from afaray.methods.panels.model import best_of_trees_and_linear
-from afaray.methods.panels.scouting import Scout
 from afaray.methods.panels.stopping import rate_of
-from afaray.models.threads import one_thread
 from afaray.problem import Policy
 
 
@@ -16,10 +13,6 @@ class Panel(SearchingMethod):
     name = "panel"
     family = "static"
     grids = {"default": {"contenders": (5, 12)}}
-
-    def train(self, context: TrainingContext) -> State:
-        with one_thread():
-            return self.ladder(context, Scout(context), best_of_trees_and_linear)
 
     def policy(self, context: PolicyContext) -> Policy:
         problem, state, alpha = context.problem, context.state, context.budget.alpha

@@ -23,6 +23,8 @@ def check_layouts(fitted):
         switched_on = [key for key, value in trainer.settings if value is True]
         name = " with ".join([trainer.name, *switched_on]) + suffix
         settings, state = sorted(trainer.Settings.model_fields), _layout(blob and unpack(blob))
+        if isinstance(state, dict) and "adaptive" in state:
+            name += " when it adapts"
         record = json.loads(RECORD.read_text())
         if name not in record and os.environ.get("RECORD_LAYOUTS"):
             record[name] = {"settings": settings, "state": state}

@@ -1,15 +1,16 @@
 """What the methods with a panel have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from pydantic import Field
 
 from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Pretraining
 from afaray.methods.panels.ladder import Ladder, fit_ladder, rung_lengths
-from afaray.methods.panels.model import Lesson, Member
+from afaray.methods.panels.model import best_of_trees_and_linear
 from afaray.methods.panels.scouting import Scout
-from afaray.methods.panels.search import Search
+from afaray.methods.panels.search import Order, Search
+from afaray.models.threads import one_thread
 from afaray.problem import Budget, Classifier
 
 
@@ -39,16 +40,23 @@ class SearchingMethod(LadderMethod):
         limit, budget = context.train_budget.limit, context.budget
         if limit is None:
             return Budget()
-        stops_short = budget.soft or context.problem.limit(budget) < limit
-        return Budget(min(limit, context.problem.prices.total), 0.0 if stops_short else None)
+        short = budget.soft or context.problem.limit(budget) < limit
+        return Budget(min(limit, context.problem.prices.total), 0.0 if short else None)
 
-    def ladder(self, context: TrainingContext, scout: Scout, learn: Callable[[Lesson], Member]) -> State:
+    def rungs(self, context: TrainingContext, scout: Scout) -> tuple[Order, list[int]]:
+        """The order of purchase, and the lengths of it that need a model."""
         search = Search(scout, context.problem.limit(context.budget), self.settings.contenders)
-        if context.budget.limit is None:
-            order = search.order()
-        elif context.budget.soft:
-            order = search.order(among=search.panel())
-        else:
+        if not stops_short(context.budget):
             order = search.panel()
-            return fit_ladder(context, scout.coding, order, sorted({0, len(order)}), learn)
-        return fit_ladder(context, scout.coding, order, rung_lengths(len(order)), learn)
+            return order, sorted({0, len(order)})
+        order = search.order(None if context.budget.limit is None else search.panel())
+        return order, rung_lengths(len(order))
+
+    def train(self, context: TrainingContext) -> State:
+        with one_thread():
+            scout = Scout(context)
+            return fit_ladder(context, scout.coding, *self.rungs(context, scout), best_of_trees_and_linear)
+
+
+def stops_short(training_budget: Budget) -> bool:
+    return training_budget.soft or training_budget.limit is None

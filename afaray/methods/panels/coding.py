@@ -19,7 +19,7 @@ _FEWEST_GAPS = 10
 class Coding:
     """A number becomes its rank, the rank's square, and how far its z-score lies from its rank, which keeps the tails.
 
-    A category is one-hot. An empty cell is all zeros, and has a flag where training rows have gaps too.
+    A category is one-hot. An empty cell is all zeros, and where training rows have gaps a flag marks the others.
     """
 
     knots: Tensor
@@ -57,6 +57,13 @@ class Coding:
         numbers, graded, of_level, gaps = self._kinds
         return torch.cat([numbers, graded, graded, of_level, gaps])
 
+    def plain(self) -> Tensor:
+        """[inputs, fewer]: the map to a z-score for each number, beside the codes and flags."""
+        numbers, graded, _, _ = self._kinds
+        eye, n, g = torch.eye(len(self.column_of_input)), len(numbers), len(graded)
+        eye[torch.arange(n + g, n + 2 * g), torch.searchsorted(numbers, graded)] = 1
+        return torch.cat([eye[:, :n], eye[:, n + 2 * g :]], 1)
+
     def ranks(self, values: Tensor) -> Tensor:
         """[rows, columns] from 0 to 1, or NaN. Equal values share their middle rank."""
         cells = values.T.nan_to_num().contiguous()
@@ -77,6 +84,6 @@ class Coding:
             (ranks[:, graded].square() - 1) / 2,
             scores.float().clamp(-_LARGEST_SCORE, _LARGEST_SCORE) - ranks[:, graded],
             (values[:, of_level] == level).float(),
-            values[:, gaps].isnan().float(),
+            (~values[:, gaps].isnan()).float(),
         ]
         return torch.cat(parts, 1).nan_to_num_(0.0)

@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 
 from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.panels.bumps import bump_inputs, bumps_of_each_width
 from afaray.methods.panels.coding import Coding
 from afaray.methods.panels.learners import Boosting, Sample, fit_linear, linear_logits, pool_weights, surprise, trees_of
+from afaray.methods.panels.network import BATCH, fit_network, jittered, network_logits
 from afaray.problem import Rows
 
 Member = tuple[State, Tensor]
@@ -21,6 +23,8 @@ SHALLOW = {"num_leaves": 5, "min_data_in_leaf": 10, "lambda_l2": 2.0}
 DEEP = {"num_leaves": 31, "min_data_in_leaf": 10, "lambda_l2": 1.0}
 _MOST_ROUNDS = 400
 _COLUMNS_PER_SPLIT = 24
+_WIDTH, _JITTER, _DECAY = 64, 0.07, 0.1
+_MOST_KERNEL_ROWS, _KERNEL_PENALTIES = 6000, (1.0, 0.15, 0.02, 0.003)
 _STAND_INS = 16
 _LEAST_WEIGHT = 0.02
 
@@ -49,11 +53,11 @@ class Lesson:
     def loss(self, member: Member) -> float:
         return surprise(member[1], self.validation.labels)
 
-    def linear(self) -> Member:
+    def linear(self, penalties: tuple[float, ...] = _PENALTIES, iterations: int = 60) -> Member:
         """The penalty falls for as long as the validation rows gain."""
         found: list[Member] = []
-        for penalty in _PENALTIES:
-            coefficients = fit_linear(self.train.take(slice(_MOST_LINEAR_ROWS)), self.n_classes, penalty, 60)
+        for penalty in penalties:
+            coefficients = fit_linear(self.train.take(slice(_MOST_LINEAR_ROWS)), self.n_classes, penalty, iterations)
             found.append(({"coefficients": coefficients}, linear_logits(coefficients, self.validation.inputs)))
             if len(found) > 1 and self.loss(found[-1]) >= self.loss(found[-2]):
                 break
@@ -69,6 +73,27 @@ class Lesson:
         } | recipe
         boosting = Boosting(self.train, self.validation, self.coding.levels, self.n_classes, self.seed, **recipe)
         return boosting.finish(self.validation.labels, _MOST_ROUNDS)
+
+    def network(self, steps: int) -> Member:
+        train, generator = self.train, torch.Generator().manual_seed(self.seed)
+
+        def batch() -> tuple[Tensor, Tensor]:
+            rows = torch.randint(len(train), (BATCH,), generator=generator)
+            return jittered(train.inputs[rows], _JITTER), train.labels[rows]
+
+        counts = train.labels.bincount(minlength=self.n_classes) + 0.5
+        return fit_network(batch, self.validation, counts / counts.sum(), _WIDTH, steps, _DECAY)
+
+    def kernel(self) -> Member:
+        train, found = self.train.take(slice(_MOST_KERNEL_ROWS)), list[Member]()
+        for bumps in bumps_of_each_width(train.inputs, self.coding.plain()):
+            parts = (
+                Sample(part.values, bump_inputs(bumps, part.inputs), part.labels) for part in (train, self.validation)
+            )
+            lesson = Lesson(self.coding, next(parts), next(parts), self.n_classes, self.seed)
+            state, answer = lesson.linear(_KERNEL_PENALTIES, 25)
+            found.append((bumps | state, answer))
+        return min(found, key=self.loss)
 
     def pooled(self, members: list[Member]) -> Member:
         """The state of a `Model` of these members."""
@@ -89,11 +114,22 @@ class Lesson:
         return state, _pool(state, answers[kept]).log()
 
 
-def best_of_trees_and_linear(lesson: Lesson) -> Member:
+def best_of_trees_and_linear(lesson: Lesson, kind: str = "auto") -> Member:
+    """`kind` can rule out either. Trees need a column."""
+    members = []
+    if kind != "linear" and lesson.train.values.shape[1]:
+        members += [lesson.trees(**SHALLOW), lesson.trees(**DEEP)]
+    if kind != "trees" or not members:
+        members.append(lesson.linear())
+    return lesson.pooled([min(members, key=lesson.loss)])
+
+
+def pool_of_all(lesson: Lesson, steps: int) -> Member:
     members = [lesson.linear()]
     if lesson.train.values.shape[1]:
-        members += [lesson.trees(**SHALLOW), lesson.trees(**DEEP)]
-    return lesson.pooled([min(members, key=lesson.loss)])
+        members += [lesson.trees(**recipe) for recipe in (SHALLOW, DEEP, DEEP | {"extra_trees": True})]
+        members += [lesson.network(steps), lesson.kernel()]
+    return lesson.pooled(members)
 
 
 class Model:
@@ -104,7 +140,7 @@ class Model:
 
     @cached_property
     def _members(self) -> list[Callable[[Tensor, Tensor], Tensor]]:
-        return [_reader(member) for member in self._state["members"]]
+        return [reader(member) for member in self._state["members"]]
 
     def probabilities(self, values: Tensor, pending: Tensor) -> Tensor:
         """`pending` [rows, columns] marks the cells that are NaN only because their turn has not come."""
@@ -122,11 +158,15 @@ class Model:
         return _pool(self._state, torch.stack([member(values, inputs) for member in self._members]))
 
 
-def _reader(member: State) -> Callable[[Tensor, Tensor], Tensor]:
+def reader(member: State) -> Callable[[Tensor, Tensor], Tensor]:
     """From values and their coding to log-probabilities."""
     if "trees" in member:
         trees = trees_of(member)
         return lambda values, _: trees(values)
+    if "layers" in member:
+        return lambda _, inputs: network_logits(member["layers"], inputs).log_softmax(1)
+    if "centres" in member:
+        return lambda _, inputs: linear_logits(member["coefficients"], bump_inputs(member, inputs))
     return lambda _, inputs: linear_logits(member["coefficients"], inputs)
 
 

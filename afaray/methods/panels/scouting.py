@@ -123,11 +123,19 @@ class Scout:
         gains = torch.tensor(trees.booster.feature_importance("gain"), dtype=torch.float32)
         return self._by_action(gains, problem.unmasker.action_of_column[columns])
 
-    def likeness(self, actions: Tensor) -> Tensor:
-        """[actions, actions]: the squared correlations of the sums of their inputs."""
-        sums = self._held.inputs @ (self._action_of_input[:, None] == actions).float()
+    def unlike(self, merits: Tensor, among: Tensor, count: int) -> list[int]:
+        """So many of the best actions, where one that correlates with an earlier one counts for less."""
+        leaders = torch.tensor(top(merits, among, 4 * count))
+        sums = self._held.inputs @ (self._action_of_input[:, None] == leaders).float()
         sums = torch.nn.functional.normalize(sums - sums.mean(0), dim=0)
-        return (sums.T @ sums).square()
+        merits, likeness = merits[leaders] - merits[leaders].min().clamp(max=0), (sums.T @ sums).square()
+        overlap, chosen = torch.zeros(len(leaders)), list[int]()
+        for _ in range(min(count, len(leaders))):
+            scores = merits * (1 - overlap)
+            scores[chosen] = -torch.inf
+            chosen.append(int(scores.argmax()))
+            overlap = overlap.maximum(likeness[chosen[-1]])
+        return leaders[chosen].tolist()
 
     def _by_action(self, amounts: Tensor, owners: Tensor) -> Tensor:
         return torch.zeros(self.problem.n_actions + 1).index_add(0, owners, amounts)[:-1]
@@ -178,3 +186,8 @@ def _dealt(units: Tensor, labels: Tensor, generator: torch.Generator) -> Tensor:
     label_of = torch.zeros(int(units.max()) + 1, dtype=torch.int64).scatter_reduce(0, units, labels, "amax")
     shuffled = torch.randperm(len(label_of), generator=generator)
     return shuffled[label_of[shuffled].argsort(stable=True)].argsort()[units] % _FOLDS
+
+
+def top(scores: Tensor, among: Tensor, count: int) -> list[int]:
+    ranked = scores.where(among, -torch.inf).argsort(descending=True, stable=True)
+    return ranked[: min(count, int(among.sum()))].tolist()

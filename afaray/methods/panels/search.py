@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from afaray.methods.panels.scouting import LINEAR, TREES, Scout, Trial
+from afaray.methods.panels.scouting import LINEAR, TREES, Scout, Trial, top
 from afaray.problem import Problem
 from afaray.problem.budget import within
 
@@ -19,6 +19,8 @@ _MOST_TO_SWAP = 12
 _TRAILING = 1.04
 # In standard errors: how clearly a change has to gain.
 _CLEARLY = 0.5
+# A share of the loss that is not worth buying a test for.
+_TRIFLE = 0.001
 
 
 def totals(problem: Problem, order: Sequence[int]) -> Tensor:
@@ -43,7 +45,7 @@ class Search:
 
     def __init__(self, scout: Scout, limit: float, contenders: int) -> None:
         self._scout, self._problem, self._limit, self._contenders = scout, scout.problem, limit, contenders
-        self.losses: dict[frozenset[int], float] = {}
+        self._losses: dict[frozenset[int], float] = {}
         """Of every set that was tried."""
         self._learners: Sequence[str] = (TREES, LINEAR)
 
@@ -67,7 +69,7 @@ class Search:
         if (best := int(gains.argmax())) not in found[0] and problem.prices.full[best] > problem.prices.full.min():
             found.append(self._best_start(self._forward((best,), usable)))
         merits = self._scout.importance.where(usable, 0) / problem.prices.in_means(problem.prices.full)
-        found.append(affordable(problem, _top(merits, merits > 0, len(merits)), self._limit))
+        found.append(affordable(problem, top(merits, merits > 0, len(merits)), self._limit))
         self._learners = leaders if len(found[0]) > _ONE_AT_A_TIME else (TREES, LINEAR)
         panel = found[0]
         for rival in found[1:]:
@@ -78,7 +80,7 @@ class Search:
 
     def _trial(self, order: Order) -> Trial:
         trial, key = self._scout.trial(order, self._learners), frozenset(order)
-        self.losses[key] = min(trial.loss, self.losses.get(key, math.inf))
+        self._losses[key] = min(trial.loss, self._losses.get(key, math.inf))
         return trial
 
     def _follow(self, order: Order) -> Trial:
@@ -102,7 +104,7 @@ class Search:
         fitting, prices = self._fitting(order, allowed), self._problem.prices.in_means(self._prices(order))
         alone, together = self._scout.promise(order, trial)
         measures = [alone / prices, together / prices, alone, self._scout.importance / prices]
-        ranked = zip(*(_top(measure, fitting, count) for measure in measures), strict=True)
+        ranked = zip(*(top(measure, fitting, count) for measure in measures), strict=True)
         return list(dict.fromkeys(action for leaders in ranked for action in leaders))[:count]
 
     def _forward(self, order: Order, allowed: Tensor) -> Order:
@@ -126,27 +128,18 @@ class Search:
         if max(rates.values()) > 0:
             return max(rates, key=rates.__getitem__)
         # Where nothing gains by itself, the trees' favourite may be the first of a pair.
-        return _top(self._scout.importance / prices, self._fitting(order, allowed), 1)[0]
+        return top(self._scout.importance / prices, self._fitting(order, allowed), 1)[0]
 
     def _with_block(self, order: Order, trial: Trial, allowed: Tensor, count: int) -> Order:
         """Several more at once, on the score test's word, each unlike the others."""
         rates = self._scout.promise(order, trial)[0] / self._problem.prices.in_means(self._prices(order))
-        leaders = _top(rates, self._fitting(order, allowed), 4 * count)
-        merits, likeness = (
-            rates[leaders] - rates[leaders].min().clamp(max=0),
-            self._scout.likeness(torch.tensor(leaders)),
-        )
-        overlap, block = torch.zeros(len(leaders)), list[int]()
-        for _ in range(min(count, len(leaders))):
-            scores = merits * (1 - overlap)
-            scores[block] = -torch.inf
-            block.append(int(scores.argmax()))
-            overlap = overlap.maximum(likeness[block[-1]])
-        return affordable(self._problem, [leaders[place] for place in block], self._limit, order)
+        block = self._scout.unlike(rates, self._fitting(order, allowed), count)
+        return affordable(self._problem, block, self._limit, order)
 
     def _best_start(self, order: Order) -> Order:
-        starts = [order[:length] for length in range(len(order) + 1) if frozenset(order[:length]) in self.losses]
-        return min(starts, key=lambda start: self.losses[frozenset(start)])
+        starts = [order[:length] for length in range(len(order) + 1) if frozenset(order[:length]) in self._losses]
+        least = min(self._losses[frozenset(start)] for start in starts)
+        return next(start for start in starts if self._losses[frozenset(start)] <= (1 + _TRIFLE) * least)
 
     def _swapped(self, panel: Order) -> Order:
         """Each member in turn leaves if it is not missed, or gives way to something better."""
@@ -157,14 +150,9 @@ class Search:
                 continue
             without, others = self._trial(rest), self._scout.usable.clone()
             others[member] = False
-            if trial.gain_over(without) <= 0:
+            if trial.gain_over(without, _CLEARLY / 2) <= _TRIFLE * trial.loss:
                 panel, trial = rest, without
             for action in self._named(rest, without, others, math.ceil(self._contenders / 3)):
-                if (rival := self._trial((*rest, action))).gain_over(trial, _CLEARLY) > 0:
+                if (rival := self._trial((*rest, action))).gain_over(trial, _CLEARLY) > _TRIFLE * trial.loss:
                     panel, trial = (*rest, action), rival
         return panel
-
-
-def _top(scores: Tensor, among: Tensor, count: int) -> list[int]:
-    ranked = scores.where(among, -torch.inf).argsort(descending=True, stable=True)
-    return ranked[: min(count, int(among.sum()))].tolist()

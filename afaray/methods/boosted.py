@@ -1,0 +1,95 @@
+"""afaray's own method for real tables: it starts from the panel, and leaves it where held-out rows show a gain."""
+
+import math
+from functools import partial
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.panels.adaptive import Adaptive
+from afaray.methods.panels.base import SearchingMethod, stops_short
+from afaray.methods.panels.exploring import MOST_STEPS, Explorer
+from afaray.methods.panels.ladder import InOrder, Ladder, WhileInDoubt, fit_ladder
+from afaray.methods.panels.model import pool_of_all
+from afaray.methods.panels.scouting import Scout
+from afaray.methods.panels.search import Order, totals
+from afaray.methods.panels.stopping import rate_of
+from afaray.models.threads import one_thread
+from afaray.problem import Classifier, Policy
+
+_TRIAL_ACTIONS, _TRIAL_ROWS = 6, 768
+_FEWEST_STEPS = 10
+# The guide alone may trail the panel by this factor, and still lead once it has a classifier.
+_HEAD_START = 1.15
+
+
+class Boosted(SearchingMethod):
+    """Follows the panel or, where that clearly gains, chooses for each row. Its classifier pools several models."""
+
+    name = "boosted"
+    family = "planning"
+    grids = {"default": {"contenders": (5, 12), "steps": (400, 1600)}}
+
+    class Settings(SearchingMethod.Settings):
+        steps: int = Field(400, ge=1)
+        """Training steps of each network in its classifier."""
+
+    settings: Settings
+
+    def train(self, context: TrainingContext) -> State:
+        stops, limit = stops_short(context.budget), context.problem.limit(context.budget)
+        # A ladder has many rungs, so each gets a shorter training.
+        learn = partial(pool_of_all, steps=math.ceil(self.settings.steps / (2 if stops else 1)))
+        with one_thread():
+            scout = Scout(context)
+            order, lengths = self.rungs(context, scout)
+            rival = order[:_TRIAL_ACTIONS] if stops else order
+            if not 0 < len(rival) <= MOST_STEPS or not _promising(explorer := Explorer(context, scout, order), order):
+                return {"ladder": fit_ladder(context, scout.coding, order, lengths, learn)}
+            ladder = fit_ladder(context, scout.coding, rival, [0, len(rival)], learn)
+            n_steps = min(MOST_STEPS, max(_FEWEST_STEPS, len(order))) if stops else MOST_STEPS
+            route = explorer.route(limit, n_steps, stops, self.settings.steps)
+            reach = ladder["costs"].max() * (1 + 1e-6) if stops else torch.inf
+            losses = route["losses"].gather(1, (route["costs"] <= reach).sum(1, keepdim=True) - 1)[:, 0]
+            if not _gains(ladder["losses"][: len(losses), -1], losses):
+                return {"ladder": fit_ladder(context, scout.coding, order, lengths, learn) if stops else ladder}
+        context.notes.ranking = None
+        context.notes.curves["validation_loss"] = list(enumerate(route["losses"].mean(0).tolist()))
+        return {"adaptive": route}
+
+    def policy(self, context: PolicyContext) -> Policy:
+        problem, limit, alpha = context.problem, context.problem.limit(context.budget), context.budget.alpha
+        rate = None if alpha is None else rate_of(alpha, problem.prices)
+        if "adaptive" in context.state:
+            return Adaptive(problem, context.state["adaptive"], limit, rate)
+        ladder = Ladder(problem, context.state["ladder"])
+        n_rungs = ladder.rungs_within(limit)
+        if rate is None:
+            return InOrder(ladder.order[: ladder.lengths[n_rungs - 1]])
+        return WhileInDoubt(ladder, n_rungs, rate)
+
+    def classifier(self, context: PolicyContext) -> Classifier:
+        if "adaptive" in context.state:
+            return Adaptive(context.problem, context.state["adaptive"], math.inf, None)
+        return Ladder(context.problem, context.state["ladder"])
+
+
+def _promising(explorer: Explorer, order: Order) -> bool:
+    """A cheap trial: whether the guide predicts better from its own first choices than from the panel's."""
+    context, start = explorer.context, order[:_TRIAL_ACTIONS]
+    problem, rows = context.problem, context.validation.first(_TRIAL_ROWS)
+    whole = start == order and not stops_short(context.budget)
+    money = problem.limit(context.budget) if whole else float(totals(problem, start)[-1])
+    bought = rows.given.clone()
+    bought[:, list(start)] = True
+    fixed = explorer.rough_losses(rows, problem.unmasker.columns(bought)[:, explorer.columns])
+    free = explorer.rough_losses(rows, explorer.walks(rows, money, 2 * _TRIAL_ACTIONS)[0][:, -1])
+    return _gains(fixed, free) and float(free.mean()) < _HEAD_START * explorer.scout.trial(start).loss
+
+
+def _gains(before: Tensor, after: Tensor) -> bool:
+    """Whether the rows' losses fall by more than a standard error."""
+    gains = before - after
+    return bool(gains.mean() > gains.std(correction=0) / math.sqrt(len(gains)))

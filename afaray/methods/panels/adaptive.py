@@ -1,0 +1,83 @@
+"""The route on which each row buys what the guide expects to tell most about it, and that route's classifier."""
+
+import torch
+from torch import Tensor
+
+from afaray.methods.contexts import State
+from afaray.methods.panels.coding import Coding
+from afaray.methods.panels.guide import Guide, positions
+from afaray.methods.panels.model import reader
+from afaray.methods.panels.stopping import Stopping
+from afaray.problem import STOP, Evidence, Observation, Problem
+from afaray.problem.task import Task
+
+ROWS_PER_PASS = 256
+_LOWEST_LOG = -16.0
+
+
+class Chooser:
+    """Names each row's legal action of most gain for its price, among those that the guide knows."""
+
+    def __init__(self, problem: Problem, state: State) -> None:
+        self.columns, self.coding, self.guide = state["columns"], Coding(**state["coding"]), Guide.of(state["guide"])
+        self._problem, self._filled, self._weights = problem, state["filled"], Task(problem).weights
+        self._owners = problem.unmasker.action_of_column[self.columns]
+
+    def choose(
+        self, observation: Observation, log_weights: Tensor | None = None, noise: Tensor | float = 1.0
+    ) -> Tensor:
+        places = positions(self.coding, observation.values[:, self.columns])
+        gains = self.guide.gains(places, self._weights, log_weights) * self._filled
+        # Each column of a group takes its share of the doubt that the others leave.
+        kept = torch.zeros(len(observation), self._problem.n_actions + 1).index_add(1, self._owners, (-gains).log1p())
+        rates = -kept[:, :-1].expm1() / self._problem.prices.in_means(observation.prices)
+        rates = rates.where(observation.legal, 0.0) * noise
+        return rates.argmax(1).where(rates.amax(1) > 0, STOP)
+
+
+class Answers:
+    """The guide's two answers and those of `members`, from the guide's columns with NaN wherever nothing is seen."""
+
+    def __init__(self, chooser: Chooser, members: list[State]) -> None:
+        self._coding, self._guide, self._members = chooser.coding, chooser.guide, [reader(each) for each in members]
+
+    def of(self, values: Tensor) -> Tensor:
+        """[answers, rows, classes]: log-probabilities."""
+        parts = []
+        for some in values.split(ROWS_PER_PASS):
+            places, inputs = positions(self._coding, some), self._coding.inputs(some)
+            others = [member(some, inputs) for member in self._members]
+            parts.append(torch.stack([self._guide.by_histograms(places), self._guide.by_gaussians(places), *others]))
+        return torch.cat(parts, 1).clamp(min=_LOWEST_LOG)
+
+
+def pooled(route: State, answers: Tensor, counts: Tensor) -> Tensor:
+    """[rows, classes]. The answers' weights depend on each row's count of values."""
+    weights = route["weights"][torch.searchsorted(route["counts"], counts).clamp(max=len(route["counts"]) - 1)]
+    return (answers * weights.T[..., None]).sum(0).softmax(1) * (1 - route["floor"].sum()) + route["floor"]
+
+
+class Adaptive:
+    """Both the policy and its classifier. Without a `rate` it buys for as long as it can."""
+
+    final_only = True
+
+    def __init__(self, problem: Problem, route: State, limit: float, rate: float | None) -> None:
+        self._problem, self._route, self._chooser = problem, route, Chooser(problem, route)
+        self._answers, self._stopping = Answers(self._chooser, route["members"]), None
+        if rate is not None:
+            reach = problem.prices.in_means(torch.tensor(limit, dtype=torch.float64)) * (1 + 1e-6)
+            stages = (route["costs"] <= reach).cumsum(1) - 1
+            self._stopping = Stopping(route["doubts"].gather(1, stages), route["costs"].gather(1, stages), rate)
+
+    def probabilities(self, evidence: Evidence) -> Tensor:
+        values = evidence.values[:, self._chooser.columns]
+        return pooled(self._route, self._answers.of(values), (~values.isnan()).sum(1))
+
+    def act(self, observation: Observation) -> Tensor:
+        actions, going = self._chooser.choose(observation), observation.steps < self._route["costs"].shape[1] - 1
+        if self._stopping is not None:
+            doubts = Task(self._problem).entropy(self.probabilities(observation))
+            prices = self._problem.prices.in_means(observation.prices.gather(1, actions.clamp(min=0)[:, None])[:, 0])
+            going &= self._stopping.goes_on(observation.steps, doubts, prices)
+        return actions.where(going, STOP)

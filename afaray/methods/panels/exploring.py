@@ -1,0 +1,142 @@
+"""Trains the adaptive route: fits the guide, walks rows with it, and fits a classifier to where they went."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.panels.adaptive import ROWS_PER_PASS, Answers, Chooser, pooled
+from afaray.methods.panels.guide import Guide, Neighbourhoods, positions
+from afaray.methods.panels.learners import Sample, pool_weights, surprise
+from afaray.methods.panels.model import DEEP, Lesson
+from afaray.methods.panels.network import BATCH, fit_network, jittered
+from afaray.methods.panels.scouting import Scout
+from afaray.methods.panels.search import Order
+from afaray.problem import Budget, Episodes, Rows
+from afaray.problem.task import Task
+
+MOST_STEPS = 32
+_MOST_COLUMNS = 96
+_MOST_ROWS, _MOST_VALIDATION_ROWS, _MOST_STATES = 8000, 1500, 20_000
+_NEIGHBOURS = (6, 16, 48, 160)
+_COLUMNS_TO_CHOOSE_ON = 8
+# The logarithm of the weight that a training row gives the neighbourhoods that hold it.
+_OWN_NEIGHBOURHOOD = -8.0
+_STRAYING = 0.1
+_OWN_MASKS = 0.6
+_WIDTH, _JITTER, _DECAY = 96, 0.15, 0.3
+_MOST_CLASSES_FOR_TREES = 4
+_MASKED_TREES = DEEP | {"min_data_in_leaf": 40, "learning_rate": 0.15, "max_bin": 63}
+
+
+class Explorer:
+    def __init__(self, context: TrainingContext, scout: Scout, panel: Order) -> None:
+        self.context, self.scout, self.columns = context, scout, _columns_to_read(scout, panel)
+        problem, generator, self._train = context.problem, context.generator, context.train.first(_MOST_ROWS)
+        coding = replace(scout.coding.take(self.columns), has_gaps=torch.ones(len(self.columns), dtype=torch.bool))
+        values, validation = self._train.values[:, self.columns], context.validation.first(_MOST_VALIDATION_ROWS)
+        around = Neighbourhoods(positions(coding, values), self._train.labels, problem.n_classes, generator)
+        places = positions(coding, validation.values[:, self.columns])
+        shown = torch.rand(places.shape, generator=generator) < min(0.5, _COLUMNS_TO_CHOOSE_ON / len(self.columns))
+        guides = {size: around.guide(around.members(size)) for size in _NEIGHBOURS}
+        answers = {
+            size: Guide.of(guide).by_histograms(places.where(shown, torch.nan)) for size, guide in guides.items()
+        }
+        size = min(answers, key=lambda size: surprise(answers[size], validation.labels))
+        can_be_seen = problem.unmasker.columns(self._train.available)[:, self.columns].sum(0)
+        filled = (~values.isnan()).sum(0) / can_be_seen.clamp(min=1)
+        self._state = {"columns": self.columns, "coding": coding.state(), "guide": guides[size], "filled": filled}
+        self._chooser, self._members = Chooser(problem, self._state), around.members(size)
+
+    def rough_losses(self, rows: Rows, seen: Tensor) -> Tensor:
+        """[rows]: by the guide alone, of `rows` that show `seen` [rows, the guide's columns]."""
+        answers = Answers(self._chooser, []).of(rows.values[:, self.columns].where(seen, torch.nan))
+        logits = torch.tensordot(pool_weights(answers, rows.labels), answers, 1)
+        return Task(self.context.problem).loss(logits, rows.labels)
+
+    def walks(self, rows: Rows, limit: float, n_steps: int, in_training: bool = False) -> tuple[Tensor, Tensor]:
+        """What is seen [rows, stages, the guide's columns] and spent [rows, stages], at the start and after each step.
+
+        A training row is guided without the neighbourhoods that hold it, as a new row would be, and strays a little.
+        """
+        problem, generator = self.context.problem, self.context.generator
+        seen = torch.empty(len(rows), n_steps + 1, len(self.columns), dtype=torch.bool)
+        spent = torch.empty(len(rows), n_steps + 1, dtype=torch.float64)
+        for index in torch.arange(len(rows)).split(ROWS_PER_PASS):
+            episodes = Episodes(problem, rows.take(index), Budget(limit), generator, thrifty=True)
+            if in_training:
+                log_weights = (_OWN_NEIGHBOURHOOD * self._members[:, :, index].permute(2, 0, 1)).log_softmax(2)
+            for step in range(n_steps + 1):
+                seen[index, step:] = problem.unmasker.columns(episodes.bought)[:, None, self.columns]
+                spent[index, step:] = episodes.spent[:, None]
+                if step == n_steps or (observation := episodes.observe()) is None:
+                    break
+                if in_training:
+                    noise = (_STRAYING * torch.randn(observation.legal.shape, generator=generator)).exp()
+                    episodes.step(self._chooser.choose(observation, log_weights[episodes.active], noise))
+                else:
+                    episodes.step(self._chooser.choose(observation))
+        n_stages = 1 + int((spent.diff() > 0).any(0).sum())
+        return seen[:, :n_stages], spent[:, :n_stages]
+
+    def route(self, limit: float, n_steps: int, stops: bool, network_steps: int) -> State:
+        """With what validation rows doubt, lose and spend at each stage. Without `stops`, the last matters most."""
+        problem, generator, task = self.context.problem, self.context.generator, Task(self.context.problem)
+        validation = self.context.validation.first(_MOST_VALIDATION_ROWS)
+        seen, spent = self.walks(validation, limit, n_steps)
+        n_rows, n_stages, _ = seen.shape
+        values = validation.values[:, None, self.columns].where(seen, torch.nan)
+        stages = torch.randint(n_stages, (n_rows,), generator=generator) if stops else n_stages - 1
+        checks = values[torch.arange(n_rows), stages]
+        walked = self.walks(self._train.first(_MOST_STATES // n_stages), limit, n_steps, in_training=True)[0]
+        members = self._learn(
+            walked, Sample(checks, self._chooser.coding.inputs(checks), validation.labels), stops, network_steps
+        )
+        values, labels = values.flatten(0, 1), validation.labels.repeat_interleave(n_stages)
+        answers, counts = Answers(self._chooser, members).of(values), (~values.isnan()).sum(1)
+        weights = [pool_weights(answers[:, counts == count], labels[counts == count]) for count in counts.unique()]
+        floor = self._state["guide"]["prior"] / (2 * len(self._train) + 2)
+        route = self._state | {
+            "members": members,
+            "counts": counts.unique(),
+            "weights": torch.stack(weights),
+            "floor": floor,
+        }
+        chances = pooled(route, answers, counts).unflatten(0, (n_rows, n_stages))
+        losses = task.loss(chances.log(), validation.labels[:, None])
+        return route | {"doubts": task.entropy(chances), "losses": losses, "costs": problem.prices.in_means(spent)}
+
+    def _learn(self, walked: Tensor, validation: Sample, stops: bool, network_steps: int) -> list[State]:
+        """On the rows' own states, mixed with other rows' masks, which make more of few rows."""
+        n_classes, coding, generator = self.context.problem.n_classes, self._chooser.coding, self.context.generator
+        values, labels = self._train.values[:, self.columns], self._train.labels
+        inputs, (n_walks, n_stages, _) = coding.inputs(values), walked.shape
+
+        def draw(count: int) -> tuple[Tensor, Tensor]:
+            walks, others = (torch.randint(n, (count,), generator=generator) for n in (n_walks, len(labels)))
+            own, progress = torch.rand(2, count, generator=generator)
+            stages = (progress * n_stages * (1 if stops else 4)).long().clamp(max=n_stages - 1)
+            return walks.where(own < _OWN_MASKS, others), walked[walks, stages]
+
+        def batch() -> tuple[Tensor, Tensor]:
+            rows, seen = draw(BATCH)
+            return jittered(inputs[rows], _JITTER) * seen[:, coding.column_of_input], labels[rows]
+
+        members = [fit_network(batch, validation, self._state["guide"]["prior"], _WIDTH, network_steps, _DECAY)[0]]
+        if n_classes <= _MOST_CLASSES_FOR_TREES:
+            rows, seen = draw(min(3 * len(labels), _MOST_STATES))
+            shown = values[rows].where(seen, torch.nan)
+            lesson = Lesson(coding, Sample(shown, shown, labels[rows]), validation, n_classes, 0)
+            members.append(lesson.trees(**_MASKED_TREES)[0])
+        return members
+
+
+def _columns_to_read(scout: Scout, panel: Order) -> Tensor:
+    """The panel's, the known ones, and those of other promising actions."""
+    problem, owners = scout.problem, scout.problem.unmasker.action_of_column
+    measures = scout.promise((), scout.trial(()))[0].clamp(min=0), scout.importance
+    merits = torch.stack([measure / measure.sum().clamp(min=1e-9) for measure in measures]).sum(0)
+    others = scout.unlike(merits / problem.prices.in_means(problem.prices.full), scout.usable, _MOST_COLUMNS)
+    actions = dict.fromkeys([*panel[:MOST_STEPS], problem.n_actions, *others])
+    return torch.cat([(owners == action).nonzero()[:, 0] for action in actions])[:_MOST_COLUMNS]

@@ -1,0 +1,128 @@
+"""A mixture of neighbourhoods of the training rows, which says what each column would tell about a row's class."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from afaray.methods.contexts import State
+from afaray.methods.panels.coding import Coding
+
+_BINS = 8
+_COMPONENTS, _FEWEST_PER_CLASS = 640, 4
+# In rows: how far a neighbourhood's histogram is drawn towards its class's, and a class's towards everyone's.
+_CLASS_ROWS, _OVERALL_ROWS = 2.0, 1.5
+_TINY = 1e-20
+
+
+def positions(coding: Coding, values: Tensor) -> Tensor:
+    """[rows, columns] from 0 to 1, or NaN: halfway between a number's rank and its value. Categories take turns."""
+    ends = coding.knots[:, [0, -1]].T
+    low, high = coding.ranks(ends)
+    spread = ((coding.ranks(values) - low) / (high - low) + (values - ends[0]) / (ends[1] - ends[0])) / 2
+    numbers = spread.clamp(0, 1).where(ends[1] > ends[0], (values != ends[0]).float())
+    return numbers.where(coding.levels == 0, values % _BINS / (_BINS - 1)).where(~values.isnan(), torch.nan)
+
+
+def _shares(places: Tensor) -> Tensor:
+    """[rows, columns, bins]: a value is shared between the two nearest bins, and NaN is in none."""
+    return (1 - (places.nan_to_num(-1.0)[..., None] * (_BINS - 1) - torch.arange(_BINS)).abs()).clamp_(min=0)
+
+
+class Neighbourhoods:
+    """Around anchors, equally many of each class, the nearest training rows of that class."""
+
+    def __init__(self, places: Tensor, labels: Tensor, n_classes: int, generator: torch.Generator) -> None:
+        self._shares, self._labels = _shares(places), labels
+        self._classes = torch.eye(n_classes)[labels].T
+        counts = self._classes.sum(1)
+        overall = places.nanmean(0).nan_to_num()
+        means = (self._classes @ places.nan_to_num() + overall) / (self._classes @ (~places.isnan()).float() + 1)
+        self._places = places.where(~places.isnan(), means[labels])
+        per_class = max(_FEWEST_PER_CLASS, min(_COMPONENTS // n_classes, int(counts.max())))
+        shuffled = (self._classes + torch.rand(len(labels), generator=generator) / 2).argsort(1, descending=True)
+        anchors = shuffled.gather(1, torch.arange(per_class) % counts.long().clamp(min=1)[:, None])
+        distances = torch.cdist(self._places[anchors], self._places[None])
+        self._distances = distances.where(self._classes[:, None] > 0, torch.inf)
+
+    def members(self, size: int) -> Tensor:
+        """[classes, anchors, rows]: 1 for the `size` nearest."""
+        distances, nearest = self._distances.topk(min(size, len(self._labels)), largest=False)
+        return torch.zeros(self._distances.shape).scatter_(2, nearest, distances.isfinite().float())
+
+    def guide(self, members: Tensor) -> State:
+        def histograms(weights: Tensor, prior: Tensor, prior_rows: float) -> Tensor:
+            counts = torch.tensordot(weights, self._shares, 1) + prior_rows * prior
+            return counts / counts.sum(-1, keepdim=True)
+
+        overall = histograms(torch.ones(len(self._labels)), torch.full((_BINS,), 1 / _BINS), 1.0)
+        of_class = histograms(self._classes, overall, _OVERALL_ROWS)
+        weights = members / members.sum(2, keepdim=True).clamp(min=1)
+        means, usage = (weights @ self._places).flatten(0, 1), weights.sum((0, 1))
+        scatter = ((self._places.T * usage) @ self._places - means.T @ means) / len(means)
+        counts = self._classes.sum(1) + 0.5
+        return {
+            "chances": histograms(members, of_class[:, None], _CLASS_ROWS).half(),
+            "prior": counts / counts.sum(),
+            "means": means.half(),
+            "covariance": scatter + torch.diag(0.25 * scatter.diag() + 2e-3),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """Within a component the columns are independent, but columns that move together there count as fewer."""
+
+    chances: Tensor
+    """[classes, components, columns * bins]"""
+    logs: Tensor
+    log_prior: Tensor
+    overlap: Tensor
+    """[columns, columns]: squared correlations within a component."""
+    means: Tensor
+    covariance: Tensor
+
+    @staticmethod
+    def of(state: State) -> "Guide":
+        chances, covariance = state["chances"].float().clamp(min=1e-6).flatten(2), state["covariance"]
+        overlap = covariance.square() / (covariance.diag() * covariance.diag()[:, None])
+        logs = chances.log().flatten(0, 1).T.contiguous()
+        return Guide(chances, logs, state["prior"].log(), overlap, state["means"].float(), covariance)
+
+    def log_joint(self, places: Tensor, log_weights: Tensor | None = None) -> Tensor:
+        """[rows, classes, components], up to a constant. `log_weights` sum to the same in each class."""
+        crowd = ((~places.isnan()).float() @ self.overlap).clamp(min=1)
+        logs = (_shares(places) / crowd[..., None]).flatten(1) @ self.logs
+        logs = logs.unflatten(1, self.chances.shape[:2]) + self.log_prior[:, None]
+        return logs if log_weights is None else logs + log_weights
+
+    def by_histograms(self, places: Tensor) -> Tensor:
+        """[rows, classes]: log-probabilities."""
+        return self.log_joint(places).logsumexp(2).log_softmax(1)
+
+    def by_gaussians(self, places: Tensor) -> Tensor:
+        """The same, if all components were Gaussians of one covariance."""
+        seen = ~places.isnan()
+        columns = (~seen).int().argsort(dim=1, stable=True)[:, : max(1, int(seen.sum(1).max()))]
+        held = seen.gather(1, columns)
+        pairs, eye = held[:, :, None] & held[:, None], torch.eye(columns.shape[1])
+        covariance = self.covariance[columns[:, :, None], columns[:, None]].where(pairs, eye)
+        whitening = torch.linalg.solve_triangular(torch.linalg.cholesky(covariance), eye, upper=False) * held[:, None]
+        offsets = self.means.T[columns] - places.gather(1, columns).nan_to_num()[..., None]
+        logs = -(whitening @ offsets).square_().sum(1).unflatten(1, self.chances.shape[:2]) / 2
+        return (logs.logsumexp(2) + self.log_prior).log_softmax(1)
+
+    def gains(self, places: Tensor, class_weights: Tensor, log_weights: Tensor | None = None) -> Tensor:
+        """[rows, columns]: the share of each row's doubt that a column is expected to remove."""
+        logs = self.log_joint(places, log_weights)
+        # Numbers too small for float32 would slow the products down a hundredfold.
+        belief = (logs - logs.amax((1, 2), keepdim=True)).clamp_(min=-25).exp_() * class_weights[:, None]
+        joint = torch.bmm(belief.transpose(0, 1), self.chances)
+        now, then = _doubt(belief.sum(2).T), _doubt(joint).unflatten(1, (-1, _BINS)).sum(2)
+        novelty = ((~places.isnan()).float() @ (1 - self.overlap).clamp(min=1e-3).log()).exp()
+        return (1 - then / now[:, None].clamp(min=_TINY)).clamp(1e-6, 0.999) * novelty
+
+
+def _doubt(joint: Tensor) -> Tensor:
+    """The entropy over the first axis, times the total."""
+    return -(joint / joint.sum(0)).log_().mul_(joint).sum(0)
