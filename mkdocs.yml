@@ -43,6 +43,7 @@ nav:
       - architecture.md
       - theory.md
   - Evidence:
+      - measurements.md
       - benchmarks.md
       - results.md
   - Contributing:
