@@ -142,9 +142,9 @@ class Search:
         return next(start for start in starts if self._losses[frozenset(start)] <= (1 + _TRIFLE) * least)
 
     def _swapped(self, panel: Order) -> Order:
-        """Each member in turn leaves if it is not missed, or gives way to something better."""
+        """Each member, the dearest first, leaves if it is not missed, or gives way to something better."""
         trial = self._trial(panel)
-        for member in panel:
+        for member in sorted(panel, key=lambda action: -float(self._problem.prices.full[action])):
             rest = tuple(action for action in panel if action != member)
             if not within(float(totals(self._problem, rest)[-1]), self._limit):
                 continue
