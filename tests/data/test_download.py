@@ -60,6 +60,7 @@ def server(folder, monkeypatch):
         monkeypatch.delenv("AFARAY_OFFLINE", raising=False)
         monkeypatch.setenv("AFARAY_MIRROR", server.url)
         monkeypatch.setenv("no_proxy", "*")
+        monkeypatch.setattr(transfer._receive.retry, "sleep", lambda seconds: None)
         yield server
 
 
@@ -101,6 +102,13 @@ def test_a_long_download_reports_on_its_way(server, monkeypatch):
     monkeypatch.setattr(transfer, "_SECONDS_BETWEEN_LINES", 0)
     server.files[CKD] = ckd_csv() + b"\n" * 100_000
     assert "65.5 kB of 1" in command("data", "ckd").stderr
+
+
+def test_a_busy_server_and_a_broken_connection_are_tried_again(server, folder):
+    answers = [lambda request: request.send_error(503), lambda request: request.send(b"x" * 99_000, 100_000)]
+    server.files[CKD] = lambda request: answers.pop(0)(request) if answers else request.send(ckd_csv(), None)
+    command("data", "ckd")
+    assert (folder / "ckd/data.csv").read_bytes() == ckd_csv() and server.requested == [CKD] * 3
 
 
 def _silent(request):
