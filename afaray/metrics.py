@@ -39,16 +39,10 @@ def scores(
     rankable = [label for label, count in enumerate(confusion[0].sum(1)) if 0 < count < n_rows]
     if n_classes == 2 and rankable:
         rankable = [1 if positive is None else positive]  # the other class's curve is its mirror image
-    areas: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-    per_pass = max(1, _RATINGS_PER_PASS // (n_rows * n_steps))
-    for some in (rankable[start : start + per_pass] for start in range(0, len(rankable), per_pass)):
-        members = np.repeat(labels == np.array(some)[:, None], n_steps, axis=0)
-        both = _areas(members, probabilities.T[some].reshape(-1, n_rows))
-        areas |= zip(some, zip(*(area.reshape(-1, n_steps) for area in both), strict=True), strict=True)
-    if areas:
-        result["auroc"] = np.mean([auroc for auroc, _ in areas.values()], axis=0)
-    if positive is not None and positive in areas:
-        result["average_precision"] = areas[positive][1]
+    if rankable:
+        result["auroc"] = _aurocs(labels, probabilities, rankable).mean(0)
+    if positive is not None and positive in rankable:
+        result["average_precision"] = _average_precision(labels == positive, probabilities[..., positive])
     return result
 
 
@@ -72,17 +66,23 @@ def from_confusion(
     return result
 
 
-def _areas(is_positive: np.ndarray, ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The areas under the ROC and the precision-recall curve for each line. Both arguments are [lines, rows]."""
-    n_rows, n_positive = is_positive.shape[1], is_positive.sum(1)
-    order = np.argsort(-ratings, axis=1)
-    ranked, hits = np.take_along_axis(ratings, order, 1), np.take_along_axis(is_positive, order, 1)
-    # Tied rows share a threshold: each is judged by the first and last place of its tie.
-    changes = ranked[:, 1:] != ranked[:, :-1]
-    edge, places = np.ones((len(ratings), 1), bool), np.arange(n_rows)
-    first = np.maximum.accumulate(np.where(np.hstack([edge, changes]), places, 0), axis=1)
-    last = np.minimum.accumulate(np.where(np.hstack([changes, edge]), places, n_rows)[:, ::-1], axis=1)[:, ::-1]
-    rank_sum = ((n_rows - (first + last) / 2) * hits).sum(1)
-    auroc = (rank_sum - n_positive * (n_positive + 1) / 2) / (n_positive * (n_rows - n_positive))
-    precision = np.take_along_axis(hits.cumsum(1), last, 1) / (last + 1)
-    return auroc, (precision * hits).sum(1) / n_positive
+def _aurocs(labels: np.ndarray, probabilities: np.ndarray, classes: list[int]) -> np.ndarray:
+    """[classes, steps]: each class against the rest, from the sum of its ranks."""
+    areas, per_pass = [], max(1, _RATINGS_PER_PASS // probabilities[..., 0].size)
+    for some in np.split(classes, range(per_pass, len(classes), per_pass)):
+        members = (labels == some[:, None])[:, None]
+        n_members, rank_sums = members.sum(2), (_ranks(probabilities.T[some], "average") * members).sum(2)
+        areas.append((rank_sums - n_members * (n_members + 1) / 2) / (n_members * (len(labels) - n_members)))
+    return np.concatenate(areas)
+
+
+def _average_precision(is_positive: np.ndarray, ratings: np.ndarray) -> np.ndarray:
+    """[steps] from `ratings` [rows, steps]. At each positive row: the share of positives among those rated as high."""
+    return (_ranks(-ratings[is_positive].T, "max") / _ranks(-ratings.T, "max")[:, is_positive]).mean(1)
+
+
+def _ranks(ratings: np.ndarray, ties: str) -> np.ndarray:
+    # scikit-learn's scores take one curve a call: 30 ms for a cell on CUBE, which otherwise takes 21 ms in all.
+    from scipy.stats import rankdata  # slow to import, and planning ranks nothing
+
+    return rankdata(ratings.astype(np.float64), ties, axis=-1)
