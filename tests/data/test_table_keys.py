@@ -153,11 +153,13 @@ def test_a_budget_below_every_price_is_refused_with_its_line(tmp_path):
 
 
 def test_a_spec_copied_from_a_page_is_read(tmp_path):
-    pasted = "```yaml\r\ndatasets:\xa0[CUBE]\r\nmethods: [DIME]\r\nbudgets: [All]\r\nseeds: 1\r\n```\r\n"
+    pasted = "datasets:\xa0[CUBE]\r\nmethods: [DIME]\r\nbudgets: [All]\r\nseeds: 1\r\n"
     (cell,) = make_plan(written(tmp_path / "spec.yaml", pasted.encode("cp1252"))).cells
     assert [cell.coordinates[key] for key in ("dataset", "method", "budget")] == ["cube", "dime", 20]
-    with pytest.raises(InputError, match="line 6, shards: '2' is in quotes"):
+    with pytest.raises(InputError, match="line 5, shards: '2' is in quotes"):
         make_plan(written(tmp_path / "spec.yaml", pasted.replace("1\r\n", "1\r\nshards: '2'\r\n")))
+    with pytest.raises(InputError, match="line 1: not valid YAML: found character '`'"):
+        make_plan(written(tmp_path / "spec.yaml", f"```yaml\n{pasted}```"))
 
 
 def scores(entry, **spec):

@@ -114,9 +114,8 @@ def _read(path: Path) -> str:
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Give the path of a YAML spec.") from None
     check_bytes(str(path), len(content), _MOST_BYTES, "spec")
-    text, _ = decoded(content)
-    # What a spec picks up when it is copied from a web page. Line numbers stay as they are.
-    return re.sub(r"(?m)^```\w*[ \r]*$", "", text.replace("\xa0", " "))
+    # Text copied from a web page has spaces that do not break, which YAML takes for letters.
+    return decoded(content)[0].replace("\xa0", " ")
 
 
 def _load(text: str, name: str) -> Any:

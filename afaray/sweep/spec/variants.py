@@ -15,8 +15,8 @@ from afaray.sweep.spec.schema import Entry
 _MOST_VARIANTS = 10_000
 MOST_CANDIDATES = 10_000
 
-
 AnEntry = TypeVar("AnEntry", bound=Entry)
+ParamGrid = Mapping[str, Sequence[Any]]
 
 
 def entry_params(model: Any, entry: Entry) -> Any:
@@ -29,15 +29,12 @@ def entry_params(model: Any, entry: Entry) -> Any:
 
 def variants(entry: AnEntry, own_keys: Any) -> Iterator[tuple[str, AnEntry]]:
     """Each combination's label suffix and entry. A varied key is one of `own_keys`, or else a parameter."""
-    keys = sorted(entry.vary)
-    for key in keys:
+    for key in sorted(entry.vary):
         if key in entry.params or (key in own_keys and key in entry.model_fields_set):
             raise InputError(f"{key!r} is both fixed and varied. Keep one.", ("vary", key))
-    combinations = list(itertools.islice(itertools.product(*(entry.vary[key] for key in keys)), _MOST_VARIANTS + 1))
-    if len(combinations) > _MOST_VARIANTS:
+    if math.prod(map(len, entry.vary.values())) > _MOST_VARIANTS:
         raise InputError(f"that is over {_MOST_VARIANTS:,} combinations. Vary fewer values.", ("vary",))
-    for values in combinations:
-        chosen = dict(zip(keys, values, strict=True))
+    for chosen in _combinations(entry.vary):
         fields = entry.model_dump(exclude_unset=True)
         fields |= {key: value for key, value in chosen.items() if key in own_keys}
         fields["params"] = entry.params | {key: value for key, value in chosen.items() if key not in own_keys}
@@ -46,6 +43,12 @@ def variants(entry: AnEntry, own_keys: Any) -> Iterator[tuple[str, AnEntry]]:
         except InputError as error:
             raise InputError(str(error), ("vary", *error.place)) from None
         yield (f"[{','.join(f'{key}={_shown(value)}' for key, value in chosen.items())}]" if chosen else ""), variant
+
+
+def _combinations(grid: ParamGrid) -> list[dict[str, Any]]:
+    # scikit-learn's ParameterGrid does the same, but importing it would add 0.9 s to the 3 s of `afaray plan`.
+    keys = sorted(grid)
+    return [dict(zip(keys, values, strict=True)) for values in itertools.product(*(grid[key] for key in keys))]
 
 
 def _shown(value: Any) -> str:
@@ -63,9 +66,6 @@ def check_labels(planned: Sequence[Any], document: Document) -> None:
             )
             raise document.error(f"duplicate label {item.label!r}. {fix}", (*item.place, "label"))
         first_place[item.label] = item.place
-
-
-ParamGrid = Mapping[str, Sequence[Any]]
 
 
 def candidate_params(tune: Any, named_grids: Mapping[str, ParamGrid], fixed: Collection[str]) -> list[dict[str, Any]]:
@@ -86,7 +86,7 @@ def candidate_params(tune: Any, named_grids: Mapping[str, ParamGrid], fixed: Col
     if min(size, samples or size) > MOST_CANDIDATES:
         raise InputError(f"that is over {MOST_CANDIDATES:,} candidates. Draw some of them: 'samples: 20'.")
     if samples is None or samples >= size:
-        return [dict(zip(keys, values, strict=True)) for values in itertools.product(*(grid[key] for key in keys))]
+        return _combinations(grid)
     # One fixed sequence: every seed tries the same candidates, and more samples keep those that are trained already.
     draw, places = random.Random(0), dict[tuple[int, ...], None]()
     while len(places) < samples:
