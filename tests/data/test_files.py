@@ -69,6 +69,13 @@ def test_a_row_with_a_cell_too_many_is_refused_though_the_last_is_empty(read, tm
     assert read_table(tmp_path / "t.csv", as_released).source.values[0].tolist() == [8, 754, 71]
 
 
+@pytest.mark.parametrize("delimiter", ";\t|")
+def test_a_title_and_cells_full_of_other_marks_do_not_hide_the_delimiter(read, delimiter):
+    rows = [["Doe, Jane", '"a;b|c"', "no"], ["Smith, John", '"a;b|c"', "yes"], ["Doe, Jane", '"b;c|d"', "yes"]] * 10
+    text = "Ward 7, May 2024\n" + "\n".join(map(delimiter.join, [["seen by", "drugs given", "y"], *rows]))
+    assert read(text).source.header.columns == ("seen by", "drugs given")
+
+
 def test_a_stray_cell_under_no_heading_is_left_out(read):
     recipe = read(ROWS.replace("\n", ",\n").replace("yes,", "yes,7", 1) + ",,,see above\n")
     assert recipe.source.identity() == read(ROWS).source.identity()
