@@ -1,7 +1,7 @@
 """Estimates and their intervals, as pure functions on arrays. The unit is the seed."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -86,18 +86,8 @@ def mean(values: ArrayLike, level: float = 0.95) -> Estimate:
         return Estimate(centre, math.nan, math.nan, n)
     if sample[0] == sample[-1]:
         return Estimate(float(sample[0]), float(sample[0]), float(sample[0]), n)
-    if n <= _MOST_SEEDS_CACHED:
-        variance = (sample - centre) @ _covariance_of_shares(n) @ (sample - centre)
-    else:
-        variance = np.concatenate([sample[drawn].mean(1) for drawn in _draws(n, 0)]).var()
-    half_width = math.sqrt(variance * n / (n - 1)) * float(stdtrit(n - 1, (1 + level) / 2))
+    half_width = _standard_error(sample) * math.sqrt(n / (n - 1)) * float(stdtrit(n - 1, (1 + level) / 2))
     return Estimate(centre, centre - half_width, centre + half_width, n)
-
-
-def difference(first: ArrayLike, second: ArrayLike, level: float = 0.95) -> Estimate:
-    """The mean of `first` minus `second`. Both are [seeds], in the same order."""
-    pairs = _paired(first, second)
-    return mean(pairs[:, 0] - pairs[:, 1], level)
 
 
 def ratio(scores: ArrayLike, baseline: ArrayLike, level: float = 0.95) -> Estimate:
@@ -161,6 +151,7 @@ def widened_for_a_share(estimate: Estimate, trials: float, level: float) -> Esti
     """`estimate`, at least as wide as Wilson's interval: resampling five wins out of five finds no doubt at all."""
     if not estimate.has_interval:
         return estimate
+    # SciPy's takes whole counts only. Here a tie is half a win, and `trials` may be a mean over classes or data sets.
     share, spread = estimate.value, float(ndtri((1 + level) / 2)) ** 2 / trials
     centre, half_width = share + spread / 2, math.sqrt(max(share * (1 - share), 0) * spread + spread**2 / 4)
     low, high = (centre - half_width) / (1 + spread), (centre + half_width) / (1 + spread)
@@ -191,20 +182,20 @@ def _paired(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     return np.stack(samples, 1)
 
 
-def _draws(n: int, stream: int) -> Iterator[np.ndarray]:
-    random, per_pass = np.random.default_rng(stream), max(1, _DRAWS_PER_PASS // n)
-    for start in range(0, RESAMPLES, per_pass):
-        yield random.integers(n, size=(min(per_pass, RESAMPLES - start), n))
+def _standard_error(sample: np.ndarray) -> float:
+    # SciPy draws afresh each time, in 1.4 ms. A report on 2,000 cells takes 3,300 means, and 6 s without drawing.
+    if (n := len(sample)) <= _MOST_SEEDS_CACHED:
+        return float((_shares(n, 0) @ sample).std())
+    from scipy import stats
+
+    batch = max(1, _DRAWS_PER_PASS // n)
+    return float(
+        stats.bootstrap([sample], np.mean, n_resamples=RESAMPLES, batch=batch, method="basic", rng=0).standard_error
+    )
 
 
 @lru_cache(maxsize=64)
 def _shares(n: int, stream: int) -> np.ndarray:
     """[resamples, n]: how much of each resample is each seed."""
-    places = np.concatenate(list(_draws(n, stream))) + n * np.arange(RESAMPLES)[:, None]
+    places = np.random.default_rng(stream).integers(n, size=(RESAMPLES, n)) + n * np.arange(RESAMPLES)[:, None]
     return np.bincount(places.ravel(), minlength=RESAMPLES * n).reshape(RESAMPLES, n) / n
-
-
-@lru_cache(maxsize=_MOST_SEEDS_CACHED)
-def _covariance_of_shares(n: int) -> np.ndarray:
-    """A resampled mean is linear in the shares, so this gives its variance without resampling again."""
-    return np.cov(_shares(n, 0), rowvar=False, bias=True)

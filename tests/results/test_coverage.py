@@ -28,7 +28,7 @@ def paired(random, n, mean=0.8, share=0.9, spread=0.03):
 
 @pytest.mark.parametrize("n_seeds", [3, 5, 10])
 def test_differences_and_ratios(n_seeds):
-    assert coverage(lambda random: statistics.difference(*paired(random, n_seeds).T), -0.08) == about_95()
+    assert coverage(lambda random: statistics.mean(np.subtract(*paired(random, n_seeds).T)), -0.08) == about_95()
     assert coverage(lambda random: statistics.ratio(*paired(random, n_seeds).T), 0.9) == about_95()
 
 

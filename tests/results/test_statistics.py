@@ -20,6 +20,12 @@ def test_for_a_mean_it_agrees_with_students_interval(level):
     assert afaray.interval(values[::-1], level) == afaray.interval(list(values), level)
 
 
+def test_it_agrees_with_students_interval_for_many_values_too():
+    values = np.random.default_rng(0).normal(size=200)
+    expected = stats.t.interval(0.95, 199, values.mean(), stats.sem(values))
+    assert afaray.interval(values) == afaray.interval(values[::-1]) == pytest.approx(expected, abs=0.003)
+
+
 @pytest.mark.parametrize("values", [[], [0.7], [0.7, np.nan, 0.8]])
 def test_one_seed_or_a_missing_score_gets_no_interval(values):
     assert np.isnan(afaray.interval(values)).all()
