@@ -10,6 +10,7 @@ _HOMES = {
     "Method": "afaray.methods.contract",
     "Observation": "afaray.problem",
     "Policy": "afaray.problem",
+    "Predictor": "afaray.models.predictors.contract",
     "ProtocolError": "afaray.errors",
     "Results": "afaray.results.reading",
     "STOP": "afaray.problem",

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from afaray.errors import InputError, unknown
-from afaray.methods.contract import SharedClassifier
 from afaray.methods.fitting import TrainingData, train_stage
-from afaray.models.classifier import MaskedClassifier
-from afaray.models.networks import loaded
+from afaray.methods.state import pack
+from afaray.models.encoding import Encoder
+from afaray.plugins import borrowing_modules
 from afaray.problem import Budget
 from afaray.rl.gymnasium_env import AcquisitionEnv
 from afaray.shards import Shards
@@ -23,16 +23,17 @@ def make_env(
     budget: float | str | None = None,
     alpha: float | None = None,
     seed: int = 0,
+    judge: Any = "auto",
     rows: Literal["train", "validation", "test"] = "train",
 ) -> AcquisitionEnv:
     """A Gymnasium environment on `dataset`, written as in a spec, under a hard budget, a soft one or both.
 
-    `seed` gives the split and the shared classifier of a sweep's cells with that seed. The classifier is trained here.
+    `seed` gives the split and the `judge`, written as in a spec, of a sweep's cells with that seed. It is trained here.
     """
     if rows not in _PARTS:
         raise InputError(unknown("rows", rows, _PARTS))
     method = {"name": "random", "budgets": [{"budget": budget, "alpha": alpha}], "alphas": [], "target_costs": []}
-    plan = make_plan({"datasets": [dataset], "methods": [method], "seeds": [seed]})
+    plan = make_plan({"datasets": [dataset], "methods": [method], "seeds": [seed], "judge": judge})
     if len(plan.datasets) > 1:
         raise InputError("An environment has one data set. Leave out 'vary'.")
     cell, data = plan.cells[0], plan.datasets[0].dataset
@@ -40,6 +41,8 @@ def make_env(
         raise InputError("An environment shows every pixel as a number, which photographs are too large for.")
     split = masked_split(data, cell.view).split
     training_data = TrainingData(data.problem, split.train, split.validation, seed)
-    weights, _ = train_stage(SharedClassifier(), training_data, Budget(), {}, Shards())
-    classifier = loaded(MaskedClassifier(data.problem), weights)
-    return AcquisitionEnv(data.problem, getattr(split, rows), cell.budget, classifier)
+    with borrowing_modules():
+        state, _ = train_stage(plan.judge(), training_data, Budget(), {}, Shards())
+        predictor = plan.judge.predictor(data.problem, pack(state))
+    encoder = Encoder(data.problem).fit(split.train.values, split.train.labels)
+    return AcquisitionEnv(data.problem, getattr(split, rows), cell.budget, encoder, predictor)

@@ -18,6 +18,7 @@ from importlib.machinery import ModuleSpec
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from afaray.errors import InputError, unknown
 from afaray.methods.contract import Method
@@ -87,7 +88,7 @@ class PlugIn:
         texts = sorted((name, source.text) for name, source in self.sources.items())
         return hashlib.sha256(repr((self.module, self.attribute, texts)).encode()).hexdigest()
 
-    def load(self) -> type[Method]:
+    def load(self) -> Any:
         FINDER.serve(self.sources)
         return getattr(importlib.import_module(self.module), self.attribute)
 
@@ -97,7 +98,23 @@ def installed_plug_ins() -> dict[str, str]:
 
 
 def find_plug_in(reference: str, folder: Path) -> PlugIn:
-    """Read and import `file.py:Class` (relative to `folder`) or `module:Class`."""
+    """Read and import the method `file.py:Class` (relative to `folder`) or `module:Class`."""
+    plug_in = _read(reference, folder)
+    _check_method(plug_in)
+    return plug_in
+
+
+def find_object(reference: str, folder: Path) -> PlugIn:
+    """The same for anything else. An installed library is on every worker, so its source is not shipped."""
+    where, _, attribute = reference.rpartition(":")
+    root = None if where.endswith(".py") else _found_root(where.partition(".")[0])
+    plug_in = PlugIn(where, attribute, {}) if root and _installed(root) else _read(reference, folder)
+    if not hasattr(module := _imported(plug_in), attribute):
+        raise InputError(unknown("class", attribute, [name for name, _ in inspect.getmembers(module, inspect.isclass)]))
+    return plug_in
+
+
+def _read(reference: str, folder: Path) -> PlugIn:
     where, _, attribute = reference.rpartition(":")
     if where.endswith(".py"):
         file = (folder / Path(where).expanduser()).resolve()
@@ -111,7 +128,7 @@ def find_plug_in(reference: str, folder: Path) -> PlugIn:
             raise InputError(f"{file} cannot be imported as {module!r}: that name is taken or not valid. Rename it.")
     else:
         root, module = _root_of(where, folder), where
-    _check(PlugIn(module, attribute, _gather(root, module)))
+    _imported(PlugIn(module, attribute, _gather(root, module)))
     # Importing it may have put more local folders on the path.
     return PlugIn(module, attribute, _gather(root, module))
 
@@ -216,15 +233,19 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def _check(plug_in: PlugIn) -> None:
+def _imported(plug_in: PlugIn) -> ModuleType:
     FINDER.serve(plug_in.sources)
     try:
-        module = importlib.import_module(plug_in.module)
+        return importlib.import_module(plug_in.module)
     except (Exception, SystemExit) as error:
         paths = {source.path for source in plug_in.sources.values()}
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in paths]
         where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else plug_in.module
         raise InputError(f"{where}: the plug-in cannot be imported: {type(error).__name__}: {error}") from None
+
+
+def _check_method(plug_in: PlugIn) -> None:
+    module = _imported(plug_in)
     methods = {
         name: value for name, value in vars(module).items() if inspect.isclass(value) and issubclass(value, Method)
     }

@@ -1,12 +1,11 @@
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
-from afaray.models import classifier
+from tests.quick import short_training
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -36,5 +35,6 @@ def real_data():
 
 
 @pytest.fixture
-def short_classifier_training(monkeypatch):
-    monkeypatch.setattr(classifier, "_RECIPES", [replace(classifier._RECIPES[1], base_steps=40)])
+def short_classifier_training():
+    with short_training(40):
+        yield

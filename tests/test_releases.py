@@ -7,7 +7,8 @@ import pytest
 
 import afaray
 from afaray.results.schema import FORMAT_VERSION
-from tests.deploy.clinic import call, short_training, sweep
+from tests.deploy.clinic import call, sweep
+from tests.quick import short_training
 from tests.sweeps import ROOT
 
 SAMPLES = ROOT / "tests" / "samples"

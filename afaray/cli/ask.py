@@ -3,10 +3,10 @@ import sys
 from contextlib import suppress
 
 from afaray.cli.display import say
-from afaray.cli.policy_file import PlugIn, PolicyFile, Unavailable, describe, open_policy, plain_warnings
+from afaray.cli.policy_file import Judge, PlugIn, PolicyFile, Unavailable, describe, open_policy, plain_warnings
 
 
-def ask(file: PolicyFile, unavailable: Unavailable = None, plug_in: PlugIn = None) -> None:
+def ask(file: PolicyFile, unavailable: Unavailable = None, plug_in: PlugIn = None, judge: Judge = None) -> None:
     """Use an exported policy on one case: it names each test to buy, and you type the result."""
     from afaray.deploy.dialogue import Dialogue
 
@@ -16,7 +16,7 @@ def ask(file: PolicyFile, unavailable: Unavailable = None, plug_in: PlugIn = Non
         with suppress(ImportError):
             import readline  # noqa: F401  (gives input() its arrow keys)
     with plain_warnings():
-        contents = open_policy(file, plug_in)
+        contents = open_policy(file, plug_in, judge)
         dialogue = Dialogue(contents, unavailable or (), _read)
         say(f"{describe(contents)}.")
         dialogue.hold()

@@ -5,6 +5,7 @@ import typer
 
 from afaray.cli.display import print_table, say
 from afaray.cli.policy_file import (
+    Judge,
     PlugIn,
     PolicyFile,
     Unavailable,
@@ -28,6 +29,7 @@ def evaluate(
     decimal: Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark, if it is in doubt.")] = None,
     unavailable: Unavailable = None,
     plug_in: PlugIn = None,
+    judge: Judge = None,
 ) -> None:
     """Score an exported policy on a later or outside table."""
     from afaray.deploy.exported import ExportedPolicy
@@ -36,7 +38,7 @@ def evaluate(
     given = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
     layout = {key: value for key, value in given.items() if value is not None}
     with plain_warnings():
-        contents = open_policy(file, plug_in)
+        contents = open_policy(file, plug_in, judge)
         scores = ExportedPolicy(contents).evaluate(
             table, target=target, split_by=split_by, unavailable=unavailable or (), **layout
         )

@@ -91,6 +91,8 @@ def _print_cautions(contents: "Contents", file: Path) -> None:
     from afaray.deploy.storage import plug_in_of
 
     method = contents.player.fitted.method
+    if contents.player.judge is not None and (judge := contents.player.judge_class):
+        say(f"The file holds no code: to use it, name the judge ({judge.__module__}:{judge.__name__}) with --judge.")
     if plug_in := plug_in_of(method):
         say(f"The file holds no code: to use it, name the plug-in ({plug_in}) with --plug-in.")
     if method.carries_rows:

@@ -20,6 +20,9 @@ PolicyFile = Annotated[Path, typer.Argument(metavar="FILE", help="A file that `a
 PlugIn = Annotated[
     str | None, typer.Option("--plug-in", metavar="FILE.py:Class", help="The method's code, if it is not built in.")
 ]
+Judge = Annotated[
+    str | None, typer.Option("--judge", metavar="FILE.py:Class", help="The judge's code, if it is your own Predictor.")
+]
 Unavailable = Annotated[
     list[str] | None, typer.Option("--unavailable", metavar="TEST", help="A test that cannot be had. May be repeated.")
 ]
@@ -39,16 +42,18 @@ def plain_warnings() -> Iterator[None]:
         yield
 
 
-def open_policy(file: Path, plug_in: str | None) -> "Contents":
+def open_policy(file: Path, plug_in: str | None, judge: str | None) -> "Contents":
     from afaray.deploy.exported import open_contents
 
-    if plug_in is None:
+    if plug_in is None and judge is None:
         return open_contents(file)
-    if ":" not in plug_in:
-        raise InputError(f"--plug-in takes a file and a class, such as my_methods.py:Greedy, not {plug_in!r}.")
-    from afaray.plugins import find_plug_in
+    for option, given in (("--plug-in", plug_in), ("--judge", judge)):
+        if given is not None and ":" not in given:
+            raise InputError(f"{option} takes a file and a class, such as my_methods.py:Greedy, not {given!r}.")
+    from afaray.plugins import find_object, find_plug_in
 
-    return open_contents(file, find_plug_in(plug_in, Path.cwd()).load())
+    judge_class = find_object(judge, Path.cwd()).load() if judge else None
+    return open_contents(file, find_plug_in(plug_in, Path.cwd()).load() if plug_in else None, judge_class)
 
 
 def describe(contents: "Contents") -> str:

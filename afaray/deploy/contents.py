@@ -16,7 +16,9 @@ from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.sweep_rows import SweepRows
 from afaray.errors import ProtocolError
 from afaray.methods.contract import Method, SharedClassifier
-from afaray.methods.fitting import Fitted, stored_classifier, with_needs
+from afaray.methods.fitting import Fitted, with_needs
+from afaray.methods.judge import stored_judge
+from afaray.models.predictors.contract import Predictor
 from afaray.problem import Budget, Classifier, Problem, Rows, Split, Trajectories, stream
 from afaray.problem.decisions import Weights
 from afaray.problem.predictions import probabilities_at
@@ -36,6 +38,8 @@ class Player:
     judge: bytes | None
     """None if the method's own classifier predicts."""
     class_weights: Weights = None
+    judge_class: type[Predictor] | None = None
+    """The judge's code, if it is the user's own."""
 
     def predict(self, probabilities: Tensor) -> Tensor:
         return self.fitted.problem.predict(probabilities, self.class_weights)
@@ -48,7 +52,7 @@ class Player:
     def classifier(self) -> Classifier:
         if self.judge is not None:
             with isolated(self.fitted.seed, "policy"):  # building a network must not move the caller's generator
-                return stored_classifier(self.fitted.problem, self.judge)
+                return stored_judge(self.fitted.problem, self.judge, self.judge_class)
         if (own := self.fitted.classifier(self.budget)) is None:
             raise ProtocolError(f"{self.fitted.method.name} has no classifier of its own")
         return own

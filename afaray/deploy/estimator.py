@@ -54,6 +54,7 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
     params, completion : as in a method's entry in a spec
     default_cost, discounts, groups, known, categorical, split_by, drop, trust, empty, horizon, positive, error_costs :
         as in a data set's entry. The columns of an array are called x0, x1 and so on.
+    judge : "auto", "network", "trees", "linear", a scikit-learn classifier, or a subclass of `afaray.Predictor`
     classifier : "judge" or "own". By default a panel method's own, and otherwise the better on validation rows.
     validation_fraction : the share of the rows that is kept out of training, to stop it and to calibrate
     random_state : an integer, a `RandomState` or None
@@ -85,6 +86,7 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         horizon: float | None = None,
         positive: Any = None,
         error_costs: Any = None,
+        judge: Any = "auto",
         classifier: str | None = None,
         validation_fraction: float = 0.25,
         random_state: Any = 0,
@@ -107,6 +109,7 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         self.horizon = horizon
         self.positive = positive
         self.error_costs = error_costs
+        self.judge = judge
         self.classifier = classifier
         self.validation_fraction = validation_fraction
         self.random_state = random_state
@@ -125,7 +128,9 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         reading = Reading.of(dataset, target, None if self.split_by is None else str(self.split_by))
         for caution in dataset.warnings():
             warnings.warn(caution, stacklevel=3)
-        contents = train_policy(method, dataset, split, seed, budget, self.classifier, self.completion, reading)
+        contents = train_policy(
+            method, dataset, split, seed, budget, self.classifier, self.completion, reading, self.judge
+        )
         self.classes_, self.policy_ = classes, ExportedPolicy(contents)
         return self
 

@@ -24,6 +24,7 @@ from afaray.deploy.names import Names
 from afaray.deploy.storage import from_bytes, to_bytes
 from afaray.errors import InputError
 from afaray.methods.contract import Method
+from afaray.models.predictors.contract import Predictor
 from afaray.problem import STOP, Classifier, Trajectories
 from afaray.problem.episode import chunks
 from afaray.problem.predictions import evidence
@@ -208,11 +209,15 @@ def holds_rows(method: str, consent: str) -> str:
 
 
 @exclusive()
-def open_contents(file: str | PathLike[str], method: type[Method] | None = None) -> Contents:
+def open_contents(
+    file: str | PathLike[str], method: type[Method] | None = None, judge: type[Predictor] | None = None
+) -> Contents:
     path = Path(file).expanduser()
-    return from_bytes(read_file(path), str(path), method)
+    return from_bytes(read_file(path), str(path), method, judge)
 
 
-def load_policy(file: str | PathLike[str], *, method: type[Method] | None = None) -> ExportedPolicy:
-    """Open a file that `afaray export` wrote. `method` is the class of its plug-in, if it is not built in."""
-    return ExportedPolicy(open_contents(file, method))
+def load_policy(
+    file: str | PathLike[str], *, method: type[Method] | None = None, judge: type[Predictor] | None = None
+) -> ExportedPolicy:
+    """Open a file that `afaray export` wrote. `method` and `judge` are their classes, if they are your own."""
+    return ExportedPolicy(open_contents(file, method, judge))

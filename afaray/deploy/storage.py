@@ -17,8 +17,10 @@ from afaray.errors import InputError
 from afaray.methods.contexts import SHARED_CLASSIFIER, State
 from afaray.methods.contract import Method
 from afaray.methods.fitting import Fitted
+from afaray.methods.judge import plug_in_of_judge
 from afaray.methods.registry import built_in_methods
 from afaray.methods.state import PickledState, pack, unpack
+from afaray.models.predictors.contract import Predictor
 from afaray.problem import Budget
 
 # The keys of the arrays, for each part that is stored field by field.
@@ -69,23 +71,37 @@ def to_bytes(contents: Contents) -> bytes:
         "problem": problem_arrays,
         "pretrained": {name: opened(blob) for name, blob in fitted.pretrained.items()},
         "trained": opened(fitted.trained),
-        "judge": None if judge_is_shared else opened(player.judge),
+        "judge": None if judge_is_shared else judge_state(player.judge),
     }
     for name, (_, keys) in _PARTS.items():
         state[name] = (part := getattr(contents, name)) and {key: getattr(part, key) for key in keys}
     return seal(header.model_dump(mode="json", by_alias=True), state)
 
 
-def from_bytes(blob: bytes, name: str, plug_in: type[Method] | None = None) -> Contents:
+def judge_state(judge: bytes | None) -> State | None:
+    try:
+        return None if judge is None else unpack(judge, allow_pickle=False)
+    except PickledState:
+        raise InputError(
+            "This judge cannot be exported: it holds objects that only a pickle can store, and a policy file holds "
+            "none. Use a built-in judge, a scikit-learn classifier that skops trusts, or the method's own classifier."
+        ) from None
+
+
+def from_bytes(
+    blob: bytes, name: str, plug_in: type[Method] | None = None, judge: type[Predictor] | None = None
+) -> Contents:
     """`name` is for messages. A file names its method but never says what to import."""
     text, state = unseal(blob, name)
     try:
         header = Header.model_validate_json(json.dumps(text))
         method = _method(header.method, name, plug_in)
-        contents = _contents(header, state, method)
+        contents = _contents(header, state, method, _judge_class(state["judge"], name, judge))
         if refusal := method.refusal(contents.problem):
             raise InputError(f"{name}: {method.name} cannot run here: {refusal}")
-        same_code = not plug_in_of(method) and contents.code == code_versions(method)
+        if contents.player.judge is not None:
+            contents.player.classifier()  # a model that cannot be read should fail here
+        same_code = not (plug_in_of(method) or contents.player.judge_class) and contents.code == code_versions(method)
         unchanged = same_code or contents.witness.recognises(contents.player)
     except InputError:
         raise
@@ -95,15 +111,16 @@ def from_bytes(blob: bytes, name: str, plug_in: type[Method] | None = None) -> C
             "If it holds a plug-in, give the class as it was at the export. Otherwise export it again."
         ) from error
     if not unchanged:
+        changed = f"{method.name} or its judge" if contents.player.judge_class else method.name
         warnings.warn(
-            f"{method.name} has changed since afaray {contents.code.afaray} exported {name}, and no longer acts as "
+            f"{changed} has changed since afaray {contents.code.afaray} exported {name}, and no longer acts as "
             "it did then. Its stored scores may not hold: check it with `afaray evaluate`, or export it again.",
             stacklevel=3,
         )
     return contents
 
 
-def _contents(header: Header, state: State, method: Method) -> Contents:
+def _contents(header: Header, state: State, method: Method, judge_class: type[Predictor] | None) -> Contents:
     def packed(part: State | None) -> bytes | None:
         return None if part is None else pack(part)
 
@@ -117,7 +134,7 @@ def _contents(header: Header, state: State, method: Method) -> Contents:
     judge = None if header.classifier == "own" else packed(state["judge"]) or fitted.pretrained[SHARED_CLASSIFIER]
     parts: dict[str, Any] = {name: state.get(name) and kind(**state[name]) for name, (kind, _) in _PARTS.items()}
     return Contents(
-        player=Player(fitted, Budget(header.budget, header.alpha), judge, header.class_weights),
+        player=Player(fitted, Budget(header.budget, header.alpha), judge, header.class_weights, judge_class),
         code=header.code,
         reading=header.reading.with_edition(),
         cautions=header.cautions,
@@ -141,6 +158,20 @@ def _method(record: MethodRecord, name: str, kind: type[Method] | None) -> Metho
     if kind.name != record.name:
         raise InputError(f"{name} holds the method {record.name!r}, not {kind.name!r}.")
     return kind(**dict(kind.Settings.model_validate_json(json.dumps(record.settings))))
+
+
+def _judge_class(state: State | None, name: str, kind: type[Predictor] | None) -> type[Predictor] | None:
+    if kind is not None and not (isinstance(kind, type) and issubclass(kind, Predictor)):
+        raise InputError(f"judge must be the judge's class, a subclass of afaray.Predictor, not {kind!r}.")
+    if (plug_in := plug_in_of_judge(state or {})) is None:
+        return None
+    if kind is None:
+        own_class = plug_in.partition(":")[2]
+        raise InputError(
+            f"{name} predicts with the judge {plug_in}, and a policy file holds no code. "
+            f"Add --judge FILE.py:{own_class}, or in Python load_policy(file, judge={own_class})."
+        )
+    return kind
 
 
 def plug_in_of(method: Method) -> str | None:

@@ -14,8 +14,9 @@ from afaray.deploy.contents import Contents, Player, gather_from
 from afaray.deploy.evaluation import scores_of
 from afaray.deploy.header import Reading
 from afaray.errors import InputError, unknown
-from afaray.methods.contract import Method, SharedClassifier
+from afaray.methods.contract import Method, SharedClassifier, Trainer
 from afaray.methods.fitting import Fitted, TrainingData, fit_method, train_stage
+from afaray.methods.judge import AUTO, check_judge_fits, judge_stage, predictor_class
 from afaray.methods.registry import built_in_methods
 from afaray.methods.state import pack
 from afaray.problem import Budget, Problem, Split, stream_seed
@@ -73,10 +74,12 @@ def train_policy(
     classifier: str | None,
     completion: bool,
     reading: Reading,
+    judge: Any = AUTO,
 ) -> Contents:
     """`classifier` is `judge` or `own`; by default the one that is better on the validation rows.
 
-    A method that needs no shared stage chose its purchases for its own classifier, and by default keeps that.
+    A method that needs no shared stage chose its purchases for its own classifier, and keeps that unless a judge
+    is named.
     """
     problem, split = dataset.problem, dataset.filled(unfilled, seed)
     training_data, validation = TrainingData(problem, split.train, split.validation, seed), split.validation
@@ -84,11 +87,17 @@ def train_policy(
         raise InputError(unknown("classifier", classifier, CLASSIFIERS))
     if refusal := method.refusal(problem):
         raise InputError(f"{method.name} cannot run on this table: {refusal}")
+    trainer = judge_stage(judge)
+    unasked = type(trainer) is SharedClassifier
+    check_judge_fits(judge, problem)
     with threadpool_limits(1):
         fitted = fit_method(method, training_data, budget, completion=completion)
-        if classifier is None and not method.needs() and fitted.classifier(budget) is not None:
+        if classifier is None and unasked and not method.needs() and fitted.classifier(budget) is not None:
             classifier = "own"
-        players = [] if classifier == "own" else [Player(fitted, budget, _judge(fitted, training_data, completion))]
+        players = []
+        if classifier != "own":
+            blob = _judge(trainer, fitted, training_data, completion)
+            players.append(Player(fitted, budget, blob, judge_class=predictor_class(judge)))
     if classifier != "judge" and fitted.classifier(budget) is not None:
         players.append(Player(fitted, budget, None))
     if not players:
@@ -104,7 +113,7 @@ def train_policy(
     return replace(contents, scores={f"val_{name}": value for name, value in scores[best].items()})
 
 
-def _judge(fitted: Fitted, training_data: TrainingData, completion: bool) -> bytes:
-    if not completion and any(type(need) is SharedClassifier for need in fitted.method.needs()):
+def _judge(trainer: Trainer, fitted: Fitted, training_data: TrainingData, completion: bool) -> bytes:
+    if not completion and type(trainer) is SharedClassifier and SharedClassifier in map(type, fitted.method.needs()):
         return fitted.pretrained[SharedClassifier.name]
-    return pack(train_stage(SharedClassifier(), training_data, Budget(), {}, Shards())[0])
+    return pack(train_stage(trainer, training_data, Budget(), {}, Shards())[0])

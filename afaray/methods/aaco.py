@@ -12,6 +12,7 @@ from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Pretraining, SharedClassifier
 from afaray.methods.shared.distinct import distinct_rows
 from afaray.methods.shared.horizon import near_horizon
+from afaray.models.predictors.purchases import SHORTLIST, on_subsets
 from afaray.models.subset_losses import SubsetLosses
 from afaray.problem import STOP, Observation, Policy, stream
 from afaray.problem.budget import within
@@ -42,6 +43,7 @@ class Oracle:
         self.settings = settings
         self.model = context.classifier
         self._subset_losses = SubsetLosses(self.model)
+        self._predictor, self._values = context.better_predictor, rows["values"]
         self.alpha = None if context.budget.alpha is None else context.budget.alpha * problem.prices.mean
         encoder = self.model.encoder
         self.scores, self.labels = encoder.scores(rows["values"]), rows["labels"]
@@ -93,6 +95,8 @@ class Oracle:
 
     def _plan(self, neighbours: Tensor, bought: Tensor, legal: Tensor, prices: Tensor, money: Tensor) -> Tensor:
         subsets = self._subsets(legal, prices, money)
+        if self._predictor is not None:
+            subsets = self._shortlist(neighbours, bought, subsets, prices)
         subset = subsets[torch.arange(len(subsets)), self._objective(neighbours, bought, subsets, prices).argmin(1)]
         choices, rates = self._rates(neighbours, bought, subset, prices)
         return choices.gather(1, rates.argmax(1, keepdim=True))[:, 0].where(subset.any(1), STOP)
@@ -111,8 +115,18 @@ class Oracle:
             return torch.cat([torch.zeros_like(legal)[:, None], singles(legal)[1]], 1)
         return self._candidates.of(legal, prices, money)
 
-    def _objective(self, neighbours: Tensor, bought: Tensor, subsets: Tensor, prices: Tensor) -> Tensor:
-        losses = self.losses(neighbours, bought[:, None] | subsets)
+    def _shortlist(self, neighbours: Tensor, bought: Tensor, subsets: Tensor, prices: Tensor) -> Tensor:
+        """The empty subset, and the few distinct others that the network likes best."""
+        objective = self._objective(neighbours, bought, subsets, prices, roughly=True)
+        objective[first_copies(subsets) != torch.arange(subsets.shape[1])] = torch.inf
+        objective[:, 0] = -torch.inf
+        best = objective.argsort(dim=1, stable=True)[:, : 1 + SHORTLIST]
+        return subsets[torch.arange(len(subsets))[:, None], best]
+
+    def _objective(
+        self, neighbours: Tensor, bought: Tensor, subsets: Tensor, prices: Tensor, roughly: bool = False
+    ) -> Tensor:
+        losses = self.losses(neighbours, bought[:, None] | subsets, roughly)
         if self.alpha is None:
             return losses.masked_fill_(~subsets.any(2), torch.inf)
         return losses + self.alpha * (subsets * self.problem.prices.in_means(prices)[:, None]).sum(2)
@@ -120,22 +134,30 @@ class Oracle:
     def _rates(self, neighbours: Tensor, bought: Tensor, subset: Tensor, prices: Tensor) -> tuple[Tensor, Tensor]:
         """The subset's actions, and the fall in loss per unit of cost that each brings alone."""
         choices, alone = singles(subset)
-        losses = self.losses(neighbours, torch.cat([bought[:, None], bought[:, None] | alone], 1))
+        losses = self.losses(neighbours, torch.cat([bought[:, None], bought[:, None] | alone], 1), roughly=True)
         return choices, (losses[:, :1] - losses[:, 1:]) / self.problem.prices.in_means(prices).gather(1, choices)
 
-    def losses(self, neighbours: Tensor, sets: Tensor) -> Tensor:
-        """[rows, sets]: the loss expected from holding each of `sets` [rows, sets, actions]."""
+    def losses(self, neighbours: Tensor, sets: Tensor, roughly: bool = False) -> Tensor:
+        """[rows, sets]: the loss expected of each of `sets` [rows, sets, actions]; `roughly` asks the network."""
         size = max(1, _CELLS_PER_PASS // ((neighbours.shape[1] + sets.shape[1]) * self.model.encoder.n_inputs))
-        return torch.cat(list(map(self._losses, neighbours.split(size), sets.split(size))))
+        return torch.cat(
+            [self._losses(*part, roughly) for part in zip(neighbours.split(size), sets.split(size), strict=True)]
+        )
 
-    def _losses(self, neighbours: Tensor, sets: Tensor) -> Tensor:
+    def _losses(self, neighbours: Tensor, sets: Tensor, roughly: bool) -> Tensor:
         scores, labels, available = (
             whole.index_select(0, neighbours.flatten()).unflatten(0, neighbours.shape)
             for whole in (self.scores, self.labels, self.available)
         )
         firsts = first_copies(sets)
         is_first = firsts == torch.arange(sets.shape[1])
-        losses = self._subset_losses(scores, labels, available, is_first.nonzero()[:, 0], sets[is_first])
+        groups, subsets = is_first.nonzero()[:, 0], sets[is_first]
+        if roughly or self._predictor is None:
+            losses = self._subset_losses(scores, labels, available, groups, subsets)
+        else:
+            rows, shown = neighbours[groups], (subsets[:, None] & available[groups]).flatten(0, 1)
+            answers = on_subsets(self._predictor, self.problem, self._values, rows.flatten(), shown)
+            losses = self.model.task.loss(answers.unflatten(0, rows.shape), labels[groups])
         numbers = is_first.flatten().cumsum(0).view_as(firsts).gather(1, firsts) - 1
         return self.expected(losses[numbers].mT, sets, available).gather(1, firsts)
 
@@ -150,7 +172,7 @@ class TrainingRows(Pretraining):
 
 
 class Aaco(Method):
-    """Searches subsets of the unbought actions, judging each by the shared classifier's loss on the nearest rows.
+    """Searches subsets of the unbought actions, judging each by the shared predictor's loss on the nearest rows.
 
     From the best subset it buys the action that lowers that loss most per unit of cost, and plans again; it stops when
     the empty subset is best. Neighbours are scored on their own values, as in thesis 4.4.2. Deviations from the paper:

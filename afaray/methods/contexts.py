@@ -9,7 +9,7 @@ import torch
 
 from afaray.errors import ProtocolError
 from afaray.models.classifier import MaskedClassifier
-from afaray.models.networks import loaded
+from afaray.models.predictors.blend import Blend, beats_network, network_of
 from afaray.models.training import Curve
 from afaray.problem import Budget, Problem, Rows
 from afaray.shards import Shards
@@ -43,10 +43,24 @@ class _Context:
 
     @cached_property
     def classifier(self) -> MaskedClassifier:
-        """The shared classifier, frozen. This context has its own copy."""
+        """The shared network, frozen. This context has its own copy."""
+        return network_of(self.problem, self._shared)
+
+    @cached_property
+    def predictor(self) -> Blend:
+        """The best shared predictor: that network, blended with trees and a linear model where they help."""
+        return Blend(self.problem, self._shared)
+
+    @property
+    def better_predictor(self) -> Blend | None:
+        """`predictor`, or None if the network, which is many times faster, is not clearly worse."""
+        return self.predictor if beats_network(self._shared) else None
+
+    @property
+    def _shared(self) -> State:
         if SHARED_CLASSIFIER not in self.pretrained:
             raise ProtocolError("it used the shared classifier, which its needs() does not list")
-        return loaded(MaskedClassifier(self.problem), self.pretrained[SHARED_CLASSIFIER])
+        return self.pretrained[SHARED_CLASSIFIER]
 
 
 @dataclass

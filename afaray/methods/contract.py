@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict
 
 from afaray.methods.contexts import SHARED_CLASSIFIER, PlanContext, PolicyContext, State, TrainingContext
-from afaray.models.classifier import train_classifier
+from afaray.models.predictors.blend import Blend
 from afaray.problem import Budget, Classifier, Policy, Problem
 
 
@@ -51,16 +51,16 @@ class Pretraining(Trainer):
 
 
 class SharedClassifier(Pretraining):
-    """The masked classifier on the rows that a method may see. On complete rows it is the judge."""
+    """The shared network and predictor, on the rows that a method may see. On complete rows it is the judge `auto`."""
 
     name = SHARED_CLASSIFIER
     purpose = "classifier"
-    version = 3
+    version = 4
 
     def train(self, context: TrainingContext) -> State:
-        model, curve = train_classifier(context.problem, context.train, context.validation, context.generator)
-        context.notes.curves["validation_loss"] = curve
-        return model.state_dict()
+        state = Blend.train(context.problem, context.train, context.validation, context.generator)
+        context.notes.curves["validation_loss"] = state.pop("curve")
+        return state
 
 
 class Method(Trainer, ABC):

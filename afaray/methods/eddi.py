@@ -15,6 +15,7 @@ from afaray.methods.shared.pretrainings import PartialVaeStage, partial_vae
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.one_more import STATES_PER_PASS, OneMore
 from afaray.models.partial_vae import LATENT, Noise, PartialVae
+from afaray.models.predictors.purchases import after_purchases, revised, shortlisted
 from afaray.problem import Budget, Classifier, Observation, Policy, Problem, stream
 from afaray.problem.task import Task
 
@@ -27,9 +28,16 @@ class SampledInformation:
     """
 
     def __init__(
-        self, problem: Problem, vae: PartialVae, classifier: MaskedClassifier | None, samples: int, seed: int
+        self,
+        problem: Problem,
+        vae: PartialVae,
+        classifier: MaskedClassifier | None,
+        samples: int,
+        seed: int,
+        predictor: Classifier | None = None,
     ) -> None:
-        """Predictions come from `classifier`, or without one from the VAE's head."""
+        """Predictions come from `classifier`, or without one from the VAE's head. `predictor` revises the best."""
+        self._problem, self._predictor = problem, predictor
         self._vae, self._classifier, self._task = vae, classifier, Task(problem)
         self._rows_per_pass = max(1, STATES_PER_PASS // samples)
         if classifier is None:
@@ -55,9 +63,16 @@ class SampledInformation:
         for rows in firsts.split(self._rows_per_pass):
             values, bought = observation.values[rows], observation.bought[rows]
             held = self._inputs(values, bought)
-            offered = self._inputs(self.draws(values), torch.ones_like(bought[0]))
+            draws = self.draws(values)
+            offered = self._inputs(draws, torch.ones_like(bought[0]))
             for actions, logits in self._one_more.logits(held, offered, observation.legal[rows].any(0)):
                 information[rows, actions[:, None]] = _disagreement(logits, self._task)
+            if self._predictor is not None:
+                best = shortlisted(self._problem, information[rows], observation.legal[rows], observation.prices[rows])
+                logits = after_purchases(self._predictor, self._problem, values, bought, draws, best)
+                information[rows] = revised(
+                    information[rows], observation.legal[rows], best, _disagreement(logits, self._task)
+                )
         return information[firsts[kinds]].where(observation.legal, 0.0)
 
     def _inputs(self, values: Tensor, bought: Tensor) -> Tensor:
@@ -117,8 +132,11 @@ class Eddi(Myopic):
         return None
 
     def information(self, context: PolicyContext) -> SampledInformation:
-        shared = context.classifier if self.settings.classifier == "shared" else None
-        return SampledInformation(context.problem, partial_vae(context), shared, self.settings.samples, context.seed)
+        shared = self.settings.classifier == "shared"
+        network, predictor = (context.classifier, context.better_predictor) if shared else (None, None)
+        return SampledInformation(
+            context.problem, partial_vae(context), network, self.settings.samples, context.seed, predictor
+        )
 
     def policy(self, context: PolicyContext) -> Policy:
         return GreedyPolicy(context.problem, self.information(context), context.budget.alpha)

@@ -150,7 +150,7 @@ class FactModel(Pretraining):
     def train(self, context: TrainingContext) -> State:
         settings, problem, generator = self.settings, context.problem, context.generator
         network = FactNetwork(problem, settings.hidden, settings.dropout)
-        encoder = network.encoder.fit(context.train.values)
+        encoder = network.encoder.fit(context.train.values, context.train.labels)
         held_out = context.validation.first(VALIDATION_ROWS)
         train, validation = (
             (encoder.scores(rows.values), present(encoder, rows.values)) for rows in (context.train, held_out)

@@ -11,8 +11,6 @@ from afaray.methods.contexts import COMPLETION, Notes, PlanContext, PolicyContex
 from afaray.methods.contract import Method, Trainer, takes_part, wanted_training
 from afaray.methods.stages import Stage, StageGraph, View
 from afaray.methods.state import pack, unpack
-from afaray.models.classifier import MaskedClassifier
-from afaray.models.networks import loaded
 from afaray.problem import Budget, Classifier, Policy, Problem, Rows, Trajectories, play, stream
 from afaray.problem.episode import chunks
 from afaray.problem.policy import BuysNothing
@@ -68,11 +66,6 @@ def with_needs(trainer: Trainer) -> Iterator[Trainer]:
     for need in trainer.needs():
         yield from with_needs(need)
     yield trainer
-
-
-def stored_classifier(problem: Problem, blob: bytes) -> MaskedClassifier:
-    """The judge or a shared classifier, from its stage."""
-    return loaded(MaskedClassifier(problem), unpack(blob))
 
 
 @dataclass(frozen=True, eq=False)

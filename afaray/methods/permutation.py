@@ -12,7 +12,11 @@ from afaray.methods.shared.fixed_order import FixedOrder, Ranked
 from afaray.methods.shared.pictures import with_numbered_patches
 from afaray.models.classifier import rows_in_batch, validation_states
 from afaray.models.each_purchase import EachPurchase
+from afaray.models.predictors.purchases import after_purchases
 from afaray.problem import Policy
+
+_REVISED = 12
+"""The network's best actions, which a better predictor measures again."""
 
 
 class _Settings(Pretraining.Settings):
@@ -57,13 +61,21 @@ def _rises_in_loss(context: TrainingContext) -> Tensor:
         for actions, logits in EachPurchase(model, scores[index], both).logits(subsets[index], exists):
             true, permuted = model.task.loss(logits, rows.labels[index, None]).unbind(2)
             totals[actions] += ((permuted - true) * weighed[index[:, None], actions].T).sum(1)
-    return (totals / weighed.sum(0)).where(weighed.any(0), -torch.inf)
+    rises = (totals / weighed.sum(0)).where(weighed.any(0), -torch.inf)
+    if (predictor := context.better_predictor) is not None:
+        problem = context.problem
+        best = (rises / problem.prices.in_means(problem.prices.full)).argsort(descending=True, stable=True)[:_REVISED]
+        both = torch.stack([rows.values, rows.values.gather(0, donors[:, problem.unmasker.action_of_column])], 1)
+        logits = after_purchases(predictor, problem, rows.values, subsets, both, best.expand(len(rows), -1))
+        true, permuted = model.task.loss(logits, rows.labels[:, None, None]).unbind(2)
+        rises[best] = ((permuted - true) * weighed[:, best]).sum(0) / weighed[:, best].sum(0)
+    return rises.where(weighed.any(0), -torch.inf)
 
 
 class Permutation(FixedOrder):
     """Buys in one order for all rows: by the rise in validation loss when an action's values are permuted.
 
-    Deviations from AFABench: the model is the shared classifier, not a network of its own, so there is no own
+    Deviations from AFABench: the model is the shared predictor, not a network of its own, so there is no own
     classifier. The score is cross-entropy, not AUROC, and is divided by the price. It is averaged over random subsets
     of the other actions, because on complete rows two copies of a column hide each other's importance.
     """

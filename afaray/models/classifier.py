@@ -1,6 +1,7 @@
 """The masked classifier: the judge, and the classifier that methods share."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -21,6 +22,8 @@ WIDTH = 128
 BATCH_ROWS = 256
 _VALIDATION_STATES = 4096
 _CELLS_PER_BATCH = 1 << 20
+
+Subsets = Callable[[Tensor, torch.Generator], Tensor]
 
 
 class MaskedClassifier(nn.Module):
@@ -53,17 +56,24 @@ class MaskedClassifier(nn.Module):
 
     def start_from(self, other: "MaskedClassifier") -> None:
         """Give the answers of `other`, which may be narrower. The further units start with no say."""
+        self.encoder.load_state_dict(other.encoder.state_dict())
         own = self.state_dict()
         for name, weights in other.state_dict().items():
             corner = tuple(slice(size) for size in weights.shape)
             own[name][corner[:1]] = 0
             own[name][corner] = weights
 
+    def log_probabilities(self, evidence: Evidence) -> Tensor:
+        return self._refined_logits(evidence).log_softmax(-1)
+
     def probabilities(self, evidence: Evidence) -> Tensor:
+        return self._refined_logits(evidence).softmax(-1)
+
+    def _refined_logits(self, evidence: Evidence) -> Tensor:
         logits = self(self.encoder(evidence))
         if self.whole_picture is not None:
             logits = self.whole_picture.refined(logits, evidence.values, evidence.bought)
-        return logits.softmax(-1)
+        return logits
 
 
 def random_subsets(available: Tensor, generator: torch.Generator) -> Tensor:
@@ -83,11 +93,11 @@ def rows_in_batch(rows: Rows) -> int:
     return min(BATCH_ROWS, max(BATCH_ROWS // 4, _CELLS_PER_BATCH // rows.values.shape[1]))
 
 
-def validation_states(rows: Rows, generator: torch.Generator) -> tuple[Rows, Tensor]:
+def validation_states(rows: Rows, generator: torch.Generator, draw: Subsets = random_subsets) -> tuple[Rows, Tensor]:
     """A fixed sample of rows and subsets to measure a masked model on; few rows each appear with several subsets."""
     count = rows_in_batch(rows) * _VALIDATION_STATES // BATCH_ROWS
     sample = rows.take(torch.arange(count) % len(rows))
-    return sample, random_subsets(sample.available, generator)
+    return sample, draw(sample.available, generator)
 
 
 def jitter(scores: Tensor, deviation: float, generator: torch.Generator) -> Tensor:
@@ -113,12 +123,23 @@ _RECIPES = (
 
 
 def train_classifier(
-    problem: Problem, train: Rows, validation: Rows, generator: torch.Generator
+    problem: Problem,
+    train: Rows,
+    validation: Rows,
+    generator: torch.Generator,
+    draw: Subsets = random_subsets,
+    useful: Tensor | None = None,
 ) -> tuple[MaskedClassifier, Curve]:
-    """The better of two recipes on validation rows, calibrated on them, and its learning curve."""
+    """The better of two recipes on validation rows, calibrated on them, and its learning curve.
+
+    It learns on the subsets that `draw` gives, and reads only the columns that `useful` [columns] marks.
+    """
     _, narrow_train, narrow_validation = numbered(problem, train, validation)
-    sample, subsets = validation_states(narrow_validation, generator)
-    candidates = [_train(problem, narrow_train, sample, subsets, recipe, generator) for recipe in _RECIPES]
+    sample, subsets = validation_states(narrow_validation, generator, draw)
+    encoder = (PatchEncoder if problem.needs_backbone else Encoder)(problem).fit(narrow_train.values, train.labels)
+    candidates = [
+        _train(problem, encoder, narrow_train, sample, subsets, recipe, generator, draw, useful) for recipe in _RECIPES
+    ]
     model, curve = min(candidates, key=lambda candidate: min(loss for _, loss in candidate[1]))
     _calibrate(model, sample, subsets)
     if model.whole_picture is not None:
@@ -129,22 +150,34 @@ def train_classifier(
 
 
 def _train(
-    problem: Problem, train: Rows, sample: Rows, subsets: Tensor, recipe: _Recipe, generator: torch.Generator
+    problem: Problem,
+    encoder: Encoder,
+    train: Rows,
+    sample: Rows,
+    subsets: Tensor,
+    recipe: _Recipe,
+    generator: torch.Generator,
+    draw: Subsets,
+    useful: Tensor | None,
 ) -> tuple[MaskedClassifier, Curve]:
     model = MaskedClassifier(problem)
-    encoder = model.encoder.fit(train.values)
+    model.encoder.load_state_dict(encoder.state_dict())
     counts = train.labels.bincount(minlength=problem.n_classes) + 0.5
     model.log_prior.copy_((counts / counts.sum()).log())
     scores = encoder.scores(train.values)
     validation_inputs = encoder.masked(encoder.scores(sample.values), subsets)
     first_weights = model.network.get_parameter("0.weight")
+    if useful is not None and not useful.all():
+        read = torch.cat([useful[encoder.column_of_score], problem.unmasker.count(useful[None])[0] > 0])
+        first_weights.data.mul_(read)
+        first_weights.register_hook(lambda gradient: gradient * read)
     # Both guards against overfitting fade as the rows grow in number.
     scarcity = min(1.0, math.sqrt(600 / len(train)))
 
     def batch_loss(_: int) -> Tensor:
         rows = torch.randint(len(train), (rows_in_batch(train),), generator=generator)
         noisy = jitter(scores[rows], recipe.noise * math.sqrt(scarcity), generator)
-        logits = model.logits(noisy, random_subsets(train.available[rows], generator))
+        logits = model.logits(noisy, draw(train.available[rows], generator))
         # A group lasso on the inputs lets the network drop columns of noise altogether.
         penalty = recipe.input_penalty * scarcity * first_weights.norm(dim=0).sum()
         return functional.cross_entropy(logits, train.labels[rows]) + penalty

@@ -23,7 +23,7 @@ def filled(encoder: Encoder, values: Tensor, scores: Tensor) -> Tensor:
     guesses = unscaled[:, starts]
     for column in encoder.is_category[starts].nonzero()[:, 0].tolist():
         guesses[:, column] = unscaled[:, starts[column] : starts[column] + sizes[column]].argmax(1)
-    return guesses.where(values.isnan(), values)
+    return encoder.warp.inverse(guesses).where(values.isnan(), values)
 
 
 def sum_by_action(encoder: Encoder, amounts: Tensor) -> Tensor:

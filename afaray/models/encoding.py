@@ -6,18 +6,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from afaray.models.warp import LARGEST_SCORE, TAIL, Warp
 from afaray.problem import Evidence, Problem
 
-LARGEST_SCORE = 6.0
-_TAIL = 0.002
 _ROWS_TO_FIT = 50_000
 
 
 class Encoder(nn.Module):
     """Numbers become z-scores and categories one-hot codes; whatever is unseen or empty becomes 0, the mean.
 
-    Means and deviations ignore the outer 0.2 % of each tail and scores end at 6, so that a few impossible values
-    cannot flatten a column. A category that no training row has reads as none of the others.
+    A number that is skewed, or at one of whose values the class changes abruptly, is first warped (see `Warp`). Means
+    and deviations ignore the outer 0.2 % of each tail and scores end at 6, so that a few impossible values cannot
+    flatten a column. A category that no training row has reads as none of the others.
     """
 
     centre: Tensor
@@ -36,15 +36,19 @@ class Encoder(nn.Module):
         self._level = (torch.arange(self.n_scores) - (sizes.cumsum(0) - sizes)[self.column_of_score]).float()
         self._any_category = bool(self.is_category.any())
         self._unmasker = problem.unmasker
+        # Pixels share one scale, which a warp of each would undo.
+        self._may_warp = torch.tensor([not levels and problem.image is None for levels in problem.categories])
+        self.warp = Warp()
         self.register_buffer("centre", torch.zeros(self.n_scores))
         self.register_buffer("inverse_scale", torch.ones(self.n_scores))
 
-    def fit(self, values: Tensor) -> "Encoder":
+    def fit(self, values: Tensor, labels: Tensor | None = None) -> "Encoder":
         """Learn each column's scale from training `values`, NaN where they may not be seen."""
+        self.warp.fit(values, labels, self._may_warp)
         sample = self._expanded(values[:_ROWS_TO_FIT]).double().numpy()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", RuntimeWarning)  # a column may be empty in every row
-            trimmed = sample.clip(*np.nanquantile(sample, [_TAIL, 1 - _TAIL], axis=0, method="nearest"))
+            trimmed = sample.clip(*np.nanquantile(sample, [TAIL, 1 - TAIL], axis=0, method="nearest"))
             sample = np.where(np.nanmax(trimmed, 0) > np.nanmin(trimmed, 0), trimmed, sample)
             varies = np.nanmax(sample, 0) > np.nanmin(sample, 0)
             centre, deviation = np.nan_to_num(np.nanmean(sample, 0)), np.nanstd(sample, 0)
@@ -74,6 +78,7 @@ class Encoder(nn.Module):
         return self.masked(self.scores(evidence.values), evidence.bought)
 
     def _expanded(self, values: Tensor) -> Tensor:
+        values = self.warp(values)
         if not self._any_category:
             return values
         values = values[..., self.column_of_score]

@@ -84,13 +84,13 @@ class ColumnLikelihood(nn.Module):
         scale = inverse_scale.reciprocal().where(inverse_scale > 0, 0.0)
         errors = noise[..., self._numbers]
         errors = errors.where(~self.is_discrete, torch.special.ndtr(errors).logit(1e-6) / _LOGISTIC_DEVIATION)
-        numbers = self.encoder.centre[self._number_scores] + scale * (means + deviations * errors)
-        numbers = numbers.clamp(self.support[:, 0], self.support[:, -1])
+        values = outputs.new_zeros(*outputs.shape[:-1], noise.shape[-1])
+        values[..., self._numbers] = self.encoder.centre[self._number_scores] + scale * (means + deviations * errors)
+        numbers = self.encoder.warp.inverse(values)[..., self._numbers].clamp(self.support[:, 0], self.support[:, -1])
         if self.is_discrete.any():
             discrete = numbers[..., self.is_discrete]
             rounded = self.support[self.is_discrete].gather(1, self._nearest(discrete.flatten(0, -2)))
             numbers[..., self.is_discrete] = rounded.T.reshape(discrete.shape)
-        values = outputs.new_empty(*outputs.shape[:-1], noise.shape[-1])
         values[..., self._numbers] = numbers
         if len(self._categories):
             passed = logits.softmax(-1).cumsum(-1) < torch.special.ndtr(noise[..., self._categories, None])

@@ -49,6 +49,8 @@ _COLUMNS = {
         # The test episodes that a written horizon ended.
         "n_capped": _COUNT,
         "carries_rows": pa.bool_(),
+        # The spec's. Null in format 2, whose judge was a network.
+        "judge": _TEXT,
     },
     "steps": {
         "cell_id": _TEXT,

@@ -9,9 +9,9 @@ from gymnasium import spaces
 
 from afaray.errors import InputError
 from afaray.metrics import SMALLEST_PROBABILITY
-from afaray.models.classifier import MaskedClassifier
-from afaray.models.encoding import LARGEST_SCORE
-from afaray.problem import Budget, Episodes, Problem, Rows
+from afaray.models.encoding import Encoder
+from afaray.models.warp import LARGEST_SCORE
+from afaray.problem import Budget, Classifier, Episodes, Problem, Rows
 from afaray.problem.episode import playable_rows
 from afaray.problem.predictions import evidence
 
@@ -25,9 +25,9 @@ class AcquisitionEnv(gymnasium.Env[View, np.int64]):
     the episode and sets `info["illegal_action"]`.
     """
 
-    def __init__(self, problem: Problem, rows: Rows, budget: Budget, classifier: MaskedClassifier) -> None:
+    def __init__(self, problem: Problem, rows: Rows, budget: Budget, encoder: Encoder, classifier: Classifier) -> None:
         self.problem = problem
-        self._rows, self._budget, self._classifier = rows, budget, classifier
+        self._rows, self._budget, self._encoder, self._classifier = rows, budget, encoder, classifier
         self._playable = playable_rows(problem, rows, budget)
         if not len(self._playable):
             raise InputError("No row can buy anything under this budget. Raise it.")
@@ -35,7 +35,7 @@ class AcquisitionEnv(gymnasium.Env[View, np.int64]):
         self.action_space = spaces.Discrete(problem.n_actions + 1)
         self.observation_space = spaces.Dict(
             # Agents use these keys in a torch ModuleDict, which refuses the names of its methods, such as `values`.
-            features=spaces.Box(-LARGEST_SCORE, LARGEST_SCORE, (classifier.encoder.n_scores,)),
+            features=spaces.Box(-LARGEST_SCORE, LARGEST_SCORE, (encoder.n_scores,)),
             bought=spaces.MultiBinary(problem.n_actions),
             money_left=spaces.Box(0.0, 1.0, (1,)),
             action_mask=spaces.MultiBinary(problem.n_actions + 1),
@@ -79,7 +79,7 @@ class AcquisitionEnv(gymnasium.Env[View, np.int64]):
         seen = evidence(self.problem, episode.rows.values, episode.bought)
         share_left = 1 - episode.spent / self.problem.limit(self._budget)
         return {
-            "features": self._classifier.encoder.scores(seen.values)[0].numpy(),
+            "features": self._encoder.scores(seen.values)[0].numpy(),
             "bought": episode.bought[0].numpy().astype(np.int8),
             "money_left": share_left.clamp(0, 1).float().numpy(),
             "action_mask": self._legal.copy(),

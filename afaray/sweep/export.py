@@ -13,6 +13,7 @@ from afaray.data.source import Table
 from afaray.deploy.contents import Contents, Player, gather_from
 from afaray.deploy.header import Reading
 from afaray.deploy.later_table import as_frame
+from afaray.deploy.storage import judge_state
 from afaray.deploy.sweep_rows import remember
 from afaray.errors import InputError, unknown
 from afaray.metrics import SCORES
@@ -88,7 +89,8 @@ def export_cell(
         unfilled = dataset.unfilled(row["seed"])
         filled = dataset.filled(unfilled, row["seed"])
     judge, weights = restored.judge if classifier == "judge" else None, row[CLASSIFIERS[classifier] + "class_weights"]
-    player = Player(restored.fitted, restored.budget, judge, weights)
+    judge_state(judge)  # refuses before anything is unpickled
+    player = Player(restored.fitted, restored.budget, judge, weights, restored.judge_class)
     chosen_by = chosen_by or _recommendation_of(results, row, named, classifier)
     alone = partial(recommend, results, row["dataset"], among=[row["cell_id"]], classifier=named)
     estimates = expected(results, chosen_by or alone(with_training_rows=True))

@@ -15,7 +15,9 @@ from afaray.data.reading.dialect import FIRST_EDITION
 from afaray.errors import InputError
 from afaray.methods.contract import Method, Trainer
 from afaray.methods.fitting import Fitted, with_needs
+from afaray.methods.judge import predictor_class
 from afaray.methods.stages import View, digest, plain_settings
+from afaray.models.predictors.contract import Predictor
 from afaray.plugins import borrowing_modules
 from afaray.problem import Budget
 from afaray.problem.episode import CHUNK_ROWS
@@ -26,6 +28,7 @@ from afaray.results.inventory import read_stage, stage_path, stage_row
 from afaray.results.labels import present
 from afaray.results.reading import Results
 from afaray.sweep.plan.datasets import open_entry
+from afaray.sweep.plan.judge import resolve_judge
 from afaray.sweep.plan.methods import find_method
 from afaray.sweep.spec.load import load_spec
 from afaray.sweep.spec.schema import DatasetEntry
@@ -44,6 +47,7 @@ class Restored:
     fitted: Fitted
     budget: Budget
     judge: bytes
+    judge_class: type[Predictor] | None
     row: dict[str, Any]
     """Its row of `cells`, with None for null."""
 
@@ -63,6 +67,7 @@ def restore(results: Results, cell_id: str) -> Restored:
         with loaded.document.at(*data.place):
             entry = data.entry if facts["digest"] else _as_in_format_2(data.entry, facts)
             dataset, entry = open_entry(entry, loaded.document)
+        judge_class = predictor_class(resolve_judge(loaded).built())
         with loaded.document.at(*method.place):
             kind, _ = find_method(method.entry.name, home)
     changed = InputError(f"{folder}: the data or the plug-in has changed since cell {cell_id} was run. Run it again.")
@@ -77,7 +82,7 @@ def restore(results: Results, cell_id: str) -> Restored:
     with isolated(row["seed"], "split"):
         masked = masked_split(dataset, View("", row["seed"], missingness, dataset.recipe.training_rule is not None))
     fitted, judge = _trained(results, row, kind, dataset)
-    restored = Restored(dataset, entry, masked, fitted, Budget(row["budget"], row["alpha"]), judge, row)
+    restored = Restored(dataset, entry, masked, fitted, Budget(row["budget"], row["alpha"]), judge, judge_class, row)
     if not facts["digest"] and not _repeats_its_steps(results, restored, facts):
         raise changed
     return restored

@@ -2,8 +2,7 @@
 
 import io
 import sys
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from dataclasses import replace
+from contextlib import redirect_stderr, redirect_stdout
 from types import SimpleNamespace
 from unittest import mock
 
@@ -12,7 +11,6 @@ import pandas as pd
 
 import afaray
 from afaray.cli import main
-from afaray.models import classifier
 from afaray.shards import Shards
 from afaray.sweep.plan.grid import make_plan
 from afaray.sweep.plan.resume import assess, prepare
@@ -42,12 +40,6 @@ def clinic(n_rows=1400, seed=0):
             "diagnosis": np.where(ill, "ill", "well"),
         }
     )
-
-
-@contextmanager
-def short_training():
-    with mock.patch.object(classifier, "_RECIPES", [replace(classifier._RECIPES[-1], base_steps=60)]):
-        yield
 
 
 def sweep(spec, folder):

@@ -1,7 +1,7 @@
 import pytest
 
 from afaray.results import new_cases
-from tests.deploy.clinic import short_training
+from tests.quick import short_training
 
 
 @pytest.fixture(autouse=True)

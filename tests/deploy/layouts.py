@@ -11,6 +11,7 @@ import os
 import numpy as np
 from torch import Tensor
 
+from afaray.methods.contract import SharedClassifier
 from afaray.methods.state import unpack
 from tests.sweeps import ROOT
 
@@ -22,17 +23,25 @@ def check_layouts(fitted):
     for trainer, blob in [(method, fitted.trained), *((need, fitted.pretrained[need.name]) for need in method.needs())]:
         switched_on = [key for key, value in trainer.settings if value is True]
         name = " with ".join([trainer.name, *switched_on]) + suffix
-        settings, state = sorted(trainer.Settings.model_fields), _layout(blob and unpack(blob))
-        if isinstance(state, dict) and "adaptive" in state:
+        settings, state = sorted(trainer.Settings.model_fields), blob and unpack(blob)
+        if state and "adaptive" in state:
             name += " when it adapts"
-        record = json.loads(RECORD.read_text())
-        if name not in record and os.environ.get("RECORD_LAYOUTS"):
-            record[name] = {"settings": settings, "state": state}
-            lines = [f"{json.dumps(key)}: {json.dumps(record[key])}" for key in sorted(record)]
-            RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-        assert name in record, f"{name} is not recorded: see {__file__}"
-        assert set(record[name]["settings"]) <= set(settings), f"released files name a setting that {name} has lost"
-        assert state == record[name]["state"], f"released files hold another state of {name}: see {__file__}"
+        if isinstance(trainer, SharedClassifier):  # which members it keeps depends on what was learnt
+            state.pop("weights", None)
+            for member, own in state.pop("members").items():
+                _check(f"{name}: {member}", settings, _layout(own))
+        _check(name, settings, _layout(state))
+
+
+def _check(name, settings, state):
+    record = json.loads(RECORD.read_text())
+    if name not in record and os.environ.get("RECORD_LAYOUTS"):
+        record[name] = {"settings": settings, "state": state}
+        lines = [f"{json.dumps(key)}: {json.dumps(record[key])}" for key in sorted(record)]
+        RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    assert name in record, f"{name} is not recorded: see {__file__}"
+    assert set(record[name]["settings"]) <= set(settings), f"released files name a setting that {name} has lost"
+    assert state == record[name]["state"], f"released files hold another state of {name}: see {__file__}"
 
 
 def _layout(value, key=""):

@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 
 import afaray
 from afaray.deploy.container import FORMAT_VERSION
-from tests.deploy.clinic import TERMS, call, clinic, short_training, sweep
+from tests.deploy.clinic import TERMS, call, clinic, sweep
+from tests.quick import short_training
 from tests.sweeps import ROOT
 
 

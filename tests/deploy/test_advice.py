@@ -7,8 +7,9 @@ from dataclasses import replace
 import pytest
 
 from afaray import AcquisitionClassifier, InputError
-from tests.deploy.clinic import TERMS, call, clinic, short_training
+from tests.deploy.clinic import TERMS, call, clinic
 from tests.deploy.in_order import InOrder
+from tests.quick import short_training
 from tests.sweeps import ROOT
 
 PERSON = {"age": 61, "sex": "male"}

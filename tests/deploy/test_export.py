@@ -13,7 +13,8 @@ import pytest
 import afaray
 from afaray.results.expectation import expected
 from afaray.results.recommendation import recommend
-from tests.deploy.clinic import TERMS, call, clinic, short_training, sweep
+from tests.deploy.clinic import TERMS, call, clinic, sweep
+from tests.quick import short_training
 
 PLUG_INS = """
 import afaray

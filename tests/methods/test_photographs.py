@@ -3,15 +3,15 @@ from dataclasses import replace
 import pytest
 import torch
 
-from afaray.methods.fitting import fit_method, stored_classifier
+from afaray.methods.fitting import fit_method
 from afaray.methods.registry import built_in_methods
-from afaray.models import classifier
 from afaray.models.each_purchase import EachPurchase
 from afaray.models.images import patch_book
 from afaray.problem import Budget
 from afaray.problem.predictions import evidence
 from tests.pictures import TELLING_PATCH, photographs
 from tests.problems import final_accuracy, training_data
+from tests.quick import short_training
 
 METHODS = built_in_methods()
 LEARNING = {
@@ -25,14 +25,13 @@ LEARNING = {
 @pytest.fixture(scope="module")
 def pictures():
     dataset = photographs()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(classifier, "_RECIPES", [replace(classifier._RECIPES[1], base_steps=150)])
+    with short_training(150):
         fitted = fit_method(METHODS["random"](), training_data(dataset), Budget(2))
     return dataset, dataset.split(0).test, fitted
 
 
 def judge_of(fitted):
-    return stored_classifier(fitted.problem, fitted.pretrained["classifier"])
+    return fitted.context(Budget()).classifier
 
 
 def answers(fitted, values, bought):
@@ -43,7 +42,7 @@ def answers(fitted, values, bought):
 def test_it_buys_the_telling_patch_first(pictures, name, monkeypatch):
     dataset, rows, shared = pictures
     method = METHODS[name](**LEARNING[name])
-    monkeypatch.setattr("afaray.methods.contract.train_classifier", lambda *_: (judge_of(shared), []))
+    monkeypatch.setattr("afaray.models.predictors.blend.train_classifier", lambda *_: (judge_of(shared), []))
     fitted = fit_method(method, training_data(dataset), Budget(1))
     played = fitted.play(rows, Budget(1))
     assert rows.values.dtype == torch.uint8 and played.actions.unique().tolist() == [TELLING_PATCH]

@@ -5,7 +5,6 @@ It has a process of its own, because torch cannot forget a backend once it is re
 
 import json
 import sys
-from dataclasses import replace
 
 import torch
 
@@ -14,9 +13,11 @@ from afaray.models import classifier
 from afaray.shards import Shards
 from afaray.sweep.plan.grid import make_plan
 from afaray.sweep.stages.worker import Worker
+from tests.quick import short_training
 from tests.second_device import NAME, SecondDevice
 
-classifier._RECIPES = [replace(classifier._RECIPES[1], base_steps=3)]
+quick = short_training(3)
+quick.__enter__()
 classifier._VALIDATION_STATES = 64
 data = {
     "name": "cube_nm",

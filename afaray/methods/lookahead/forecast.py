@@ -7,14 +7,24 @@ from afaray.methods.lookahead.outcomes import Outcomes
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.mixture.model import Mixture
 from afaray.models.one_more import OneMore
-from afaray.problem import Observation, Problem
+from afaray.models.predictors.purchases import after_purchases, revised, shortlisted
+from afaray.problem import Classifier, Observation, Problem
 from afaray.problem.task import Task
 
 _SMALLEST = 1e-12
 
 
 class Forecast:
-    def __init__(self, problem: Problem, mixture: Mixture, outcomes: Outcomes, classifier: MaskedClassifier) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        mixture: Mixture,
+        outcomes: Outcomes,
+        classifier: MaskedClassifier,
+        predictor: Classifier | None = None,
+    ) -> None:
+        """`predictor` revises what the network `classifier` says of the best actions."""
+        self._problem, self._predictor = problem, predictor
         self._mixture, self._outcomes, self._encoder = mixture, outcomes, classifier.encoder
         self._task, self._one_more = Task(problem).weights[:, None, None, None], OneMore.of(classifier)
         everything = torch.ones(problem.n_actions, dtype=torch.bool)
@@ -37,7 +47,22 @@ class Forecast:
                 predicted = logits.permute(3, 0, 2, 1).contiguous().softmax(0).clamp(min=_SMALLEST)
                 by_classifier[actions] = _information(self._task * modelled.sum(0) * predicted)
                 by_mixture[actions] = _information(self._task * modelled)
-        return by_classifier.T, by_mixture.T
+        if self._predictor is None:
+            return by_classifier.T, by_mixture.T
+        return self._revised(self._predictor, observation, joint.sum(0), by_classifier.T), by_mixture.T
+
+    def _revised(self, predictor: Classifier, observation: Observation, chances: Tensor, gains: Tensor) -> Tensor:
+        """`chances` [outcomes, rows] are the mixture's."""
+        problem, outcomes, legal = self._problem, self._outcomes, observation.legal
+        best, draws = shortlisted(problem, gains, legal, observation.prices), torch.arange(len(outcomes.examples))
+        offers = outcomes.examples.expand(len(best), -1, -1)
+        predicted = after_purchases(predictor, problem, observation.values, observation.bought, offers, best).exp()
+        # An action with fewer outcomes than the others is padded with impossible ones.
+        possible = draws < outcomes.counts[best, None]
+        places = (outcomes.starts[best, None] + draws * possible).flatten(1)
+        weights = chances.T.gather(1, places).view_as(possible).where(possible, _SMALLEST)
+        joint = (weights[..., None] * predicted).permute(3, 1, 2, 0)
+        return revised(gains, legal, best, _information(self._task * joint).T)
 
 
 def _information(joint: Tensor) -> Tensor:

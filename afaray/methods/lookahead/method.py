@@ -55,7 +55,9 @@ class Lookahead(Method):
     def train(self, context: TrainingContext) -> State:
         problem, mixture, trust = context.problem, _mixture(context), self.settings.trust
         outcomes = outcomes_of(mixture, problem, context.generator)
-        predictions = ValidationPredictions(problem, mixture, context.classifier, context.validation, context.generator)
+        predictions = ValidationPredictions(
+            problem, mixture, context.better_predictor or context.classifier, context.validation, context.generator
+        )
         if trust is None:
             trust = _HIGH_TRUST if predictions.favours_the_mixture() else _LOW_TRUST
         state = {"outcomes": asdict(outcomes), "pool": predictions.pooling_weights(), "trust": trust}
@@ -65,7 +67,7 @@ class Lookahead(Method):
     def policy(self, context: PolicyContext) -> Policy:
         problem, budget, settings = context.problem, context.budget, self.settings
         mixture, outcomes = _mixture(context), Outcomes(**context.state["outcomes"])
-        forecast = Forecast(problem, mixture, outcomes, context.classifier)
+        forecast = Forecast(problem, mixture, outcomes, context.classifier, context.better_predictor)
 
         def information(observation: Observation) -> Tensor:
             return torch.lerp(*forecast.gains(observation), context.state["trust"])
@@ -79,7 +81,7 @@ class Lookahead(Method):
         return familiar_first(context, myopic)
 
     def classifier(self, context: PolicyContext) -> Classifier:
-        return OpinionPool(_mixture(context), context.classifier, context.state["pool"])
+        return OpinionPool(_mixture(context), context.better_predictor or context.classifier, context.state["pool"])
 
 
 def _mixture(context: TrainingContext | PolicyContext) -> Mixture:

@@ -1,4 +1,4 @@
-"""A classifier that weighs a mixture's opinion against a network's, by what validation rows say of each."""
+"""A classifier that weighs a mixture's opinion against the shared predictor's, by what validation rows say of each."""
 
 import math
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from afaray.models.classifier import MaskedClassifier, validation_states
 from afaray.models.mixture.model import Mixture
+from afaray.models.predictors.blend import Blend
 from afaray.problem import Evidence, Problem, Rows
 from afaray.problem.predictions import evidence
 
@@ -29,12 +30,12 @@ class OpinionPool:
     """
 
     mixture: Mixture
-    network: MaskedClassifier
+    predictor: MaskedClassifier | Blend
     weights: Tensor
-    """[4]: the mixture's and the network's with nothing bought, then both with everything."""
+    """[4]: the mixture's and the predictor's with nothing bought, then both with everything."""
 
     def probabilities(self, evidence: Evidence) -> Tensor:
-        return (self.network.log_prior + _opinions(self.mixture, self.network, evidence) @ self.weights).softmax(1)
+        return (self.predictor.log_prior + _opinions(self.mixture, self.predictor, evidence) @ self.weights).softmax(1)
 
 
 class ValidationPredictions:
@@ -42,20 +43,25 @@ class ValidationPredictions:
 
     @torch.no_grad()
     def __init__(
-        self, problem: Problem, mixture: Mixture, network: MaskedClassifier, rows: Rows, generator: torch.Generator
+        self,
+        problem: Problem,
+        mixture: Mixture,
+        predictor: MaskedClassifier | Blend,
+        rows: Rows,
+        generator: torch.Generator,
     ) -> None:
         sample, subsets = validation_states(rows, generator)
         passes = torch.arange(len(sample)).split(max(1, _VALUES_PER_PASS // len(problem.columns)))
         seen = (evidence(problem, sample.values[part], subsets[part]) for part in passes)
-        self._opinions = torch.cat([_opinions(mixture, network, part) for part in seen]).double()
-        self._log_prior, self._labels = network.log_prior, sample.labels
+        self._opinions = torch.cat([_opinions(mixture, predictor, part) for part in seen]).double()
+        self._log_prior, self._labels = predictor.log_prior, sample.labels
         _, self._row_of_state, self._states_of_row = sample.positions.unique(return_inverse=True, return_counts=True)
 
     def pooling_weights(self) -> Tensor:
         return self._best_near([0.5, 0.5, 0.5, 0.5]).float()
 
     def favours_the_mixture(self) -> bool:
-        """Whether the mixture alone clearly beats the network alone, each at its best temperature."""
+        """Whether the mixture alone clearly beats the predictor alone, each at its best temperature."""
         mixed, learnt = (self._losses(self._best_near(alone)) for alone in ([1.0, 0, 1.0, 0], [0, 1.0, 0, 1.0]))
         # A row appears in several states, so the standard error is over rows.
         totals = mixed.new_zeros(len(self._states_of_row)).index_add_(0, self._row_of_state, learnt - mixed)
@@ -80,9 +86,9 @@ class ValidationPredictions:
         return torch.tensor(optimize.minimize(loss_and_slope, prior, jac=True, bounds=bounds).x)
 
 
-def _opinions(mixture: Mixture, network: MaskedClassifier, seen: Evidence) -> Tensor:
+def _opinions(mixture: Mixture, predictor: MaskedClassifier | Blend, seen: Evidence) -> Tensor:
     """[rows, classes, 4]: what each of the pool's weights multiplies."""
     of_mixture = mixture.log_probabilities(seen.values).clamp(min=_LEAST_LOG_CHANCE)
-    both = torch.stack([of_mixture, network(network.encoder(seen)).log_softmax(1)], 2) - network.log_prior[:, None]
+    both = torch.stack([of_mixture, predictor.log_probabilities(seen)], 2) - predictor.log_prior[:, None]
     fullness = seen.bought.float().mean(1).sqrt()[:, None, None]
     return torch.cat([both * (1 - fullness), both * fullness], 2)

@@ -62,7 +62,7 @@ def measure_lengths(
     problem, rows = context.problem, context.validation.first(_MOST_ROWS)
     played = play(policy, problem, rows, budget, context.seed)
     lengths = step_grid(played.actions.shape[1])
-    losses = losses_at(classifier or context.classifier, problem, rows, played, lengths)
+    losses = losses_at(classifier or context.predictor, problem, rows, played, lengths)
     costs = played.total_costs[:, lengths]
     return {"lengths": lengths, "losses": losses, "costs": costs.mean(0), "most_spent": costs.amax(0)}
 

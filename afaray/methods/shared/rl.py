@@ -137,7 +137,7 @@ class OwnClassifierStage(Pretraining):
     def train(self, context: TrainingContext) -> State:
         train, generator = context.train, context.generator
         model = self.model(context.problem)
-        encoder = model.encoder.fit(train.values)
+        encoder = model.encoder.fit(train.values, train.labels)
         scores = encoder.scores(train.values)
         sample, subsets = validation_states(context.validation, generator)
         validation_inputs = encoder.masked(encoder.scores(sample.values), subsets)

@@ -25,7 +25,7 @@ class BaselineModel(Pretraining, ABC):
     """The stage that fits a baseline, once for all budgets and imputers. Gaps in training rows read as the mean."""
 
     def train(self, context: TrainingContext) -> State:
-        encoder = Encoder(context.problem).fit(context.train.values)
+        encoder = Encoder(context.problem).fit(context.train.values, context.train.labels)
         with one_thread():
             model, importances = self.fit(context, encoder)
         ranking = self.rank(context, model, importances)

@@ -36,7 +36,7 @@ class PatchEncoder(Encoder):
         self.register_buffer("origin", torch.zeros(book.width))
         self.register_buffer("axes", torch.zeros(book.width, size))
 
-    def fit(self, values: Tensor) -> "PatchEncoder":
+    def fit(self, values: Tensor, labels: Tensor | None = None) -> "PatchEncoder":
         numbers = self._numbers(values)
         numbers = numbers[~numbers.isnan()]
         codes = self._book.codes(numbers[:: len(numbers) // _PATCHES_TO_FIT + 1]).double()

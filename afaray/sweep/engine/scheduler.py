@@ -13,6 +13,7 @@ import ray
 
 from afaray.data.dataset import Dataset
 from afaray.errors import InputError
+from afaray.methods.contexts import SHARED_CLASSIFIER
 from afaray.methods.stages import Stage
 from afaray.results.files import from_rows
 from afaray.results.inventory import read_stage, stage_path
@@ -79,7 +80,7 @@ class _Running:
     @property
     def on_the_clock(self) -> bool:
         """Training the judge or the shared classifier falls to any cell, so it is none's own time."""
-        return self.stage is None or self.stage.name != self.job.cell.judge.name
+        return self.stage is None or self.stage.name not in (self.job.cell.judge.name, SHARED_CLASSIFIER)
 
 
 @dataclass(eq=False)

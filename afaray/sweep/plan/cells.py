@@ -11,6 +11,7 @@ from afaray.methods.stages import Stage, StageGraph, View
 from afaray.plugins import PlugIn
 from afaray.problem import Budget, Problem
 from afaray.problem.task import Task
+from afaray.sweep.plan.judge import JudgeChoice
 from afaray.sweep.spec.schema import Resources
 
 _CUBE_ENTROPY = math.log(8)
@@ -56,10 +57,11 @@ class Cell:
     target_cost: float | None
     keep_probabilities: bool
     judge: Stage
+    judge_choice: JudgeChoice
     candidates: tuple[Candidate, ...]
     """More than one if the method is tuned."""
     referee: Stage | None
-    """The shared classifier, which scores tuning candidates that have no classifier of their own."""
+    """The shared predictor, which scores tuning candidates that have no classifier of their own."""
     completion: bool
     resources: Resources
     timeout: float | None

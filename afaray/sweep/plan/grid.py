@@ -13,6 +13,7 @@ from afaray.data.validation import resolve_amount
 from afaray.errors import InputError, Place
 from afaray.methods.completion import Completion
 from afaray.methods.contract import Method, SharedClassifier
+from afaray.methods.judge import check_judge_fits
 from afaray.methods.stages import Stage, StageGraph, View, as_json, digest, hashed
 from afaray.plugins import borrowing_modules
 from afaray.problem import Budget
@@ -20,6 +21,7 @@ from afaray.problem.budget import within
 from afaray.problem.missingness import Missingness
 from afaray.sweep.plan.cells import Cell, MethodStages, default_alphas
 from afaray.sweep.plan.datasets import PlannedData, resolve_datasets
+from afaray.sweep.plan.judge import JudgeChoice, resolve_judge
 from afaray.sweep.plan.methods import PlannedMethod, resolve_methods
 from afaray.sweep.plan.parts import Grid, grids
 from afaray.sweep.spec.document import Document
@@ -41,6 +43,7 @@ class Plan:
     """What the spec's relative paths start from."""
     datasets: list[PlannedData]
     methods: list[PlannedMethod]
+    judge: JudgeChoice
     cells: list[Cell]
 
     def stages(self) -> dict[str, Stage]:
@@ -61,15 +64,19 @@ def make_plan(source: LoadedSpec | SpecSource) -> Plan:
     loaded = source if isinstance(source, LoadedSpec) else load_spec(source)
     spec, document = loaded.spec, loaded.document
     with borrowing_modules():
-        methods, datasets = resolve_methods(loaded), resolve_datasets(loaded)
-        cells = _Planner(spec, document).cells(grids(spec, document, datasets, methods))
-        return Plan(spec, document.folder, datasets, methods, cells)
+        judge, methods, datasets = resolve_judge(loaded), resolve_methods(loaded), resolve_datasets(loaded)
+        with document.at("judge"):
+            for data in datasets:
+                check_judge_fits(judge.built(), data.dataset.problem)
+        cells = _Planner(spec, document, judge).cells(grids(spec, document, datasets, methods))
+        return Plan(spec, document.folder, datasets, methods, judge, cells)
 
 
 class _Planner:
-    def __init__(self, spec: Spec, document: Document) -> None:
-        self._spec, self._document = spec, document
-        # On complete rows the shared classifier is the judge: one and the same stage.
+    def __init__(self, spec: Spec, document: Document, judge: JudgeChoice) -> None:
+        self._spec, self._document, self._judge_choice = spec, document, judge
+        # On complete rows the shared classifier is the judge `auto`: one and the same stage.
+        self._judge = cache(StageGraph(judge(), judge).pretraining)
         self._classifier = cache(StageGraph(SharedClassifier(), SharedClassifier).pretraining)
         self._completion = cache(StageGraph(Completion(), Completion).pretraining)
 
@@ -174,7 +181,7 @@ class _Planner:
             training_view = View(data.key, seed, missingness.in_training, own_rule)
             incomplete = training_view.missingness.rate or own_rule or dataset.options.empty == "block"
             completion = self._completion(training_view) if entry.completion and incomplete else None
-            judge = self._classifier(View(data.key, seed))
+            judge = self._judge(View(data.key, seed))
             referee = self._classifier(training_view) if tuned else None
             by_spend = (stages.candidates(training_view, completion, trainings[stages]) for stages in all_stages)
             for spend, candidates in zip(spends, zip(*by_spend, strict=True), strict=True):
@@ -189,6 +196,7 @@ class _Planner:
                     target_cost=spend.target_cost,
                     keep_probabilities=spec.keep_probabilities,
                     judge=judge,
+                    judge_choice=self._judge_choice,
                     candidates=candidates,
                     referee=referee,
                     completion=entry.completion,

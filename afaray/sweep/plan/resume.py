@@ -138,8 +138,8 @@ def prepare(
 
 def _inputs(plan: Plan) -> Iterator[dict[str, Any]]:
     for method in plan.methods:
-        plug_in = method.choices[0].plug_in
-        files = [Path(source.path) for source in plug_in.sources.values()] if plug_in else []
+        plug_ins = filter(None, [method.choices[0].plug_in, plan.judge.plug_in])
+        files = [Path(source.path) for plug_in in plug_ins for source in plug_in.sources.values()]
         yield from (fingerprint(file, plan.folder, "method", method.label) for file in files if file.is_file())
     for data in plan.datasets:
         files = [plan.folder / Path(path).expanduser() for path in data.files]

@@ -182,6 +182,8 @@ def _plain(root: Any, name: str) -> Any:
         n_values += 1
         if n_values > _MOST_VALUES or depth > _DEEPEST:
             raise InputError(f"{name} holds over {_MOST_VALUES:,} values, or nests without end. Check its aliases.")
+        if depth == 1 and (isinstance(node, type) or hasattr(node, "get_params")):  # a judge, which its own check reads
+            return node
         if hasattr(node, "ndim") and hasattr(node, "tolist"):  # an array, or a Series: by name if it has names
             by_name = hasattr(node, "to_dict") and all(isinstance(label, str) for label in node.index)
             node = node.to_dict() if by_name else node.tolist()

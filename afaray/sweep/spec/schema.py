@@ -1,10 +1,12 @@
 """The keys of a spec, and their checks."""
 
+import inspect
+import json
 import math
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from afaray.data.builtin import BUILT_IN
 from afaray.data.keys import Keys, Name, OneOrMore
@@ -184,6 +186,31 @@ Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**63)]], Field(min_length=
 Labels = Annotated[list[Label], Field(min_length=1), OneOrMore]
 
 
+class JudgeEntry(Keys):
+    name: str
+    params: dict[str, JsonValue] = {}
+
+
+def _judge(given: Any) -> Any:
+    """From Python, a class or a scikit-learn classifier becomes the name and the params that build it on a worker."""
+    if isinstance(given, dict):
+        return given
+    if not (isinstance(given, type) or hasattr(given, "get_params")):
+        return {"name": given}
+    kind, params = (given, {}) if isinstance(given, type) else (type(given), given.get_params(deep=False))
+    defaults = inspect.signature(kind).parameters
+    params = {
+        key: value for key, value in params.items() if key not in defaults or repr(value) != repr(defaults[key].default)
+    }
+    try:
+        params = json.loads(json.dumps(params, allow_nan=False))
+    except (TypeError, ValueError):
+        params = None
+    if params is None or kind.__module__ == "__main__" or "<locals>" in kind.__qualname__:
+        raise InputError(f"a worker could not rebuild this {kind.__name__}. Put it in a file, and give 'file.py:NAME'.")
+    return {"name": f"{kind.__module__}:{kind.__name__}", "params": params}
+
+
 class Part(Spending):
     """What it leaves out is the spec's."""
 
@@ -198,6 +225,7 @@ class Spec(Spending):
     methods: Annotated[list[Annotated[MethodEntry, _short_for("name")]], Field(min_length=1), OneOrMore]
     missingness: MissingnessEntry | None = None
     seeds: Seeds = list(range(5))
+    judge: Annotated[JudgeEntry, BeforeValidator(_judge)] = JudgeEntry(name="auto")
     parts: Annotated[list[Part], Field(min_length=1), OneOrMore] | None = None
     shards: int | None = Field(None, ge=1, le=256)
     keep_probabilities: bool = False

@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from afaray.methods.fitting import Fitted, stored_classifier
+from afaray.methods.fitting import Fitted
+from afaray.methods.judge import stored_judge
 from afaray.methods.stages import Blobs
 from afaray.metrics import LOWER_IS_BETTER, SMALLEST_PROBABILITY
 from afaray.problem import Budget, Problem, Rows, Trajectories
@@ -41,7 +42,7 @@ def choose(
     settled = (_settle(cell, candidate, problem, blobs, masked, shards) for candidate in cell.candidates)
     if cell.referee is None:
         return next(settled), None
-    referee, validation = stored_classifier(problem, blobs[cell.referee.id]), masked.split.validation
+    referee, validation = stored_judge(problem, blobs[cell.referee.id]), masked.split.validation
     sign = -1 if cell.budget.soft or problem.metric in LOWER_IS_BETTER else 1
     best, best_merit, scores = None, -math.inf, []
     for each in settled:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from afaray.data.dataset import Dataset
 from afaray.errors import ProtocolError
-from afaray.methods.fitting import TrainingData, stored_classifier, train_stage
+from afaray.methods.fitting import TrainingData, train_stage
 from afaray.methods.stages import Blobs, Stage, View
 from afaray.methods.state import pack, read_facts
 from afaray.problem import Classifier, Problem
@@ -40,11 +40,11 @@ class CellTables(TypedDict):
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def _blaming(name: str, role: str = "Method") -> Iterator[None]:
     try:
         yield
     except ProtocolError as error:
-        error.args = (f"Method {name!r} broke the protocol: {error}.",)
+        error.args = (f"{role} {name!r} broke the protocol: {error}.",)
         raise
 
 
@@ -109,8 +109,10 @@ class Worker:
                 return settled, scored_at(classifier, settled.class_weights, problem, test, on_test, grid)
 
             own = fitted.classifier(budget)
-            by_judge = by_classifier(stored_classifier(problem, blobs[cell.judge.id]))
             by_own = (None, None) if own is None else by_classifier(own)
+        # Its own stream, so that nothing that a method draws can move a judge that draws too.
+        with _blaming(cell.judge_choice.name, "The judge"), isolated(cell.view.seed, "judging"):
+            by_judge = by_classifier(cell.judge_choice.predictor(problem, blobs[cell.judge.id]))
         of_validation, of_test = (by_judge[0], by_own[0]), (by_judge[1], by_own[1])
         scores = named_scores(*of_test)
         row: dict[str, Any] = {
@@ -120,6 +122,7 @@ class Worker:
             "definition": cell.definition,
             "method_name": cell.method.name,
             "params": chosen.method.params,
+            "judge": cell.judge_choice.label,
             "family": cell.method.family,
             "realised_rate": masked.realised_rate,
             "n_test": len(test),

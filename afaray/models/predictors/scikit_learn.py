@@ -1,0 +1,80 @@
+"""Lets a plain scikit-learn classifier predict from any subset of the actions."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from afaray.errors import InputError
+from afaray.models.encoding import Encoder
+from afaray.models.networks import loaded
+from afaray.models.predictors.masks import MaskedRows
+from afaray.problem import Evidence, Problem, Rows
+
+_MOST_COPIES = 16
+_MASKED_ROWS = 20_000
+_MOST_CELLS = 1 << 24
+
+
+class Adapter:
+    """The estimator reads the encoder's scores, then a 0 or 1 for each action. Unseen scores are NaN or else 0."""
+
+    def __init__(self, problem: Problem, state: dict[str, Any]) -> None:
+        import skops.io  # slow to import
+
+        self._encoder, self._n_classes = loaded(Encoder(problem), state["encoder"]), problem.n_classes
+        # Without a list of further types to trust, skops builds nothing but scikit-learn's and NumPy's own.
+        self._estimator = skops.io.loads(state["skops"].tobytes()) if "skops" in state else state["estimator"]
+
+    def log_probabilities(self, evidence: Evidence) -> Tensor:
+        chances = np.zeros((len(evidence), self._n_classes), np.float32)
+        inputs = _inputs(self._estimator, self._encoder, evidence)
+        chances[:, self._estimator.classes_] = self._estimator.predict_proba(inputs)
+        return torch.tensor(chances).log()
+
+
+def check_estimator(estimator: Any) -> None:
+    from sklearn.base import BaseEstimator
+
+    if not isinstance(estimator, BaseEstimator):
+        raise InputError(f"{type(estimator).__name__} is neither an afaray.Predictor nor a scikit-learn classifier.")
+    if not hasattr(estimator, "predict_proba"):
+        raise InputError(
+            f"{type(estimator).__name__} has no predict_proba, and a judge must give probabilities. "
+            "Wrap it in scikit-learn's CalibratedClassifierCV."
+        )
+
+
+def train_adapter(
+    estimator: Any, problem: Problem, train: Rows, encoder: Encoder, relevance: Tensor, generator: torch.Generator
+) -> dict[str, Any]:
+    """A copy of `estimator`, fitted on masked copies of the rows. It is pickled only if skops cannot hold it safely."""
+    import skops.io
+    from sklearn.base import clone
+
+    seed = int(torch.randint(2**31 - 1, (), generator=generator))
+    unseeded = [
+        name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None
+    ]
+    estimator = clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+    count = max(len(train), min(_MOST_COPIES * len(train), _MASKED_ROWS, _MOST_CELLS // encoder.n_inputs))
+    copies = MaskedRows.of(train, count, relevance, generator)
+    inputs = np.concatenate([_inputs(estimator, encoder, seen) for seen in copies.passes(problem)])
+    estimator.fit(inputs, copies.labels.numpy())
+    try:
+        stored = skops.io.dumps(estimator)
+        safe = not skops.io.get_untrusted_types(data=stored)
+    except (skops.io.exceptions.UnsupportedTypeException, TypeError):
+        safe = False
+    held = {"skops": np.frombuffer(stored, np.uint8)} if safe else {"estimator": estimator}
+    return {"encoder": encoder.state_dict(), **held}
+
+
+def _inputs(estimator: Any, encoder: Encoder, evidence: Evidence) -> np.ndarray:
+    from sklearn.utils import get_tags
+
+    inputs = encoder(evidence)
+    if get_tags(estimator).input_tags.allow_nan:
+        inputs[:, : encoder.n_scores].masked_fill_(~encoder.spread(evidence.bought), torch.nan)
+    return inputs.numpy()

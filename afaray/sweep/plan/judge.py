@@ -1,0 +1,59 @@
+"""Turns the spec's `judge` into something from which any worker can train and load it."""
+
+import inspect
+from dataclasses import dataclass, field
+from typing import Any
+
+from afaray.errors import InputError, unknown
+from afaray.methods.contract import Pretraining
+from afaray.methods.judge import AUTO, judge_stage, predictor_class, stored_judge
+from afaray.methods.stages import as_json, digest
+from afaray.models.predictors.blend import BUILT_IN
+from afaray.models.predictors.contract import Predictor
+from afaray.plugins import PlugIn, find_object
+from afaray.problem import Problem
+from afaray.sweep.spec.load import LoadedSpec
+
+
+@dataclass(frozen=True, eq=False)
+class JudgeChoice:
+    name: str = AUTO
+    params: dict[str, Any] = field(default_factory=dict)
+    plug_in: PlugIn | None = None
+
+    @property
+    def label(self) -> str:
+        """For the `judge` column."""
+        return f"{self.name} {as_json(self.params)}" if self.params else self.name
+
+    def __call__(self) -> Pretraining:
+        return judge_stage(self.built(), digest(self.plug_in and self.plug_in.digest, self.params))
+
+    def predictor(self, problem: Problem, blob: bytes) -> Predictor:
+        return stored_judge(problem, blob, predictor_class(self.built()))
+
+    def built(self) -> Any:
+        """What `judge_stage` takes."""
+        found: Any = self.plug_in.load() if self.plug_in else self.name
+        if isinstance(found, str) or (inspect.isclass(found) and issubclass(found, Predictor)):
+            if self.params:
+                raise InputError("only a scikit-learn classifier takes 'params'. Remove them.", ("params",))
+            return found
+        from sklearn.base import clone
+
+        try:
+            return found(**self.params) if inspect.isclass(found) else clone(found).set_params(**self.params)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{self.name} cannot be built as a scikit-learn classifier: {error}") from None
+
+
+def resolve_judge(loaded: LoadedSpec) -> JudgeChoice:
+    entry, document = loaded.spec.judge, loaded.document
+    with document.at("judge"):
+        if ":" not in entry.name and entry.name not in BUILT_IN:
+            hint = " For one of your own write 'file.py:Class', or 'sklearn.linear_model:LogisticRegression'."
+            raise InputError(unknown("judge", entry.name, BUILT_IN) + hint)
+        plug_in = find_object(entry.name, document.folder) if ":" in entry.name else None
+        choice = JudgeChoice(entry.name, entry.params, plug_in)
+        choice()
+        return choice
