@@ -14,6 +14,7 @@ from afaray.methods.state import pack, unpack
 from afaray.sweep.plan.grid import make_plan
 from tests.deploy.clinic import TERMS, call, clinic, sweep
 from tests.quick import short_training
+from tests.test_docs import blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -156,3 +157,9 @@ def test_an_environment_rewards_by_its_judge(spec):
         env.reset(seed=seed)
         rewards.add(env.step(env.action_space.n - 1)[1])
     assert sum(np.exp(list(rewards))) == pytest.approx(1)
+
+
+def test_the_manuals_predictor_judges_well(spec, tmp_path):
+    (tmp_path / "my_judge.py").write_text(blocks("predictors.md", "python")[0])
+    results = sweep(spec | {"judge": "my_judge.py:NaiveBayes", "budgets": "all"}, tmp_path / "results")
+    assert results.cells.accuracy.item() > 0.85
