@@ -137,7 +137,7 @@ def fit_method(
     graph, view = StageGraph(method, lambda: method), View("", training_data.seed)
     completing = StageGraph(Completion(), Completion).pretraining(view) if completion else None
     needs = graph.needs(view, completing)
-    done = {needs[name].id: blob for name, blob in known.pretrained.items()} if known else {}
+    done = {needs[name].id: blob for name, blob in known.pretrained.items() if name in needs} if known else {}
 
     def trained(stage: Stage) -> bytes:
         if stage.id not in done:

@@ -26,7 +26,7 @@ class Survey:
     merits: Tensor
     """[columns]: each one's share of the trees' gain, or of that of a column like it."""
     useful: Tensor
-    """[columns] bool: all of them, unless the trees do clearly better without those that look like noise."""
+    """[columns] bool: all but those that look like noise, and without which the trees do better."""
     relevance: Tensor
     """[actions]: positive, and sums to 1."""
 
@@ -54,15 +54,20 @@ def survey(problem: Problem, train: Rows, validation: Rows, generator: torch.Gen
         if (narrow := trial(fewer)).loss >= best.loss:
             break
         columns, best, merits = fewer, narrow, torch.zeros(n_columns).index_copy(0, fewer, narrow.gains)
-    screened = best.loss < _CLEAR_GAIN * first.loss
-    ranks = _ranks(complete_examples(fitted, torch.arange(n_columns), usual).values)
-    useful = _related(problem, ranks, fitted.labels, columns) if screened else torch.ones(n_columns, dtype=torch.bool)
-    merits = _with_stand_ins(merits if screened else first.gains, ranks)
+    ranks = _standard_ranks(complete_examples(fitted, torch.arange(n_columns), usual).values)
+    classes = _standard(functional.one_hot(fitted.labels).float())
+    useful = (
+        _related(problem, ranks, classes, columns) if best is not first else torch.ones(n_columns, dtype=torch.bool)
+    )
+    # Many weak columns are no use to trees, and much to a network.
+    if best.loss >= _CLEAR_GAIN * first.loss and _tell_something(ranks[:, ~useful], classes):
+        useful, merits = torch.ones_like(useful), first.gains
+    merits = _with_stand_ins(merits, ranks)
     by_action = torch.zeros(problem.n_actions + 1).index_add(0, problem.unmasker.action_of_column, merits)[:-1]
     return Survey(merits, useful, _shares(by_action).lerp(_shares(torch.ones_like(by_action)), _EVEN_SHARE))
 
 
-def _ranks(values: Tensor) -> Tensor:
+def _standard_ranks(values: Tensor) -> Tensor:
     """[rows, columns], scaled so that the product of two columns is their rank correlation."""
     from scipy.stats import rankdata
 
@@ -80,13 +85,19 @@ def _with_stand_ins(gains: Tensor, ranks: Tensor) -> Tensor:
     return _shares(gains.maximum(_STAND_IN_SHARE * borrowed))
 
 
-def _related(problem: Problem, ranks: Tensor, labels: Tensor, chosen: Tensor) -> Tensor:
+def _related(problem: Problem, ranks: Tensor, classes: Tensor, chosen: Tensor) -> Tensor:
     """[columns] bool: the `chosen`, and all that go with one of them or with a class. They may be the cheaper ones."""
-    targets = torch.cat([ranks[:, chosen], _standard(functional.one_hot(labels).float())], 1)
+    targets = torch.cat([ranks[:, chosen], classes], 1)
     related = (ranks.T @ targets).abs().amax(1) * math.sqrt(len(ranks)) > _STANDARD_ERRORS
     # The order of a category's levels means nothing, so a correlation cannot clear it.
     related |= torch.tensor([len(levels or ()) > 2 for levels in problem.categories])
     return related.index_fill(0, chosen, True)
+
+
+def _tell_something(ranks: Tensor, classes: Tensor) -> bool:
+    """Whether these columns, taken together, go with the class more than noise would."""
+    squares = (ranks.T @ classes).square().mean(1) * len(ranks)
+    return bool((squares - 1).sum() > 2 * math.sqrt(2 * len(squares) / max(1, classes.shape[1] - 1)))
 
 
 def trees_per_round(problem: Problem) -> int:
