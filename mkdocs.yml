@@ -31,6 +31,7 @@ nav:
       - files.md
       - data.md
       - images.md
+      - predictors.md
       - panels.md
       - methods.md
       - f-act.md
