@@ -7,7 +7,7 @@ methods:
   - random_forest
   - {name: xgboost, tune: default}
   - sefs
-  - cae
+  - {name: cae, params: {class_weight: 0}}  # without labels, as published
   - {name: supervised_cae, budgets: [50]}
   - mlp
 budgets: [all]

@@ -29,8 +29,8 @@ methods:
   - jafa
   - ol
   - ol_mask
-  - odin_mf
-  - odin_mb
+  - {name: odin_mf, params: {reward: cumulative}}  # the reward of the thesis's code
+  - {name: odin_mb, params: {reward: cumulative}}
   - lookahead
   - fact
   - {name: fact, label: fact_selected_only, params: {selected_only: true}}
@@ -38,12 +38,13 @@ methods:
   - random_forest
   - xgboost
   - sefs
-  - cae
+  - {name: cae, params: {class_weight: 0}}  # without labels, as published
   - mlp
   - {name: lasso, label: lasso_ice, params: {imputer: ice}}
   - {name: random_forest, label: random_forest_ice, params: {imputer: ice}}
   - {name: xgboost, label: xgboost_ice, params: {imputer: ice}}
   - {name: mlp, label: mlp_ice, params: {imputer: ice}}
+judge: network  # as in the thesis
 seeds: 5
 parts:
   # Thesis 5.1: every method at one hard budget.

@@ -28,4 +28,5 @@ methods:
   - ol_mask
   - odin_mf
   - odin_mb
+judge: network  # as in the thesis
 seeds: 5

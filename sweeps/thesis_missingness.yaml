@@ -16,4 +16,5 @@ datasets:
   - {name: bank_marketing, params: {leak_free: false}, budgets: [7]}
 methods: [dime, dime_ipw, aaco_zero_fill, aaco_mask_aware, aaco_dr, ol_mask]
 missingness: {mechanisms: [mcar, mar, mnar_logistic], rates: [0, 0.3, 0.5, 0.7]}
+judge: network  # as in the thesis
 seeds: 5

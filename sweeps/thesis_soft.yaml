@@ -13,6 +13,17 @@ datasets:
   - {name: actg175, params: {leak_free: false}}
   - {name: ckd, params: {leak_free: false}}
   - {name: bank_marketing, params: {leak_free: false}}
-methods: [random, eddi, gdfs, dime, aaco, aaco_nn, jafa, odin_mf, odin_mb]
+methods:
+  - random
+  - eddi
+  - gdfs
+  - dime
+  - aaco
+  - aaco_nn
+  - jafa
+  # With the reward of the thesis's code.
+  - {name: odin_mf, params: {reward: cumulative}}
+  - {name: odin_mb, params: {reward: cumulative}}
 alphas: default
+judge: network  # as in the thesis
 seeds: 5
