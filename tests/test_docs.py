@@ -4,9 +4,18 @@ import re
 import subprocess
 import sys
 
+import pandas as pd
+import typer
+
 import afaray
+from afaray.cli import app
+from afaray.data.builtin import BUILT_IN
+from afaray.data.dataset import Dataset
+from afaray.data.generator import Params
 from afaray.methods.registry import built_in_methods
+from afaray.results.schema import SCHEMAS
 from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.spec.schema import BudgetEntry, DatasetEntry, MethodEntry, MissingnessEntry, Spec
 from tests.sweeps import ROOT, command
 
 
@@ -34,7 +43,7 @@ def test_the_example_specs_plan(tmp_path):
     (tmp_path / "clinic.csv").write_text(
         "visit_date,age,sex,ldl,hdl,ecg,pulse,diagnosis\n" + "1/2,50,f,3,1,0,70,well\n2/2,60,m,4,1,1,99,sepsis\n" * 5
     )
-    examples = {("spec.md", 0): (27 + 19) * 3 * 5, ("spec.md", 1): 3 * 8 * 5 + 3 * 3, ("own-table.md", 0): 4 * 3 * 5}
+    examples = {("spec.md", 0): (27 + 19) * 3 * 5, ("spec.md", 2): 3 * 8 * 5 + 3 * 3, ("own-table.md", 0): 4 * 3 * 5}
     for (page, index), n_cells in examples.items():
         (tmp_path / "spec.yaml").write_text(blocks(page, "yaml")[index])
         assert len(make_plan(tmp_path / "spec.yaml").cells) == n_cells
@@ -51,3 +60,32 @@ def test_every_method_has_a_section_with_the_same_headings():
         (section,) = [text for text in sections if f"`{name}`" in text.partition("\n")[0] and "### Paper" in text]
         headings = re.findall(r"^### (.*)", section, re.MULTILINE)
         assert headings == ["Paper", "How it works", "Soft budget", "Differences from the paper"], name
+
+
+def test_the_example_loader_gives_a_priced_data_set(tmp_path, monkeypatch):
+    monkeypatch.setenv("AFARAY_DATA", str(tmp_path))
+    (tmp_path / "wells").mkdir()
+    samples = {"soil": ["clay", "sand"] * 250, "nitrate": range(500), "arsenic": [n * 37 % 499 for n in range(500)]}
+    quality = ["safe"] * 400 + ["unsafe"] * 100
+    pd.DataFrame(samples | {"quality": quality}).to_csv(tmp_path / "wells" / "wells.csv", index=False)
+    exec(blocks("own-dataset.md", "python")[0], loader := {})
+    loader["WELLS"].load(strict=True)
+    problem = Dataset(loader["wells"](Params())).problem
+    assert problem.prices.full.tolist() == [1, 8, 30] and problem.classes[problem.positive] == "unsafe"
+
+
+def test_the_manual_names_every_option_key_column_and_data_set():
+    text = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    spans = re.findall(r"`([^`]+)`", re.sub(r"(?s)```\w*(.*?)```", lambda block: f"`{block[1]}`", text))
+    named = set(re.findall(r"[\w-]+", " ".join(spans)))
+    commands = typer.main.get_command(app).commands
+    options = {name for each in commands.values() for param in each.params for name in param.opts if name[0] == "-"}
+    models = (Spec, DatasetEntry, MethodEntry, BudgetEntry, MissingnessEntry)
+    keys = {key for model in models for key, field in model.model_fields.items() if not field.exclude}
+    columns = {name.removeprefix("val_").removeprefix("own_") for table in SCHEMAS.values() for name in table.names}
+    assert {*commands, *options, *keys, *columns, *BUILT_IN, *afaray.__all__} - named == set()
+
+
+def test_the_readme_links_to_files_that_exist():
+    targets = re.findall(r"\]\(([^)#:]+)[)#]", (ROOT / "README.md").read_text())
+    assert targets and [target for target in targets if not (ROOT / target).exists()] == []

@@ -25,6 +25,8 @@ _LEAST_EVIDENCE = 0.8
 
 @dataclass(frozen=True)
 class Advice:
+    """What a policy says about one case, given the results so far."""
+
     action: str | None
     """What to buy next; None to stop."""
     columns: tuple[str, ...]
@@ -34,10 +36,13 @@ class Advice:
     reason: str | None
     """Why to stop."""
     probabilities: dict[str, float]
+    """The probability of each class."""
     prediction: str
     """The class that the policy's decision rule gives: with error costs the cheapest."""
     spent: float
+    """The cost so far."""
     warnings: tuple[str, ...]
+    """About rare tests, odd values, and columns that were empty or left out."""
     missed: tuple[str, ...] = ()
     """The tests that the policy wanted, but which could not be had."""
     undecided: bool = False
@@ -45,6 +50,7 @@ class Advice:
 
     @property
     def stop(self) -> bool:
+        """Whether to buy nothing more."""
         return self.action is None
 
 

@@ -46,23 +46,36 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    method : a built-in method's name, or a subclass of `afaray.Method`
-    budget : the most that a row may spend: a number, a share such as "25%", or "all".
-        With neither a budget nor an alpha it is half the price of everything.
-    costs : prices by column or group, a price for each column in order, or a price list's path. By default all are 1.
-    alpha : the loss that one unit of cost is worth. With it the policy decides when to stop.
-    params, completion : as in a method's entry in a spec
-    default_cost, discounts, groups, known, categorical, split_by, drop, trust, empty, horizon, positive, error_costs :
-        as in a data set's entry. The columns of an array are called x0, x1 and so on.
-    judge : "auto", "network", "trees", "linear", a scikit-learn classifier, or a subclass of `afaray.Predictor`
-    classifier : "judge" or "own". By default a panel method's own, and otherwise the better on validation rows.
-    validation_fraction : the share of the rows that is kept out of training, to stop it and to calibrate
-    random_state : an integer, a `RandomState` or None
+    method : str or type
+        A built-in method's name, or a subclass of `afaray.Method`.
+    budget : float or str
+        The most that a row may spend: a number, a share such as "25%", or "all". With neither a budget nor an alpha it
+        is half the price of everything.
+    costs : dict, list or path
+        Prices by column or group, a price for each column in order, or a price list's path. By default all are 1.
+    alpha : float
+        The loss that one unit of cost is worth. With it the policy decides when to stop.
+    params, completion : Any
+        As in a method's entry in a spec.
+    default_cost, discounts, groups, known, categorical, split_by, drop, trust : Any
+        As in a data set's entry in a spec. The columns of an array are called x0, x1 and so on.
+    empty, horizon, positive, error_costs : Any
+        As in a data set's entry in a spec.
+    judge : str, estimator or type
+        "auto", "network", "trees", "linear", a scikit-learn classifier, or a subclass of `afaray.Predictor`.
+    classifier : str
+        "judge" or "own". By default a panel method's own, and otherwise the better on validation rows.
+    validation_fraction : float
+        The share of the rows that is kept out of training, to stop it and to calibrate.
+    random_state : int, RandomState or None
+        The seed.
 
     Attributes
     ----------
-    policy_ : the trained policy, as `afaray.load_policy` returns one; `policy_.save(file)` exports it
-    classes_, n_features_in_, feature_names_in_ : as usual
+    policy_ : ExportedPolicy
+        The trained policy, as `afaray.load_policy` returns one. `policy_.save(file)` exports it.
+    classes_, n_features_in_, feature_names_in_
+        As in any scikit-learn classifier.
     """
 
     def __init__(
@@ -116,6 +129,7 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
 
     @exclusive()
     def fit(self, X: Any, y: Any) -> "AcquisitionClassifier":
+        """Train the policy and its classifier on the rows `X` and their classes `y`."""
         method = build_method(self.method, _plain(self.params or {}))
         if not (isinstance(self.validation_fraction, float) and 0 < self.validation_fraction < 1):
             raise InputError(f"validation_fraction must lie between 0 and 1, not {self.validation_fraction!r}.")
@@ -140,6 +154,7 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[pd.Index(self.policy_.classes).get_indexer(names)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each of `classes_`, from what the policy buys of each row."""
         chances = self._outcomes(X)[[f"probability_{name}" for name in self.policy_.classes]].to_numpy()
         return chances / chances.sum(1, keepdims=True)
 

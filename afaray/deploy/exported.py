@@ -32,9 +32,10 @@ from afaray.problem.streams import exclusive
 
 
 class ExportedPolicy:
-    """A `table` is a file, a DataFrame, or an array with the columns in order; `unavailable` names tests.
+    """A trained policy with its classifier, as `load_policy` returns it.
 
-    `layout` takes a spec's keys for reading a file, such as `sheet` and `encoding`.
+    In its methods, a `table` is a file, a DataFrame, or an array with the columns in order. `unavailable` names tests
+    that cannot be had, and `layout` takes a spec's keys for reading a file, such as `sheet` and `encoding`.
     """
 
     @exclusive()
@@ -165,7 +166,7 @@ class ExportedPolicy:
 
     @exclusive()
     def save(self, file: str | PathLike[str], *, overwrite: bool = False, with_training_rows: bool = False) -> None:
-        """A policy that holds training rows is written only `with_training_rows`."""
+        """Write the policy to `file`. One that holds training rows is refused unless `with_training_rows` is set."""
         if self.carries_rows and not with_training_rows:
             raise InputError(holds_rows(self.method, "with_training_rows=True"))
         path = Path(file).expanduser()

@@ -18,15 +18,15 @@ _BUDGET_TOLERANCE = 1e-9
 class FiniteProblem:
     """An acquisition problem whose joint distribution is a list of outcomes.
 
-    values: [outcomes, actions], what each action shows. Only equality matters, so a group of columns is one code.
-    labels: [outcomes] class numbers from 0. For a noisy label, list the same values once for each class.
-    probabilities: [outcomes]; equal by default.
-    prices: [actions]; 1 by default.
-    budget: the hard limit on the total price.
-    alpha: the loss that one unit of cost is worth.
-    loss: "zero_one", "log" (nats), or error costs [true class, predicted class].
-    missingness: p(m | x), as a function from one row of `values` to {blocked actions: probability}.
-    search_limit: the states that one question may visit before it is refused.
+    - `values`: [outcomes, actions], what each action shows. Only equality matters, so a group is one code.
+    - `labels`: [outcomes] class numbers from 0. For a noisy label, list the same values once for each class.
+    - `probabilities`: [outcomes]; equal by default.
+    - `prices`: [actions]; 1 by default.
+    - `budget`: the hard limit on the total price.
+    - `alpha`: the loss that one unit of cost is worth.
+    - `loss`: "zero_one", "log" (nats), or error costs [true class, predicted class].
+    - `missingness`: p(m | x), as a function from one row of `values` to {blocked actions: probability}.
+    - `search_limit`: the states that one question may visit before it is refused.
     """
 
     def __init__(

@@ -61,11 +61,11 @@ class State:
         return State(self._terms, self._weights, self._bought, blocked, self._money)
 
     def value(self, steps: int | None = None) -> float:
-        """V_k."""
+        """The value of playing as well as possible from here (V_k)."""
         return _reward(self._choice(steps).least())
 
     def action_values(self, steps: int | None = None) -> dict[int, float]:
-        """Q_k of STOP and of each legal action."""
+        """The value of STOP, and of each legal action followed by the best play (Q_k)."""
         choice = self._choice(steps)
         purchases = {action: _reward(choice.penalty(action)) for action in self._purchases(steps)}
         return {STOP: _reward(choice.stop_penalty), **purchases}
@@ -76,7 +76,7 @@ class State:
         return _uniform([STOP, *purchases] if stop else purchases)
 
     def information(self) -> dict[int, float]:
-        """I(y; x_a | this state) of each legal action, in nats."""
+        """Each legal action's mutual information with the class, given this state, in nats."""
         return dict(zip(self._legal.tolist(), self._division().information()[self._legal].tolist(), strict=True))
 
     def greedy_policy(self) -> dict[int, float]:

@@ -41,6 +41,7 @@ class Trainer:
         return ()
 
     def train(self, context: TrainingContext) -> State:
+        """Learn from `context.train`, and return the state as nested dicts of tensors, arrays and JSON values."""
         return {}
 
 

@@ -31,6 +31,8 @@ class Unsupported(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """A sweep's results, with the choices that all figures and tables drawn from it share."""
+
     results: Results
     metric: str | None = None
     """By default each data set's headline metric."""

@@ -35,9 +35,25 @@ def run(
 ) -> Results:
     """Run the cells of `spec` that `out` does not hold yet, and return all of its results.
 
-    `spec` is the path of a YAML file or the same as a dict; without one, the quickstart runs. `out` is a folder, or a
-    URI such as `s3://bucket/name`. `only` picks cells by coordinate:
-    `{"method": "dime", "seed": [0, 1]}`. A failed cell raises nothing: see `Results.failures`.
+    A failed cell raises nothing: see `Results.failures`. If this process has already started Ray, that Ray is used.
+
+    Parameters
+    ----------
+    spec : path or dict
+        A YAML file, or the same as a dict. Without one, the quickstart runs.
+    out : path or str
+        A folder, or a URI such as `s3://bucket/name`. By default `results/NAME` for `NAME.yaml`, and `results/sweep`
+        for a dict.
+    cpus : int
+        The most CPUs to use.
+    address : str
+        A running Ray cluster, or "auto" on one of its nodes.
+    only : dict or str
+        The cells to run, by coordinate: `{"method": "dime", "seed": [0, 1]}`, or as text for `--only`.
+    fail_fast : bool
+        Whether to stop at the first cell that fails.
+    quiet : bool
+        Whether to hide the progress.
     """
     return run_sweep(spec, out, cpus, address, only, fail_fast, quiet)[0]
 
