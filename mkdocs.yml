@@ -44,7 +44,6 @@ nav:
       - architecture.md
       - theory.md
   - Evidence:
-      - measurements.md
       - benchmarks.md
       - results.md
   - Contributing:
