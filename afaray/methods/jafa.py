@@ -128,8 +128,8 @@ class Jafa(QLearning):
     brings, which changes every return from a state by the same amount and fixes the value of STOP at 0; targets are
     those of one-step double DQN with replay, not n-step; an element is an action, whose values each have their own
     weights; the encoding also holds the sum of the memories, and attends for one round; the Q network has a dueling
-    head, and also reads the predicted probabilities, the masked input and the spend; the encoder and the classifier
-    learn at a fraction of the Q network's rate; training inputs get a little noise.
+    head, and also reads the predicted probabilities, the masked input and the spend (a change made for CUBE-NM); the
+    encoder and the classifier learn at a fraction of the Q network's rate; training inputs get a little noise.
     """
 
     name = "jafa"

@@ -59,3 +59,11 @@ def test_where_tests_are_free_it_buys_on_past_the_horizon(name):
     dataset, budget = many_weak_tests(), Budget(alpha=0.0)
     played = fit_method(quick(name, 30), training_data(dataset), budget).play(dataset.split(0).test.first(16), budget)
     assert dataset.problem.horizon == 32 and played.lengths.max() > 33
+
+
+def test_a_policy_that_never_learnt_to_stop_does_not_buy_out_a_table_of_noise():
+    dataset, budget = shifted(300, [0] * 80), Budget(alpha=0.01)
+    fitted = fit_method(quick("odin_mf", 1), training_data(dataset), budget)
+    rows = dataset.split(0).test
+    assert fitted.play(rows, budget).lengths.max() < 40
+    assert fitted.play(rows, Budget(50)).lengths.min() == 50

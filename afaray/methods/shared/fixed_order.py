@@ -1,5 +1,6 @@
 """Methods whose order of purchases ignores the values seen, and their rule for stopping."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 
@@ -43,10 +44,10 @@ class Ranked:
 
 
 @dataclass(frozen=True, eq=False)
-class _StopAfter:
+class StopAfter:
     policy: Policy
     length: int
-    most_spent: float
+    most_spent: float = math.inf
 
     def act(self, observation: Observation) -> Tensor:
         lists = self.policy.act(observation).reshape(len(observation), -1)
@@ -75,7 +76,7 @@ def with_best_length(context: PolicyContext, policy: Policy) -> Policy:
     # Training may have measured lengths that this budget cannot reach.
     reachable = within(costs, context.problem.limit(context.budget))
     best = (context.state["losses"] + context.budget.alpha * costs).where(reachable, torch.inf).argmin()
-    return _StopAfter(policy, int(context.state["lengths"][best]), float(context.state["most_spent"][best]))
+    return StopAfter(policy, int(context.state["lengths"][best]), float(context.state["most_spent"][best]))
 
 
 class FixedOrder(Method):

@@ -13,8 +13,8 @@ from torch.nn import functional
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Pretraining
 from afaray.methods.shared.familiar import familiar_first, note_familiar
-from afaray.methods.shared.fixed_order import measure_lengths, with_best_length
-from afaray.methods.shared.horizon import near_horizon
+from afaray.methods.shared.fixed_order import StopAfter, measure_lengths, with_best_length
+from afaray.methods.shared.horizon import longest_worthwhile, near_horizon
 from afaray.models.classifier import BATCH_ROWS, jitter, random_subsets, validation_states
 from afaray.models.networks import loaded
 from afaray.models.training import fit, steps_for
@@ -26,6 +26,10 @@ from afaray.rl.schedule import Schedule
 if TYPE_CHECKING:
     from afaray.rl.algorithm import LocalAlgorithm
 
+_LEARNING_RATE = 1e-2
+_WEIGHT_DECAY = 0.3
+_INPUT_PENALTY = 1e-3
+
 
 class Reinforced(Method):
     """Trains once for each budget and alpha, and plays its best choice.
@@ -35,7 +39,7 @@ class Reinforced(Method):
     within its training budget, that minimises validation loss plus alpha times cost.
 
     Under an alpha alone, training episodes end at the horizon, since an untrained agent would buy out a wide table.
-    The trained policy goes on for as long as it finds a purchase worth its price.
+    The trained policy goes on until it stops, or until validation rows show that further purchases do not pay.
     """
 
     family = "rl"
@@ -84,8 +88,16 @@ class Reinforced(Method):
         )
 
     def train(self, context: TrainingContext) -> State:
+        problem, budget = context.problem, context.budget
+        agent = self._learn(replace(context, budget=near_horizon(problem, budget)))
+        state = {"agent": agent.state_dict(), "stops": budget.soft} | note_familiar(context)
+        policy = AgentPolicy(problem, agent, budget.soft)
+        if budget.soft:
+            return state | {"longest": longest_worthwhile(context, policy, agent)}
+        return state | measure_lengths(context, policy, budget, agent)
+
+    def _learn(self, context: TrainingContext) -> Agent:
         settings = self.settings
-        context = replace(context, budget=near_horizon(context.problem, context.budget))
         agent = self.pretrained_agent(context).eval()
         agent.reach.fill_(max(1.0, self.reach(context)))
         environment = self.environment(context, agent)
@@ -100,10 +112,7 @@ class Reinforced(Method):
             )
             validation = Environment(context.problem, context.validation, context.budget, agent, context.generator)
             context.notes.curves.update(self.algorithm(environment, schedule).learn(validation))
-        state = {"agent": agent.state_dict(), "stops": context.budget.soft} | note_familiar(context)
-        if context.budget.soft:
-            return state
-        return state | measure_lengths(context, AgentPolicy(context.problem, agent), context.budget, agent)
+        return agent
 
     def trained_agent(self, context: PolicyContext) -> Agent:
         return loaded(self.agent(context.problem), context.state["agent"])
@@ -111,15 +120,10 @@ class Reinforced(Method):
     def policy(self, context: PolicyContext) -> Policy:
         stops = context.state["stops"]
         policy = familiar_first(context, AgentPolicy(context.problem, self.trained_agent(context), stops))
-        return policy if stops else with_best_length(context, policy)
-
-
-if TYPE_CHECKING:
-    from afaray.rl.algorithm import LocalAlgorithm
-
-_LEARNING_RATE = 1e-2
-_WEIGHT_DECAY = 0.3
-_INPUT_PENALTY = 1e-3
+        if not stops:
+            return with_best_length(context, policy)
+        longest = context.state.get("longest")
+        return StopAfter(policy, longest) if longest is not None and context.budget.soft else policy
 
 
 class OwnClassifierStage(Pretraining):
