@@ -4,7 +4,6 @@ import io
 import os
 import posixpath
 import re
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -16,6 +15,7 @@ from urllib.parse import urlsplit
 
 import pyarrow as pa
 from pyarrow import fs
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from afaray.errors import InputError
 
@@ -33,7 +33,8 @@ _BUSY = re.compile(
     r"HTTP status (408|429|50[0234])|SLOW_DOWN|THROTTLING|UNAVAILABLE|Unavailable|INTERNAL_FAILURE|REQUEST_TIMEOUT"
 )
 _SILENT = re.compile("NETWORK_CONNECTION")
-_SECONDS_BEFORE_RETRIES = (2, 10, 30, 60)
+# The pauses add up to 102 seconds.
+_RETRYING = Retrying(wait=wait_exponential(2, max=60, exp_base=4), stop=stop_after_attempt(5), reraise=True)
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
@@ -46,18 +47,13 @@ class _Patience:
     server_has_answered: bool = False
 
     def __call__(self, request: Callable[..., _Answer], *arguments: Any) -> _Answer:
-        pauses = list(_SECONDS_BEFORE_RETRIES)
-        while True:
-            try:
-                answer = request(*arguments)
-            except OSError as error:
-                passing = _BUSY.search(str(error)) or (self.server_has_answered and _SILENT.search(str(error)))
-                if not (passing and pauses):
-                    raise
-                time.sleep(pauses.pop(0))
-            else:
-                self.server_has_answered = True
-                return answer
+        answer = _RETRYING.copy(retry=retry_if_exception(self._may_pass))(request, *arguments)
+        self.server_has_answered = True
+        return answer
+
+    def _may_pass(self, error: BaseException) -> bool:
+        text = str(error) if isinstance(error, OSError) else ""
+        return bool(_BUSY.search(text) or (self.server_has_answered and _SILENT.search(text)))
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def pauses(monkeypatch):
         made.seconds.append(seconds)
         made.then()
 
-    monkeypatch.setattr(location, "time", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(location._RETRYING, "sleep", sleep)
     return made
 
 
