@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import bootstrap
 
 from afaray.results.statistics import RESAMPLES, Estimate, check_level, mean
 
@@ -28,9 +29,10 @@ def over_rows(values: ArrayLike, level: float = 0.95) -> Estimate:
     It treats the rows as independent although policies share a seed's split and judge, so it can be too narrow.
     """
     check_level(level)
-    sample, random = np.sort(np.asarray(values, dtype=np.float64)), np.random.default_rng(0)
-    low = high = math.nan
+    sample, low, high = np.sort(np.asarray(values, dtype=np.float64)), math.nan, math.nan
     if len(sample) > 1:
-        means = [random.choice(sample, (100, len(sample))).mean(1) for _ in range(RESAMPLES // 100)]
-        low, high = map(float, np.quantile(means, [(1 - level) / 2, (1 + level) / 2]))
+        found = bootstrap(
+            [sample], np.mean, n_resamples=RESAMPLES, batch=100, confidence_level=level, method="percentile", rng=0
+        )
+        low, high = map(float, found.confidence_interval)
     return Estimate(float(sample.mean()), low, high, len(sample), "rows of policy, data set and seed")
