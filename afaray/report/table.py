@@ -47,17 +47,17 @@ class Table:
         return csv_text(self.data)
 
     def markdown(self) -> str:
-        header, *rows = self._lines(_markdown, "**{}**")
-        rule = ["---:" if right else "---" for right in self.numeric]
-        return "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows)) + f"\n{_markdown(self.caption)}\n"
+        sides = ["right" if right else "left" for right in self.numeric]
+        text = self._frame(_markdown, "**{}**").to_markdown(index=False, colalign=sides, disable_numparse=True)
+        return f"{text}\n\n{_markdown(self.caption)}\n"
 
     def latex(self) -> str:
         """A `table` environment, which needs the package booktabs."""
-        header, *rows = (" & ".join(line) + r" \\" for line in self._lines(escaped, r"\textbf{{{}}}"))
-        alignment = "".join("r" if right else "l" for right in self.numeric)
-        opening = [r"\begin{table}", r"\centering", rf"\caption{{{escaped(self.caption)}}}"]
-        body = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-        text = "\n".join([*opening, *body, r"\end{tabular}", r"\end{table}", ""])
+        sides = "".join("r" if right else "l" for right in self.numeric)
+        style = self._frame(escaped, r"\textbf{{{}}}").style.hide()
+        text = style.to_latex(
+            column_format=sides, caption=escaped(self.caption), position_float="centering", hrules=True
+        )
         return _ON_OTHER_SCRIPTS + text if SPELLED_OUT in text else text
 
     def save(self, folder: str | PathLike[str] | Location, name: str) -> list[Location]:
@@ -65,14 +65,11 @@ class Table:
         texts = {"csv": self.csv(), "md": self.markdown(), "tex": self.latex()}
         return [write(folder, f"{name}.{suffix}", text.encode()) for suffix, text in texts.items()]
 
-    def _lines(self, escape: Callable[[str], str], strong: str) -> list[list[str]]:
-        return [
-            [
-                (strong if text and (row, column) in self.bold else "{}").format(escape(text))
-                for column, text in enumerate(line)
-            ]
-            for row, line in enumerate([self.header, *self.rows], -1)
-        ]
+    def _frame(self, escape: Callable[[str], str], strong: str) -> pd.DataFrame:
+        cells = [list(map(escape, line)) for line in self.rows]
+        for row, column in self.bold:
+            cells[row][column] = cells[row][column] and strong.format(cells[row][column])
+        return pd.DataFrame(cells, columns=list(map(escape, self.header)), dtype=object)
 
 
 def write(folder: str | PathLike[str] | Location, name: str, content: bytes) -> Location:

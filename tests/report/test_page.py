@@ -97,7 +97,7 @@ def test_names_stay_text_in_latex_and_markdown():
         "=1+1",
         r"{}[a\textbar{}b]\textbackslash{}",
     ]
-    rows = [line[2:].removesuffix(" | -1 |") for line in table.markdown().splitlines()[2:7]]
+    rows = [re.fullmatch(r"\| (.*?) +\| +-1 \|", line)[1] for line in table.markdown().splitlines()[2:7]]
     assert rows == ["&lt;script&gt;", r"a\_b%", r"\$x\$", "=1+1", r"[a\|b]\\"]
 
 
