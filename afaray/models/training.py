@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adamw import adamw
 
 Curve = list[tuple[int, float]]
 """A score at each of some training steps."""
 
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 _WARM_UP = 0.1
 _REFERENCE_ROWS = 600
 
@@ -61,13 +58,16 @@ def fit(
     `keep_from` of the steps. The model is left in evaluation mode.
     Returns the validation loss at each of `checks` evenly spaced steps.
     """
-    optimiser = _AdamW(model, weight_decay, rate_shares or {})
+    optimiser = _adamw(model, learning_rate, weight_decay, rate_shares or {})
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _one_cycle((step + 0.5) / steps))
     best = BestWeights(model, first_step=keep_from * steps)
     check_at = {math.ceil(steps * check / checks) for check in range(1, checks + 1)}
     model.train().zero_grad()
     for step in range(steps):
         batch_loss(step).backward()
-        optimiser.step(learning_rate * _one_cycle((step + 0.5) / steps))
+        optimiser.step()
+        optimiser.zero_grad()
+        schedule.step()
         if step + 1 in check_at:
             model.eval()
             with torch.no_grad():
@@ -78,33 +78,14 @@ def fit(
     return best.curve
 
 
-class _AdamW:
-    """Torch's fused update without `torch.optim.Optimizer`, whose first use imports the compiler for seconds."""
-
-    def __init__(self, model: nn.Module, weight_decay: float, rate_shares: Mapping[nn.Module, float]) -> None:
-        share_of = {parameter: share for part, share in rate_shares.items() for parameter in part.parameters()}
-        self._groups: dict[tuple[float, float], list[tuple[Tensor, ...]]] = {}
-        for parameter in model.parameters():
-            # Decaying biases would pull the predictions away from the data's class frequencies.
-            decay = weight_decay if parameter.ndim > 1 else 0.0
-            entry = (parameter, torch.zeros_like(parameter), torch.zeros_like(parameter), parameter.new_zeros(()))
-            self._groups.setdefault((share_of.get(parameter, 1.0), decay), []).append(entry)
-
-    @torch.no_grad()
-    def step(self, learning_rate: float) -> None:
-        """Apply the gradients, and clear them."""
-        for (share, decay), entries in self._groups.items():
-            reached = [(*entry, entry[0].grad) for entry in entries if entry[0].grad is not None]
-            if not reached:
-                continue
-            # The update works on each number alone, and is fast in the order of memory.
-            in_order = [[part if entry[0].is_contiguous() else part.t() for part in entry] for entry in reached]
-            parameters, means, squares, counts, gradients = map(list, zip(*in_order, strict=True))
-            adamw(
-                parameters, gradients, means, squares, [], counts, lr=learning_rate * share, weight_decay=decay, **_ADAM
-            )
-            for parameter, *_ in reached:
-                parameter.grad = None
+def _adamw(model: nn.Module, rate: float, decay: float, rate_shares: Mapping[nn.Module, float]) -> torch.optim.AdamW:
+    share_of = {parameter: share for part, share in rate_shares.items() for parameter in part.parameters()}
+    alike: dict[tuple[float, float], list[Tensor]] = {}
+    for parameter in model.parameters():
+        # Decaying biases would pull the predictions away from the data's class frequencies.
+        alike.setdefault((rate * share_of.get(parameter, 1.0), decay * (parameter.ndim > 1)), []).append(parameter)
+    groups = [{"params": members, "lr": lr, "weight_decay": own} for (lr, own), members in alike.items()]
+    return torch.optim.AdamW(groups, fused=True)
 
 
 def _one_cycle(progress: float) -> float:
