@@ -6,11 +6,10 @@ import re
 import shutil
 import signal
 import tempfile
-import threading
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 from urllib.parse import quote
@@ -20,6 +19,7 @@ from rich.console import Console
 from afaray.data.stored import GZIP_MAGIC, File, Stored, Unreadable, data_folder, offline
 from afaray.data.transfer import MOST_BYTES, NotFound, TransferError, transfer
 from afaray.errors import InputError
+from afaray.signals import signals_handled
 
 
 def download(stored: Stored[Any], console: Console) -> None:
@@ -28,7 +28,8 @@ def download(stored: Stored[Any], console: Console) -> None:
         return
     stored.check_library()  # what cannot be checked would be fetched in vain
     try:
-        with _ending_in_order(), ExitStack() as cleanup:
+        # SIGTERM, with which schedulers end a job, must clean up as Ctrl-C does.
+        with signals_handled(signal.default_int_handler), ExitStack() as cleanup:
             _Download(stored, console, cleanup).run(missing)
     except TransferError as error:
         cause = _shown(str(error))
@@ -139,16 +140,3 @@ def _copy(source: IO[bytes], target: Path) -> None:
             shutil.copyfileobj(source, sink)
         sink.flush()
         os.fsync(sink.fileno())
-
-
-@contextmanager
-def _ending_in_order() -> Iterator[None]:
-    """Makes SIGTERM, with which schedulers end a job, clean up as Ctrl-C does."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -10,9 +10,9 @@ from afaray.errors import InputError
 from afaray.results.lease import locked
 from afaray.results.manifest import check_usable
 from afaray.results.reading import Results
+from afaray.signals import signals_handled
 from afaray.sweep.engine.execute import execute
 from afaray.sweep.engine.progress import ProgressDisplay
-from afaray.sweep.engine.signals import signals_handled
 from afaray.sweep.plan.estimate import Timings, longest_first
 from afaray.sweep.plan.fetch import fetch, needs_of_spec
 from afaray.sweep.plan.grid import make_plan

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from functools import cache
 
 from afaray.results.store import Store
+from afaray.signals import deferred_signals
 from afaray.sweep.engine.progress import ProgressDisplay
 from afaray.sweep.engine.queue import CellQueue
 from afaray.sweep.engine.session import ray_session
-from afaray.sweep.engine.signals import deferred_signals
 from afaray.sweep.plan.cells import Cell
 from afaray.sweep.plan.grid import Plan
 from afaray.sweep.plan.resume import FolderState

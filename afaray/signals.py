@@ -1,4 +1,4 @@
-"""How Ctrl-C, SIGTERM and a hang-up end a sweep."""
+"""How Ctrl-C, SIGTERM and a hang-up end a sweep or a download."""
 
 import contextlib
 import signal
