@@ -21,6 +21,8 @@ from afaray.problem import Classifier, Policy
 
 _TRIAL_ACTIONS, _TRIAL_ROWS = 6, 768
 _FEWEST_STEPS = 10
+# The panel was not chosen for the guide, which therefore has to do better than this share of its loss on the panel.
+_LEAST_PROMISE = 0.98
 # The guide alone may trail the panel by this factor, and still lead once it has a classifier.
 _HEAD_START = 1.15
 
@@ -86,7 +88,7 @@ def _promising(explorer: Explorer, order: Order) -> bool:
     bought[:, list(start)] = True
     fixed = explorer.rough_losses(rows, problem.unmasker.columns(bought)[:, explorer.columns])
     free = explorer.rough_losses(rows, explorer.walks(rows, money, 2 * _TRIAL_ACTIONS)[0][:, -1])
-    return _gains(fixed, free) and float(free.mean()) < _HEAD_START * explorer.scout.trial(start).loss
+    return _gains(_LEAST_PROMISE * fixed, free) and float(free.mean()) < _HEAD_START * explorer.scout.trial(start).loss
 
 
 def _gains(before: Tensor, after: Tensor) -> bool:

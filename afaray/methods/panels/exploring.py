@@ -7,8 +7,8 @@ from torch import Tensor
 
 from afaray.methods.contexts import State, TrainingContext
 from afaray.methods.panels.adaptive import ROWS_PER_PASS, Answers, Chooser, pooled
-from afaray.methods.panels.guide import Guide, Neighbourhoods, positions
-from afaray.methods.panels.learners import Sample, pool_weights, surprise
+from afaray.methods.panels.guide import fit_guide, positions
+from afaray.methods.panels.learners import Sample, pool_weights
 from afaray.methods.panels.model import DEEP, Lesson
 from afaray.methods.panels.network import BATCH, fit_network, jittered
 from afaray.methods.panels.scouting import Scout
@@ -19,10 +19,6 @@ from afaray.problem.task import Task
 MOST_STEPS = 32
 _MOST_COLUMNS = 96
 _MOST_ROWS, _MOST_VALIDATION_ROWS, _MOST_STATES = 8000, 1500, 20_000
-_NEIGHBOURS = (6, 16, 48, 160)
-_COLUMNS_TO_CHOOSE_ON = 8
-# The logarithm of the weight that a training row gives the neighbourhoods that hold it.
-_OWN_NEIGHBOURHOOD = -8.0
 _STRAYING = 0.1
 _OWN_MASKS = 0.6
 _WIDTH, _JITTER, _DECAY = 96, 0.15, 0.3
@@ -35,19 +31,12 @@ class Explorer:
         self.context, self.scout, self.columns = context, scout, _columns_to_read(scout, panel)
         problem, generator, self._train = context.problem, context.generator, context.train.first(_MOST_ROWS)
         coding = replace(scout.coding.take(self.columns), has_gaps=torch.ones(len(self.columns), dtype=torch.bool))
-        values, validation = self._train.values[:, self.columns], context.validation.first(_MOST_VALIDATION_ROWS)
-        around = Neighbourhoods(positions(coding, values), self._train.labels, problem.n_classes, generator)
-        places = positions(coding, validation.values[:, self.columns])
-        shown = torch.rand(places.shape, generator=generator) < min(0.5, _COLUMNS_TO_CHOOSE_ON / len(self.columns))
-        guides = {size: around.guide(around.members(size)) for size in _NEIGHBOURS}
-        answers = {
-            size: Guide.of(guide).by_histograms(places.where(shown, torch.nan)) for size, guide in guides.items()
-        }
-        size = min(answers, key=lambda size: surprise(answers[size], validation.labels))
+        values = self._train.values[:, self.columns]
+        guide, self._members = fit_guide(positions(coding, values), self._train.labels, problem.n_classes, generator)
         can_be_seen = problem.unmasker.columns(self._train.available)[:, self.columns].sum(0)
         filled = (~values.isnan()).sum(0) / can_be_seen.clamp(min=1)
-        self._state = {"columns": self.columns, "coding": coding.state(), "guide": guides[size], "filled": filled}
-        self._chooser, self._members = Chooser(problem, self._state), around.members(size)
+        self._state = {"columns": self.columns, "coding": coding.state(), "guide": guide, "filled": filled}
+        self._chooser = Chooser(problem, self._state)
 
     def rough_losses(self, rows: Rows, seen: Tensor) -> Tensor:
         """[rows]: by the guide alone, of `rows` that show `seen` [rows, the guide's columns]."""
@@ -58,7 +47,7 @@ class Explorer:
     def walks(self, rows: Rows, limit: float, n_steps: int, in_training: bool = False) -> tuple[Tensor, Tensor]:
         """What is seen [rows, stages, the guide's columns] and spent [rows, stages], at the start and after each step.
 
-        A training row is guided without the neighbourhoods that hold it, as a new row would be, and strays a little.
+        A training row discounts the neighbourhoods that hold it, so as to walk like a new row, and strays a little.
         """
         problem, generator = self.context.problem, self.context.generator
         seen = torch.empty(len(rows), n_steps + 1, len(self.columns), dtype=torch.bool)
@@ -66,7 +55,7 @@ class Explorer:
         for index in torch.arange(len(rows)).split(ROWS_PER_PASS):
             episodes = Episodes(problem, rows.take(index), Budget(limit), generator, thrifty=True)
             if in_training:
-                log_weights = (_OWN_NEIGHBOURHOOD * self._members[:, :, index].permute(2, 0, 1)).log_softmax(2)
+                log_weights = (-self._members[:, :, index].permute(2, 0, 1)).log_softmax(2)
             for step in range(n_steps + 1):
                 seen[index, step:] = problem.unmasker.columns(episodes.bought)[:, None, self.columns]
                 spent[index, step:] = episodes.spent[:, None]

@@ -9,9 +9,10 @@ from afaray.methods.contexts import State
 from afaray.methods.panels.coding import Coding
 
 _BINS = 8
-_COMPONENTS, _FEWEST_PER_CLASS = 640, 4
+_COMPONENTS, _FEWEST_PER_CLASS = 1000, 4
 # In rows: how far a neighbourhood's histogram is drawn towards its class's, and a class's towards everyone's.
-_CLASS_ROWS, _OVERALL_ROWS = 2.0, 1.5
+_CLASS_ROWS, _OVERALL_ROWS = 1.0, 1.5
+_NEIGHBOURS, _CLOSE_NEIGHBOURS, _ANCHOR_ROWS = 40, 24, 8.0
 _TINY = 1e-20
 
 
@@ -29,44 +30,48 @@ def _shares(places: Tensor) -> Tensor:
     return (1 - (places.nan_to_num(-1.0)[..., None] * (_BINS - 1) - torch.arange(_BINS)).abs()).clamp_(min=0)
 
 
-class Neighbourhoods:
-    """Around anchors, equally many of each class, the nearest training rows of that class."""
+def neighbourhoods(points: Tensor, classes: Tensor, generator: torch.Generator) -> Tensor:
+    """[classes, anchors, rows]: how many rows each counts for, around equally many anchors of each class.
 
-    def __init__(self, places: Tensor, labels: Tensor, n_classes: int, generator: torch.Generator) -> None:
-        self._shares, self._labels = _shares(places), labels
-        self._classes = torch.eye(n_classes)[labels].T
-        counts = self._classes.sum(1)
-        overall = places.nanmean(0).nan_to_num()
-        means = (self._classes @ places.nan_to_num() + overall) / (self._classes @ (~places.isnan()).float() + 1)
-        self._places = places.where(~places.isnan(), means[labels])
-        per_class = max(_FEWEST_PER_CLASS, min(_COMPONENTS // n_classes, int(counts.max())))
-        shuffled = (self._classes + torch.rand(len(labels), generator=generator) / 2).argsort(1, descending=True)
-        anchors = shuffled.gather(1, torch.arange(per_class) % counts.long().clamp(min=1)[:, None])
-        distances = torch.cdist(self._places[anchors], self._places[None])
-        self._distances = distances.where(self._classes[:, None] > 0, torch.inf)
+    `classes` [classes, rows] is one-hot. Two in three neighbourhoods are tight, to catch what columns say only
+    together. The others are broad, and so less noisy.
+    """
+    counts = classes.sum(1).long()
+    per_class = max(_FEWEST_PER_CLASS, min(_COMPONENTS // len(classes), int(counts.max())))
+    shuffled = (classes + torch.rand(len(points), generator=generator) / 2).argsort(1, descending=True)
+    anchors = shuffled.gather(1, torch.arange(per_class) % counts.clamp(min=1)[:, None])
+    distances = torch.cdist(points[anchors], points[None]).where(classes[:, None] > 0, torch.inf)
+    nearest = distances.topk(min(_NEIGHBOURS, len(points)), largest=False)
+    ranks = torch.arange(nearest.values.shape[2])
+    tight = (ranks < _CLOSE_NEIGHBOURS) * _ANCHOR_ROWS / (1 + ranks)
+    weights = tight.where(torch.arange(per_class)[:, None] % 3 > 0, 1.0) * nearest.values.isfinite()
+    return distances.zero_().scatter_(2, nearest.indices, weights)
 
-    def members(self, size: int) -> Tensor:
-        """[classes, anchors, rows]: 1 for the `size` nearest."""
-        distances, nearest = self._distances.topk(min(size, len(self._labels)), largest=False)
-        return torch.zeros(self._distances.shape).scatter_(2, nearest, distances.isfinite().float())
 
-    def guide(self, members: Tensor) -> State:
-        def histograms(weights: Tensor, prior: Tensor, prior_rows: float) -> Tensor:
-            counts = torch.tensordot(weights, self._shares, 1) + prior_rows * prior
-            return counts / counts.sum(-1, keepdim=True)
+def fit_guide(places: Tensor, labels: Tensor, n_classes: int, generator: torch.Generator) -> tuple[State, Tensor]:
+    """Its state, and its `neighbourhoods`."""
+    shares, classes, seen = _shares(places), torch.eye(n_classes)[labels].T, ~places.isnan()
+    typical = (classes @ places.nan_to_num() + places.nanmean(0).nan_to_num()) / (classes @ seen.float() + 1)
+    points = places.where(seen, typical[labels])
+    members = neighbourhoods(points, classes, generator)
 
-        overall = histograms(torch.ones(len(self._labels)), torch.full((_BINS,), 1 / _BINS), 1.0)
-        of_class = histograms(self._classes, overall, _OVERALL_ROWS)
-        weights = members / members.sum(2, keepdim=True).clamp(min=1)
-        means, usage = (weights @ self._places).flatten(0, 1), weights.sum((0, 1))
-        scatter = ((self._places.T * usage) @ self._places - means.T @ means) / len(means)
-        counts = self._classes.sum(1) + 0.5
-        return {
-            "chances": histograms(members, of_class[:, None], _CLASS_ROWS).half(),
-            "prior": counts / counts.sum(),
-            "means": means.half(),
-            "covariance": scatter + torch.diag(0.25 * scatter.diag() + 2e-3),
-        }
+    def histograms(weights: Tensor, prior: Tensor, prior_rows: float) -> Tensor:
+        counts = torch.tensordot(weights, shares, 1) + prior_rows * prior
+        return counts / counts.sum(-1, keepdim=True)
+
+    overall = histograms(torch.ones(len(labels)), torch.full((_BINS,), 1 / _BINS), 1.0)
+    of_class = histograms(classes, overall, _OVERALL_ROWS)
+    weights = members / members.sum(2, keepdim=True).clamp(min=1)
+    means, usage = (weights @ points).flatten(0, 1), weights.sum((0, 1))
+    scatter, counts = ((points.T * usage) @ points - means.T @ means) / len(means), classes.sum(1) + 0.5
+    state = {
+        "chances": histograms(members, of_class[:, None], _CLASS_ROWS).half(),
+        "prior": counts / counts.sum(),
+        "means": means.half(),
+        # New rows lie further from a neighbourhood's mean than its own do.
+        "covariance": scatter + torch.diag(0.25 * scatter.diag() + 2e-3),
+    }
+    return state, members
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ _MINORITY_ROWS = 150
 _MOST_CELLS = 8_000_000
 _QUICK_TREES = {"learning_rate": 0.3, "num_leaves": 16, "min_data_in_leaf": 15, "lambda_l2": 2.0, "max_bin": 127}
 _STRIDE, _MOST_STRIDES = 5, 6
-_PENALTY, _ITERATIONS = 2.0, 20
+_LEAST_PENALTY, _PENALTY_PER_INPUT, _ITERATIONS = 2.0, 0.06, 20
 _WORK_FOR_IMPORTANCE = 1_000_000
 _MOST_INPUTS_TO_PROJECT_OUT = 96
 _ROWS_PER_CELL, _MOST_CUTS = 40, 4
@@ -156,7 +156,8 @@ class Scout:
                 levels = self.coding.levels[columns]
                 answer = self._boosted([Boosting(*fold, levels, n_classes, 0, **_QUICK_TREES) for fold in folds])
             else:
-                fits = [(fit_linear(fitted, n_classes, _PENALTY, _ITERATIONS), held) for fitted, held in folds]
+                penalty = max(_LEAST_PENALTY, sample.inputs.shape[1] * _PENALTY_PER_INPUT)
+                fits = [(fit_linear(fitted, n_classes, penalty, _ITERATIONS), held) for fitted, held in folds]
                 answer = torch.cat([linear_logits(coefficients, held.inputs) for coefficients, held in fits])
             self._answers[actions, learner] = answer
         return self._answers[actions, learner]
