@@ -3,13 +3,11 @@
 import math
 from functools import partial
 
-import torch
 from pydantic import Field
-from torch import Tensor
 
 from afaray.methods.contexts import PolicyContext, State, TrainingContext
 from afaray.methods.panels.adaptive import Adaptive
-from afaray.methods.panels.base import SearchingMethod, stops_short
+from afaray.methods.panels.base import SearchingMethod, gains_clearly, stops_short
 from afaray.methods.panels.exploring import MOST_STEPS, Explorer
 from afaray.methods.panels.ladder import InOrder, Ladder, WhileInDoubt, fit_ladder
 from afaray.methods.panels.model import pool_of_all
@@ -41,25 +39,30 @@ class Boosted(SearchingMethod):
     settings: Settings
 
     def train(self, context: TrainingContext) -> State:
-        stops, limit = stops_short(context.budget), context.problem.limit(context.budget)
-        # A ladder has many rungs, so each gets a shorter training.
-        learn = partial(pool_of_all, steps=math.ceil(self.settings.steps / (2 if stops else 1)))
         with one_thread():
             scout = Scout(context)
-            order, lengths = self.rungs(context, scout)
-            rival = order[:_TRIAL_ACTIONS] if stops else order
-            if not 0 < len(rival) <= MOST_STEPS or not _promising(explorer := Explorer(context, scout, order), order):
-                return {"ladder": fit_ladder(context, scout.coding, order, lengths, learn)}
-            ladder = fit_ladder(context, scout.coding, rival, [0, len(rival)], learn)
-            n_steps = min(MOST_STEPS, max(_FEWEST_STEPS, len(order))) if stops else MOST_STEPS
-            route = explorer.route(limit, n_steps, stops, self.settings.steps)
-            reach = ladder["costs"].max() * (1 + 1e-6) if stops else torch.inf
-            losses = route["losses"].gather(1, (route["costs"] <= reach).sum(1, keepdim=True) - 1)[:, 0]
-            if not _gains(ladder["losses"][: len(losses), -1], losses):
-                return {"ladder": fit_ladder(context, scout.coding, order, lengths, learn) if stops else ladder}
-        context.notes.ranking = None
-        context.notes.curves["validation_loss"] = list(enumerate(route["losses"].mean(0).tolist()))
-        return {"adaptive": route}
+            return self._with_stops(context, scout) if stops_short(context.budget) else self._to_the_end(context, scout)
+
+    def _to_the_end(self, context: TrainingContext, scout: Scout) -> State:
+        panel, lengths = self.rungs(context, scout)
+        ladder = fit_ladder(context, scout.coding, panel, lengths, partial(pool_of_all, steps=self.settings.steps))
+        if 0 < len(panel) <= MOST_STEPS and _promising(explorer := Explorer(context, scout, panel), panel):
+            route = explorer.route(MOST_STEPS, self.settings.steps)
+            if _beats(route, ladder, math.inf):
+                return _adaptive(context, route)
+        return {"ladder": ladder}
+
+    def _with_stops(self, context: TrainingContext, scout: Scout) -> State:
+        """The routes are compared at one cost, so that only the winner needs a model for every other."""
+        # A ladder has many rungs, so each gets a shorter training.
+        learn = partial(pool_of_all, steps=math.ceil(self.settings.steps / 2))
+        order = self.search(context, scout).order(longest=_FEWEST_STEPS)
+        if (start := order[:_TRIAL_ACTIONS]) and _promising(explorer := Explorer(context, scout, order), order):
+            rival = fit_ladder(context, scout.coding, start, [len(start)], learn)
+            route = explorer.route(_FEWEST_STEPS if start == order else MOST_STEPS, self.settings.steps)
+            if _beats(route, rival, float(rival["costs"].max()) * (1 + 1e-6)):
+                return _adaptive(context, route)
+        return {"ladder": fit_ladder(context, scout.coding, *self.rungs(context, scout), learn)}
 
     def policy(self, context: PolicyContext) -> Policy:
         problem, limit, alpha = context.problem, context.problem.limit(context.budget), context.budget.alpha
@@ -88,10 +91,19 @@ def _promising(explorer: Explorer, order: Order) -> bool:
     bought[:, list(start)] = True
     fixed = explorer.rough_losses(rows, problem.unmasker.columns(bought)[:, explorer.columns])
     free = explorer.rough_losses(rows, explorer.walks(rows, money, 2 * _TRIAL_ACTIONS)[0][:, -1])
-    return _gains(_LEAST_PROMISE * fixed, free) and float(free.mean()) < _HEAD_START * explorer.scout.trial(start).loss
+    return (
+        gains_clearly(_LEAST_PROMISE * fixed, free)
+        and float(free.mean()) < _HEAD_START * explorer.scout.trial(start).loss
+    )
 
 
-def _gains(before: Tensor, after: Tensor) -> bool:
-    """Whether the rows' losses fall by more than a standard error."""
-    gains = before - after
-    return bool(gains.mean() > gains.std(correction=0) / math.sqrt(len(gains)))
+def _beats(route: State, ladder: State, cost: float) -> bool:
+    """Whether the route, as far as `cost` takes each validation row, predicts better than the ladder's top."""
+    losses = route["losses"].gather(1, (route["costs"] <= cost).sum(1, keepdim=True) - 1)[:, 0]
+    return gains_clearly(ladder["losses"][: len(losses), -1], losses)
+
+
+def _adaptive(context: TrainingContext, route: State) -> State:
+    context.notes.ranking = None
+    context.notes.curves["validation_loss"] = list(enumerate(route["losses"].mean(0).tolist()))
+    return {"adaptive": route}

@@ -1,8 +1,10 @@
 """What the methods with a panel have in common."""
 
+import math
 from collections.abc import Sequence
 
 from pydantic import Field
+from torch import Tensor
 
 from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Pretraining
@@ -12,6 +14,8 @@ from afaray.methods.panels.scouting import Scout
 from afaray.methods.panels.search import Order, Search
 from afaray.models.threads import one_thread
 from afaray.problem import Budget, Classifier
+
+_MUCH_LONGER = 1.25
 
 
 class LadderMethod(Method):
@@ -43,14 +47,22 @@ class SearchingMethod(LadderMethod):
         short = budget.soft or context.problem.limit(budget) < limit
         return Budget(min(limit, context.problem.prices.total), 0.0 if short else None)
 
+    def search(self, context: TrainingContext, scout: Scout) -> Search:
+        return Search(scout, context.problem.limit(context.budget), self.settings.contenders)
+
     def rungs(self, context: TrainingContext, scout: Scout) -> tuple[Order, list[int]]:
         """The order of purchase, and the lengths of it that need a model."""
-        search = Search(scout, context.problem.limit(context.budget), self.settings.contenders)
-        if not stops_short(context.budget):
-            order = search.panel()
-            return order, sorted({0, len(order)})
-        order = search.order(None if context.budget.limit is None else search.panel())
-        return order, rung_lengths(len(order))
+        search = self.search(context, scout)
+        if context.budget.limit is None:
+            return (order := search.order()), rung_lengths(len(order))
+        panel = search.panel()
+        # The search flatters what it chose, and misses gains that are spread thinly over many columns.
+        if len(longer := search.filled_up(panel)) > _MUCH_LONGER * len(panel) + 1:
+            ladder = fit_ladder(context, scout.coding, longer, [len(panel), len(longer)], best_of_trees_and_linear)
+            panel = longer if gains_clearly(*ladder["losses"].T) else panel
+        if context.budget.soft:
+            return search.reordered(panel), rung_lengths(len(panel))
+        return panel, sorted({0, len(panel)})
 
     def train(self, context: TrainingContext) -> State:
         with one_thread():
@@ -60,3 +72,9 @@ class SearchingMethod(LadderMethod):
 
 def stops_short(training_budget: Budget) -> bool:
     return training_budget.soft or training_budget.limit is None
+
+
+def gains_clearly(before: Tensor, after: Tensor) -> bool:
+    """Whether the rows' losses fall by more than a standard error."""
+    gains = before - after
+    return bool(gains.mean() > gains.std(correction=0) / math.sqrt(len(gains)))

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from afaray.methods.contexts import State, TrainingContext
 from afaray.methods.panels.adaptive import ROWS_PER_PASS, Answers, Chooser, pooled
+from afaray.methods.panels.base import stops_short
 from afaray.methods.panels.guide import fit_guide, positions
 from afaray.methods.panels.learners import Sample, pool_weights
 from afaray.methods.panels.model import DEEP, Lesson
@@ -69,10 +70,12 @@ class Explorer:
         n_stages = 1 + int((spent.diff() > 0).any(0).sum())
         return seen[:, :n_stages], spent[:, :n_stages]
 
-    def route(self, limit: float, n_steps: int, stops: bool, network_steps: int) -> State:
-        """With what validation rows doubt, lose and spend at each stage. Without `stops`, the last matters most."""
+    def route(self, n_steps: int, network_steps: int) -> State:
+        """With what validation rows doubt, lose and spend at each stage."""
         problem, generator, task = self.context.problem, self.context.generator, Task(self.context.problem)
-        validation = self.context.validation.first(_MOST_VALIDATION_ROWS)
+        limit, stops = problem.limit(self.context.budget), stops_short(self.context.budget)
+        n_likely = min(n_steps, 1 + round(limit / problem.prices.mean))
+        validation = self.context.validation.first(min(_MOST_VALIDATION_ROWS, _MOST_STATES // n_likely))
         seen, spent = self.walks(validation, limit, n_steps)
         n_rows, n_stages, _ = seen.shape
         values = validation.values[:, None, self.columns].where(seen, torch.nan)
@@ -97,7 +100,10 @@ class Explorer:
         return route | {"doubts": task.entropy(chances), "losses": losses, "costs": problem.prices.in_means(spent)}
 
     def _learn(self, walked: Tensor, validation: Sample, stops: bool, network_steps: int) -> list[State]:
-        """On the rows' own states, mixed with other rows' masks, which make more of few rows."""
+        """On the rows' own states, mixed with other rows' masks, which make more of few rows.
+
+        Without `stops`, the last stage matters most.
+        """
         n_classes, coding, generator = self.context.problem.n_classes, self._chooser.coding, self.context.generator
         values, labels = self._train.values[:, self.columns], self._train.labels
         inputs, (n_walks, n_stages, _) = coding.inputs(values), walked.shape

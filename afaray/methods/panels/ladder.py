@@ -16,15 +16,16 @@ from afaray.problem.budget import within
 from afaray.problem.task import Task
 
 _EVERY_LENGTH_UP_TO = 8
-_GROWTH = 1.3
-MOST_WALKS = 4000
+_GROWTH, _DOUBLING_FROM = 1.3, 32
+_MOST_WALKS = 4000
 
 
 def rung_lengths(n_actions: int) -> list[int]:
     lengths = [0]
     while lengths[-1] < n_actions:
         last = lengths[-1]
-        lengths.append(min(n_actions, last + 1 if last < _EVERY_LENGTH_UP_TO else round(last * _GROWTH)))
+        growth = _GROWTH if last < _DOUBLING_FROM else 2
+        lengths.append(min(n_actions, last + 1 if last < _EVERY_LENGTH_UP_TO else round(last * growth)))
     return lengths
 
 
@@ -33,7 +34,7 @@ def fit_ladder(
 ) -> State:
     """With what the validation rows doubt, lose and spend at each rung."""
     problem, task, actions = context.problem, Task(context.problem), torch.tensor(order, dtype=torch.int64)
-    places, rows = _places(problem, actions), context.validation.first(MOST_WALKS)
+    places, rows = _places(problem, actions), context.validation.first(_MOST_WALKS)
     fitted = [learn(Lesson.of(context, coding, (places < length).nonzero()[:, 0])) for length in lengths]
     logits = torch.stack([answer[: len(rows)] for _, answer in fitted], 1)
     paid = totals(problem, order).diff() * (rows.available & ~rows.given)[:, actions]

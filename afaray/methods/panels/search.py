@@ -49,15 +49,23 @@ class Search:
         """Of every set that was tried."""
         self._learners: Sequence[str] = (TREES, LINEAR)
 
-    def order(self, among: Order | None = None) -> Order:
-        """By gain for the price, for as long as that helps; or else all of `among`."""
-        if among is None:
-            return self._best_start(self._forward((), self._scout.usable))
+    def order(self, longest: float = math.inf) -> Order:
+        """By gain for the price, for as long as that helps."""
+        return self._best_start(self._forward((), self._scout.usable, longest))
+
+    def reordered(self, panel: Order) -> Order:
+        """By gain for the price."""
         allowed = torch.zeros_like(self._scout.usable)
-        allowed[list(among)] = True
-        order = affordable(self._problem, among, self._limit, self._forward((), allowed))
+        allowed[list(panel)] = True
+        order = affordable(self._problem, panel, self._limit, self._forward((), allowed))
         # Discounts can make one order dearer than another.
-        return order if len(order) == len(among) else among
+        return order if len(order) == len(panel) else panel
+
+    def filled_up(self, start: Order) -> Order:
+        """`start`, and as many of the trees' favourites as the money left allows."""
+        prices = self._problem.prices
+        merits = self._scout.importance.where(self._scout.usable, 0) / prices.in_means(prices.full)
+        return affordable(self._problem, top(merits, merits > 0, len(merits)), self._limit, start)
 
     def panel(self) -> Order:
         problem, usable = self._problem, self._scout.usable
@@ -68,8 +76,7 @@ class Search:
         gains = self._scout.promise((), self._trial(()))[0].where(self._fitting((), usable), -torch.inf)
         if (best := int(gains.argmax())) not in found[0] and problem.prices.full[best] > problem.prices.full.min():
             found.append(self._best_start(self._forward((best,), usable)))
-        merits = self._scout.importance.where(usable, 0) / problem.prices.in_means(problem.prices.full)
-        found.append(affordable(problem, top(merits, merits > 0, len(merits)), self._limit))
+        found.append(self.filled_up(()))
         self._learners = leaders if len(found[0]) > _ONE_AT_A_TIME else (TREES, LINEAR)
         panel = found[0]
         for rival in found[1:]:
@@ -107,10 +114,10 @@ class Search:
         ranked = zip(*(top(measure, fitting, count) for measure in measures), strict=True)
         return list(dict.fromkeys(action for leaders in ranked for action in leaders))[:count]
 
-    def _forward(self, order: Order, allowed: Tensor) -> Order:
+    def _forward(self, order: Order, allowed: Tensor, longest: float = math.inf) -> Order:
         trial = best = self._follow(order)
         failures = 0
-        while failures < _PATIENCE and self._fitting(order, allowed).any():
+        while failures < _PATIENCE and len(order) < longest and self._fitting(order, allowed).any():
             if len(order) < _ONE_AT_A_TIME:
                 order = (*order, self._next(order, trial, allowed))
             else:
