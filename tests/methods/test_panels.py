@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -133,3 +134,20 @@ def test_boosted_takes_tiny_tables(n_rows, n_columns, n_classes):
     labels = np.arange(n_rows) % n_classes
     dataset = table(np.random.default_rng(0).normal(10 * labels[:, None], 1, (n_rows, n_columns)), labels)
     assert Outcome(Boosted(steps=20), dataset, Budget(2)).loss < np.log(n_classes) + 0.05
+
+
+def test_logistic_regression_takes_more_columns_than_rows():
+    assert Outcome(Fixed(model="linear"), shifted([0.3] * 400, 200), Budget(400)).accuracy > 0.95
+
+
+def test_the_default_estimator_is_boosted_with_its_own_classifier(tmp_path):
+    random = np.random.default_rng(0)
+    towns, level = random.integers(12, size=600), np.exp(2.5 * random.normal(size=600))
+    frame = pd.DataFrame({"town": [f"t{town}" for town in towns], "level": level, "noise": random.normal(size=600)})
+    frame.loc[::9, "noise"], ill = np.nan, (level > 1) & (towns % 2 == 0)
+    model = afaray.AcquisitionClassifier(budget=2, params={"steps": 50}).fit(frame[:400], ill[:400])
+    assert model.score(frame[400:], ill[400:]) > 0.96
+    model.policy_.save(tmp_path / "policy.safetensors")
+    policy = afaray.load_policy(tmp_path / "policy.safetensors")
+    assert (policy.method, policy.classifier) == ("boosted", "own")
+    assert list(policy.advise({}).probabilities.values())[1] == pytest.approx(ill[:400].mean(), abs=0.03)

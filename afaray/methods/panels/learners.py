@@ -1,7 +1,6 @@
 """Boosted trees and logistic regression on a few columns, and the pooling of several models' answers."""
 
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,9 @@ from torch import Tensor
 
 from afaray.methods.contexts import State
 
-_LEAST_CHANCE = 1e-7
+LEAST_CHANCE = 1e-7
+# Beyond this, matrices of inputs by inputs cost more than they save.
+MANY_INPUTS = 1000
 _BOOSTING = {
     "num_threads": 1,
     "deterministic": True,
@@ -75,14 +76,17 @@ class Boosting:
         found = []
 
         def note(chances: np.ndarray, _: Any) -> list[Any]:
-            found.append(_logs(chances))
+            chances = np.stack([1 - chances, chances], 1) if chances.ndim == 1 else chances
+            found.append(torch.tensor(np.log(chances.clip(LEAST_CHANCE), dtype=np.float32, order="C")))
             return []
 
         self.booster.eval_valid(note)
         return found[0]
 
     def finish(self, labels: Tensor, most_rounds: int, stride: int = 5, patience: int = 3) -> tuple[State, Tensor]:
-        """Grow while the held-out rows, of these `labels`, gain. Returns the best trees and their answer."""
+        """Grow while the held-out rows, of these `labels`, gain. Returns the best trees, as a `Forest` reads
+        them, and their answer.
+        """
         best, best_loss, best_rounds = torch.empty(0), np.inf, 0
         for rounds in range(stride, most_rounds + 1, stride):
             logits = self.grow(stride)
@@ -94,32 +98,15 @@ class Boosting:
         return {"trees": np.frombuffer(zlib.compress(text.encode(), 1), np.uint8)}, best
 
 
-def trees_of(state: State) -> Callable[[Tensor], Tensor]:
-    """From values to log-probabilities."""
-    import lightgbm
-
-    booster = lightgbm.Booster(model_str=zlib.decompress(state["trees"].tobytes()).decode())
-    return lambda values: _logs(np.asarray(booster.predict(values.numpy(), num_threads=1)))
-
-
-def _logs(chances: np.ndarray) -> Tensor:
-    chances = np.stack([1 - chances, chances], 1) if chances.ndim == 1 else chances
-    return torch.tensor(np.log(chances.clip(_LEAST_CHANCE), dtype=np.float32, order="C"))
-
-
 def fit_linear(train: Sample, n_classes: int, penalty: float, iterations: int) -> Tensor:
     """Logistic regression's coefficients [inputs + 1, classes] under a ridge `penalty`; the last are the intercepts."""
-    from scipy.linalg import solve_triangular
     from scipy.optimize import minimize
 
     inputs, labels, n_rows = train.inputs.numpy(), train.labels.numpy(), len(train)
     centre, prior = inputs.mean(0), (np.bincount(labels, minlength=n_classes) + 0.5) / (n_rows + n_classes / 2)
     design = np.concatenate([inputs - centre, np.ones((n_rows, 1), np.float32)], 1)
     penalties = np.append(np.full(len(centre), penalty), _INTERCEPT_PENALTY)[:, None]
-    # In coordinates that make the curvature about 1 in every direction, a dozen iterations are enough.
-    curvature = (design.T @ design).astype(np.float64) * (prior @ (1 - prior) / n_classes)
-    curvature += np.diag(penalties[:, 0] + 1e-4 * curvature.diagonal())
-    turn = solve_triangular(np.linalg.cholesky(curvature), np.eye(len(curvature)), lower=True).T
+    turn = _whitening(design, penalties[:, 0], prior @ (1 - prior) / n_classes)
     offsets, truth = np.log(prior).astype(np.float32)[:, None], (labels, np.arange(n_rows))
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -134,10 +121,22 @@ def fit_linear(train: Sample, n_classes: int, penalty: float, iterations: int) -
         return loss, (turn.T @ ((chances @ design).T + penalties * coefficients)).ravel()
 
     options = {"maxiter": iterations, "ftol": 2e-3 / iterations}
-    found = minimize(objective, np.zeros(len(turn) * n_classes), jac=True, method="L-BFGS-B", options=options)
+    found = minimize(objective, np.zeros(len(penalties) * n_classes), jac=True, method="L-BFGS-B", options=options)
     coefficients = turn @ found.x.reshape(-1, n_classes)
     coefficients[-1] += offsets[:, 0] - centre @ coefficients[:-1]
     return torch.tensor(coefficients, dtype=torch.float32)
+
+
+def _whitening(design: np.ndarray, penalties: np.ndarray, variance: float) -> Any:
+    """The map from coordinates in which the curvature is about 1 in every direction, so that few iterations do."""
+    from scipy.linalg import solve_triangular
+    from scipy.sparse import diags_array
+
+    if len(penalties) > MANY_INPUTS:
+        return diags_array((variance * np.square(design).sum(0) + penalties) ** -0.5)
+    curvature = (design.T @ design).astype(np.float64) * variance
+    curvature += np.diag(penalties + 1e-4 * curvature.diagonal())
+    return solve_triangular(np.linalg.cholesky(curvature), np.eye(len(curvature)), lower=True).T
 
 
 def linear_logits(coefficients: Tensor, inputs: Tensor) -> Tensor:

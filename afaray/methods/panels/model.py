@@ -1,5 +1,6 @@
 """The classifier of one set of columns."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +11,18 @@ from torch import Tensor
 from afaray.methods.contexts import State, TrainingContext
 from afaray.methods.panels.bumps import bump_inputs, bumps_of_each_width
 from afaray.methods.panels.coding import Coding
-from afaray.methods.panels.learners import Boosting, Sample, fit_linear, linear_logits, pool_weights, surprise, trees_of
+from afaray.methods.panels.learners import (
+    LEAST_CHANCE,
+    MANY_INPUTS,
+    Boosting,
+    Sample,
+    fit_linear,
+    linear_logits,
+    pool_weights,
+    surprise,
+)
 from afaray.methods.panels.network import BATCH, fit_network, jittered, network_logits
+from afaray.models.predictors.boosting import Forest
 from afaray.problem import Rows
 
 Member = tuple[State, Tensor]
@@ -128,7 +139,9 @@ def pool_of_all(lesson: Lesson, steps: int) -> Member:
     members = [lesson.linear()]
     if lesson.train.values.shape[1]:
         members += [lesson.trees(**recipe) for recipe in (SHALLOW, DEEP, DEEP | {"extra_trees": True})]
-        members += [lesson.network(steps), lesson.kernel()]
+        members.append(lesson.network(steps))
+    if 0 < lesson.train.inputs.shape[1] <= MANY_INPUTS:
+        members.append(lesson.kernel())
     return lesson.pooled(members)
 
 
@@ -161,8 +174,8 @@ class Model:
 def reader(member: State) -> Callable[[Tensor, Tensor], Tensor]:
     """From values and their coding to log-probabilities."""
     if "trees" in member:
-        trees = trees_of(member)
-        return lambda values, _: trees(values)
+        forest = Forest(member["trees"])
+        return lambda values, _: forest.log_probabilities(values).clamp(min=math.log(LEAST_CHANCE))
     if "layers" in member:
         return lambda _, inputs: network_logits(member["layers"], inputs).log_softmax(1)
     if "centres" in member:
