@@ -10,6 +10,7 @@ from afaray.errors import InputError
 
 if TYPE_CHECKING:
     from afaray.deploy.contents import Contents
+    from afaray.results.reading import Results
     from afaray.results.recommendation import Recommendation
     from afaray.sweep.export import Export
 
@@ -65,15 +66,20 @@ def export(
     if test_rows:
         say(f"Wrote {test_rows}: its {len(exported.test)} test rows.")
     if recommendation:
-        _explain(recommendation, is_narrowed=method is not None or budget is not None)
+        _explain(results, recommendation, is_narrowed=method is not None or budget is not None)
     _print_scores(exported)
     print_positive_class(contents)
     _print_cautions(contents, to)
 
 
-def _explain(recommendation: "Recommendation", is_narrowed: bool) -> None:
+def _explain(results: "Results", recommendation: "Recommendation", is_narrowed: bool) -> None:
+    from afaray.results.verdict_words import about_adapting, about_buying, in_words
+
     choice = "the choice among the cells that you named" if is_narrowed else "the recommended policy"
-    say(f"It is {choice}. {recommendation.reason}")
+    plain = recommendation.verdict and in_words(results, recommendation.policy)
+    say(f"It is {choice}{f': {plain}' if plain else ''}. {recommendation.reason}")
+    for sentence in filter(None, [about_adapting(recommendation), about_buying(recommendation, recommendation.metric)]):
+        say(sentence)
     if other := recommendation.passed_over:
         say(
             f"{other.method} at {other.spend} was passed over, since its file would hold training rows. "

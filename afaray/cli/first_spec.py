@@ -18,6 +18,7 @@ from afaray.data.reading.text import Spellings
 from afaray.data.source import Table
 from afaray.data.table import read_table
 from afaray.errors import InputError
+from afaray.problem.budget import within
 
 _REASONS = {
     "id": "looks like an id",
@@ -29,6 +30,9 @@ _REASONS = {
 }
 _UNIT = "looks like a unit that the rows cannot be split by, so scores may be too high"
 _SEEDS = 5
+_PERCENTS = (25, 50)
+# In a wider table the budgets are shares of so many tests: a panel seldom has use for more.
+_ROOM_FOR = 20
 _COMMENTS_AT = 40
 
 
@@ -70,6 +74,7 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
         lines.append("    drop:" if drop else "    # drop:")
         lines += [_line(f"      - {_text(name)}", reason) for name, reason in drop.items()]
         lines += [_line(f"    #   - {_text(name)}", "may leak the label") for name in leaks]
+    budgets = _budgets([(prices or {}).get(name, 1) for name in features if name not in known])
     example = _text(features[0])
     lines += [
         _key("split_by", split_by and _text(split_by), "patient_id", "rows that share it stay on one side"),
@@ -84,11 +89,18 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
         _key("default_cost", None, "1", "for what has no price; without 'costs' all cost 1"),
         _key("report_by", None, f"[{example}]", "subgroups in the report"),
         _key("empty", None, "block", "if a test without a result could not have been ordered"),
-        _line("methods: [random, permutation, dime]", "'afaray list' shows the others"),
-        _line('# budgets: ["10%", "25%", "50%", all]', "of the price of everything; these are the default"),
+        _line("methods: [panel, cascade, boosted]", "the best fixed tests, and two that adapt; see 'afaray list'"),
+        _line(f"budgets: {_list(budgets)}", "hard: the most that a row may spend, of the price of everything"),
+        _line("alphas: default", "soft: each row stops when no test is worth its price"),
         f"seeds: {_SEEDS}",
     ]
     return "\n".join([*_reading(path, recipe), "datasets:", *lines]), warnings
+
+
+def _budgets(prices: list[float]) -> list[str]:
+    """Shares, so that they outlast a change of prices. Each has a training of its own, so there are few."""
+    percents = [float(f"{percent * min(1, _ROOM_FOR / len(prices)):.2g}") for percent in _PERCENTS]
+    return [f"{percent:g}%" for percent in percents if within(min(prices), sum(prices) * percent / 100)] or ["all"]
 
 
 def _prices(path: Path, columns: list[str], keys: TableKeys) -> PriceList:

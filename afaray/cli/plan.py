@@ -15,11 +15,11 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
     """Check a spec and its data, and count the work. Starts no Ray and writes nothing."""
     from afaray.sweep.plan.estimate import describe_work_left
     from afaray.sweep.plan.grid import make_plan
-    from afaray.sweep.plan.resume import assess, results_folder
+    from afaray.sweep.plan.resume import assess, describe_work, results_folder
 
     planned, folder = make_plan(spec), results_folder(spec, out)
     folder_state = assess(planned, folder)
-    n_cells = Counter(cell.coordinates["dataset"] for cell in planned.cells)
+    n_cells = Counter(cell.coordinates["dataset"] for cell in planned.cells if not cell.is_reference)
     rows = []
     for data in planned.datasets:
         problem = data.dataset.problem
@@ -30,8 +30,7 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
     for data in planned.datasets:
         print_columns(data.label, data.dataset)
     n_stages, n_stored = len(folder_state.stages), len(folder_state.stored_stages)
-    n_done, n_to_do = len(folder_state.moves.done), len(folder_state.to_do)
-    print(f"\n{len(planned.cells)} cells: {n_done} done, {n_to_do} to do in {folder}")
+    print("\n" + describe_work(planned, folder_state, folder_state.to_do, "do", folder))
     print(f"{n_stages} stages: {n_stored} done, {n_stages - n_stored} to do")
     if estimate := describe_work_left(folder_state, folder):
         print(estimate)

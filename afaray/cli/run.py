@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from afaray.cli.common import INTERRUPTED, SOME_CELLS_FAILED, Out
-from afaray.cli.summary import print_cautions, print_summary
+from afaray.cli.summary import print_cautions, print_summary, print_verdicts
 from afaray.errors import printable
 
 _MOST_SUMMARY_LINES = 2000
@@ -36,6 +36,7 @@ def run(
         print_summary(results)
     else:
         print(f"{len(results.cells)} cells are too many for a table. See them with: afaray report {folder}")
+    print_verdicts(results)
     # Those about the data were also given before the run, but the scores must not stand without them.
     cautions = about_data(results, results.cells["dataset"].unique()) + about_stale_cells(results)
     print_cautions(cautions + about_spending(results, results.cells["cell_id"]))

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from afaray.cli.display import print_table, say
+from afaray.errors import InputError
 from afaray.results.labels import describe_data, describe_positive, describe_spend, present
 
 if TYPE_CHECKING:
@@ -25,6 +26,32 @@ def print_summary(results: "Results") -> None:
         metric = first["metric"] + describe_positive(first["metric"], results.facts[first["dataset"]])
         header = ["budget", "method", *[metric, "auroc"][:n_scores], "cost", "seeds"]
         print_table(f"{title}: the judge's test score, mean [95 % interval over seeds]", header, sections)
+
+
+def print_verdicts(results: "Results") -> None:
+    """For each data set that has references to compare with."""
+    from afaray.results.expectation import by_kind
+    from afaray.results.recommendation import recommend
+    from afaray.results.verdict_words import ROLES, about_adapting, about_buying, in_words
+
+    cells = results.with_references().cells
+    compared = set(cells.loc[(cells["method_name"] == "panel") & (cells["missing_rate"] == 0), "dataset"])
+    for dataset in sorted(compared & set(results.cells["dataset"])):
+        try:
+            advice = recommend(results, dataset)
+        except InputError:  # no cell has the score
+            continue
+        if advice.verdict is None:
+            continue
+        rows = [
+            [ROLES[kind], each.score(advice.metric).in_words(), f"{each.score('mean_cost').value:.2f}"]
+            for kind, each in by_kind(results, advice).items()
+        ]
+        title = f"{dataset}: on new cases, each with its better classifier [95 % interval]"
+        print_table(title, ["", advice.metric, "cost"], [rows])
+        policy = in_words(results, advice.policy) or f"{advice.policy.method} at {advice.policy.spend}"
+        sentences = [f"\nRecommended: {policy}.", about_adapting(advice), about_buying(advice, advice.metric)]
+        say("\n".join(filter(None, sentences)))
 
 
 def print_cautions(cautions: Iterable[str]) -> None:

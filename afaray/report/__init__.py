@@ -5,7 +5,7 @@ from afaray.report.cases import new_cases, reliability, subgroups
 from afaray.report.chart import Chart
 from afaray.report.comparisons import area_table, differences, score_table, standings
 from afaray.report.f_act import full_data_table, intervention_table, interventions, missing_at_random, missing_by_choice
-from afaray.report.findings import recommendations
+from afaray.report.findings import recommendations, references
 from afaray.report.missingness import change_by_family, missing_rates, retention, retention_by_group
 from afaray.report.page import write_report
 from afaray.report.purchases import action_heatmap, commonest_paths, most_bought, where_it_looks
@@ -17,6 +17,6 @@ __all__ = [
     "Chart", "Study", "Table", "Unsupported", "action_heatmap", "area_table", "change_by_family", "commonest_paths",
     "differences", "frontier", "full_data_table", "hard_budgets", "intervention_table", "interventions",
     "missing_at_random", "missing_by_choice", "missing_rates", "most_bought", "new_cases", "recommendations",
-    "reliability", "retention", "retention_by_group", "score_table", "soft_budgets", "standings", "subgroups",
-    "trajectories", "two_way_bars", "varied_setting", "where_it_looks", "write_report",
+    "references", "reliability", "retention", "retention_by_group", "score_table", "soft_budgets", "standings",
+    "subgroups", "trajectories", "two_way_bars", "varied_setting", "where_it_looks", "write_report",
 ]  # fmt: skip

@@ -8,20 +8,24 @@ from afaray.errors import InputError
 from afaray.report import words
 from afaray.report.study import Study, Unsupported, at_budget, remembered
 from afaray.results.expectation import Expectation
-from afaray.results.labels import CONDITION
+from afaray.results.field import Candidate
+from afaray.results.labels import CONDITION, PANEL, REFERENCES
 from afaray.results.policies import CLASSIFIER_NAMES, sign
-from afaray.results.recommendation import Candidate, Recommendation, choose
+from afaray.results.recommendation import Recommendation, choose
 
 
 @remembered
 def advice_for(study: Study, dataset: str) -> Recommendation:
-    """The recommendation among the chosen methods. Buying everything is the reference whichever method ran it."""
-    own, every = study.of(dataset), study.sweep.cells
+    """The recommendation among the chosen methods; without a choice, the references may be recommended too.
+
+    It is measured against buying everything and against the panels, whichever methods ran them.
+    """
+    own, every = study.of(dataset), study.sweep.with_references
     alike = every[every["dataset"] == dataset].merge(own[CONDITION].iloc[:1])
-    cells = alike[alike["everything"] | alike["policy"].isin(own["policy"])]
+    cells = alike[alike["fixed"] | alike["policy"].isin(own["policy"])]
+    among, metric = own["cell_id"] if study.methods else None, study.metric_of(dataset)
     try:
-        metric = study.metric_of(dataset)
-        return choose(cells, metric, study.classifier, study.margin, own["cell_id"], study.with_training_rows)
+        return choose(study.results, cells, metric, study.classifier, study.margin, among, study.with_training_rows)
     except InputError as error:
         raise Unsupported(str(error)) from None
 
@@ -49,10 +53,13 @@ def how_chosen(study: Study, dataset: str) -> str:
 
 def cells_of(study: Study, candidate: Candidate) -> pd.DataFrame:
     """By seed."""
-    return study.sweep.cells[study.sweep.cells["cell_id"].isin(candidate.cell_ids)].sort_values("seed")
+    cells = study.sweep.with_references
+    return cells[cells["cell_id"].isin(candidate.cell_ids)].sort_values("seed")
 
 
 def describe(study: Study, method: str, spend: str) -> str:
+    if method in REFERENCES:
+        return study.name(method) + f" within {words.spend(spend.split()[0])}" * (method == PANEL)
     return f"{study.name(study.sweep.methods[method])} at {words.spend(spend)}"
 
 
@@ -97,7 +104,11 @@ def showcase(study: Study, dataset: str) -> pd.DataFrame:
         hard=("hard", "first"),
         cost=("val_mean_cost", "mean"),
     )
-    anchor = policies.loc[cells_of(study, advice_for(study, dataset).policy)["policy"].iloc[0]]
+    advised = advice_for(study, dataset).policy
+    nearest_in_cost = (policies["cost"] - advised.cost).abs().idxmin()
+    anchor = policies.loc[
+        nearest_in_cost if advised.method in REFERENCES else cells_of(study, advised)["policy"].iloc[0]
+    ]
     if anchor["everything"]:
         anchor = policies.sort_values(["everything", "hard", "cost"], ascending=[True, False, False]).iloc[0]
     policies = policies.assign(

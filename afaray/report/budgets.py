@@ -1,21 +1,26 @@
 """Score against cost: the thesis's Figures 5.1 to 5.4, and the frontier."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from afaray.report import words
 from afaray.report.advice import advice_for, cells_of, describe_budgets, largest_budgets
 from afaray.report.canvas import Style, in_panels
-from afaray.report.chart import INK, Chart, theme
+from afaray.report.chart import FAINT, INK, Chart, theme
 from afaray.report.lines import draw_lines
 from afaray.report.points import columns, notes, policy_points, with_gaps
 from afaray.report.study import Study, Unsupported
-from afaray.results.labels import CONDITION
+from afaray.results.labels import CONDITION, PANEL, REFERENCES
 from afaray.results.policies import score_column, sign
 
 _MEAN_COST = "Mean cost per case"
 _FRONTIER: Style = {"color": INK, "linewidth": 0.8, "drawstyle": "steps-post", "zorder": 2}
 _EVERYTHING: Style = {"color": INK, "linewidth": 0.8, "dashes": (1, 2), "zorder": 2}
+_NOTHING: Style = {"color": FAINT, "linewidth": 0.8, "dashes": (4, 2), "zorder": 2}
+_PANELS: Style = {"color": FAINT, "linewidth": 0.8, "marker": ".", "zorder": 2}
 _RECOMMENDED: Style = {
     "color": INK,
     "linewidth": 0,
@@ -85,10 +90,9 @@ def frontier(study: Study) -> Chart:
         chosen = own[own["policy"].isin(cells_of(study, advice.policy)["policy"])]
         points.loc[best.index, "on_frontier"] = points.loc[chosen.index, "recommended"] = True
         marks += [(panel, best["x"], best["mean"], _FRONTIER), (panel, chosen["x"], chosen["mean"], _RECOMMENDED)]
-        if advice.reference_buys_everything:
-            everything = [cells_of(study, advice.reference)[score_column(advice.metric, study.compared_by)].mean()] * 2
-            marks.append((panel, [own["x"].min(), own["x"].max()], everything, _EVERYTHING))
-            keys["buying everything"] = _EVERYTHING
+        for name, x, y, settings in _references(study, dataset, [own["x"].min(), own["x"].max()]):
+            marks.append((panel, x, y, settings))
+            keys |= {name: settings}
     figure, panels = draw_lines(study, points, _MEAN_COST, bars=True, joined=False, scale="cost", more_in_legend=keys)
     with theme():
         for panel, x, y, settings in marks:
@@ -120,6 +124,25 @@ def score_curves(study: Study, cells: pd.DataFrame) -> dict[str, pd.Series]:
     curves = pd.concat([batch.to_pandas() for batch in batches]).set_index("step")
     datasets = dict(zip(cells["cell_id"], cells["dataset"], strict=True))
     return {cell_id: curve[column_of[datasets[cell_id]]] for cell_id, curve in curves.groupby("cell_id")}
+
+
+def _references(study: Study, dataset: str, ends: list[float]) -> Iterator[tuple[str, Any, Any, Style]]:
+    """What the frontier is read against: a name, costs, scores and a style. Levels reach to `ends`."""
+    advice, every = advice_for(study, dataset), study.sweep.with_references
+    column = score_column(advice.metric, study.compared_by)
+    kinds = {kind: pick.overall.policy for kind, pick in advice.verdict.picks.items()} if advice.verdict else {}
+    kinds |= {"everything": advice.reference} if advice.reference_buys_everything else {}
+    for kind, settings in (("everything", _EVERYTHING), ("nothing", _NOTHING)):
+        if kind in kinds:
+            yield f"buying {kind}", ends, [cells_of(study, kinds[kind])[column].mean()] * 2, settings
+    panels = every[(every["dataset"] == dataset) & (every["label"] == PANEL)]
+    panels = panels.groupby("policy")[["mean_cost", column]].mean().query("mean_cost > 0").sort_values("mean_cost")
+    if advice.verdict and len(panels):
+        yield "reference panels", panels["mean_cost"], panels[column], _PANELS
+    if advice.policy.method in REFERENCES:
+        chosen = cells_of(study, advice.policy)
+        # A logarithmic axis has no place for a cost of 0.
+        yield "recommended", [chosen["mean_cost"].mean() or ends[0]], [chosen[column].mean()], _RECOMMENDED
 
 
 def _on_validation_rows(study: Study, dataset: str) -> pd.DataFrame:

@@ -36,7 +36,7 @@ Style = dict[str, Any]
 
 def style(study: Study, method: str) -> Style:
     """Line2D's settings. They follow the method's place in the whole sweep, so they are the same in every figure."""
-    methods = list(study.sweep.methods)
+    methods = list(dict.fromkeys([*study.sweep.methods, method]))
     place, highlighted = methods.index(method), method == study.highlight
     n_more = len(methods) - len(_COLOURS)
     colours = [*_COLOURS, *sns.husl_palette(n_more, l=0.55).as_hex()] if place >= len(_COLOURS) else _COLOURS

@@ -67,7 +67,8 @@ def reliability(study: Study) -> Chart:
         others = showcase(study, dataset)
         others = others.sort_values("seed").drop_duplicates("method").set_index("method", drop=False)
         rivals = [method for method in by_merit(study, dataset) if method != advice.policy.method][: _MOST_CURVES - 1]
-        cells = affordable(study, pd.concat([cells_of(study, advice.policy)[:1], others.loc[rivals]]))
+        cells = pd.concat([cells_of(study, advice.policy)[:1], others.loc[rivals]])
+        cells = affordable(study, cells[cells["method"].isin(study.shown_methods)])
         policies += [describe(study, cell["method"], cell["spend"]) for cell in cells.to_dict("records")]
         for cell in cells[["dataset", "method", "spend", "seed", "cell_id"]].to_dict("records"):
             rows += [cell | point for point in _bins(_judged(study, cell["cell_id"]))]

@@ -48,6 +48,8 @@ def examined(study: Study) -> list[str]:
 
 def contents(study: Study, shown: Study) -> Iterator[Item]:
     """Tables are of `study`, and figures of `shown`."""
+    yield Item("Findings", "Against the references", "references", partial(findings.references, study))
+
     item = partial(Item, "Cost and quality")
     yield item("The frontier", "frontier", partial(budgets.frontier, shown))
     yield item("Hard budgets", "hard-budgets", partial(budgets.hard_budgets, shown))

@@ -15,9 +15,13 @@ from afaray.report.points import candidates, columns, estimate_of, names, table_
 from afaray.report.study import Study, Unsupported, remembered
 from afaray.report.table import Table
 from afaray.results.cautions import about_data, about_spending, about_stale_cells
+from afaray.results.expectation import by_kind
+from afaray.results.field import Candidate
+from afaray.results.labels import REFERENCES
 from afaray.results.policies import CLASSIFIER_NAMES, sign
 from afaray.results.recommendation import Recommendation
 from afaray.results.statistics import Estimate
+from afaray.results.verdict_words import ROLES, about_adapting, about_buying, in_words, other_seeds, tests_of
 
 _FEW_POSITIVES = 30
 
@@ -32,7 +36,7 @@ class Finding:
 
 def recommendations(study: Study) -> Table:
     """For each data set, the cheapest policy within the margin of buying everything, and what to expect of it."""
-    rows, data, tuned = [], [], candidates(study.main)
+    rows, data, tuned = [], [], dict.fromkeys(REFERENCES, "1") | candidates(study.main)
     for dataset in study.main["dataset"].unique():
         advice, (score, gap, cost) = advice_for(study, dataset), _on_test_rows(study, dataset)
         policy, share = advice.policy, cost / _price_of_everything(study, dataset)
@@ -66,43 +70,63 @@ def recommendations(study: Study) -> Table:
         "and its difference from the reference are those of the same choice, made within each seed and scored on the",
         "test rows that it never saw. The score has a 95 % interval for new cases, and the difference has",
         f"one over {words.span(frame['n'])} seeds." if frame["n"].max() > 1 else "no interval with one seed.",
+        "A panel, or buying nothing, takes its place unless the test rows show that it does better."
+        * any(advice_for(study, label).verdict is not None for label in frame["dataset"]),
         f"On {names(study, passed)} a policy that holds training rows was passed over." * bool(passed),
     )
     header = ["Data set", "Policy", "Classifier", "Metric", "On new cases", "Difference", "From", "Mean cost"]
     return Table(caption, [*header, "Candidates"], rows, frame)
 
 
+def references(study: Study) -> Table:
+    """Buying nothing, the best panel and buying everything, beside the best adaptive policy."""
+    rows, data = [], []
+    for dataset in study.main["dataset"].unique():
+        for kind, expectation in by_kind(study.results, advice_for(study, dataset)).items():
+            policy, metric = expectation.recommendation.policy, study.metric_of(dataset)
+            score, cost = expectation.score(metric), expectation.score("mean_cost").value
+            tests = tests_of(study.results, policy.cell_ids[0]) if kind == "panel" else []
+            detail = describe(study, policy.method, policy.spend) if kind == "adaptive" else words.listing(tests, 12)
+            place = [study.title(dataset), ROLES[kind], detail, study.metric_name(dataset)]
+            rows.append([*place, words.estimate(score), words.amount(cost)])
+            data.append(
+                {"dataset": dataset, "kind": kind, "method": policy.method, "spend": policy.spend}
+                | {"cell_id": policy.cell_ids[0], "tests": "; ".join(tests), "metric": metric, "cost": cost}
+                | columns(score)
+            )
+    if not rows:
+        raise Unsupported("The sweep has no panel to compare with. Add `panel` to the spec's methods.")
+    caption = table_caption(
+        study,
+        "Of each kind, the cheapest policy within the margin, or else the best. The score and the cost are those of",
+        "the same choice, made within each seed on its validation rows and scored on its test rows, with a 95 %",
+        "interval for new cases. The panel's tests are those of the first seed.",
+    )
+    header = ["Data set", "Kind", "Policy", "Metric", "On new cases", "Mean cost"]
+    return Table(caption, header, rows, pd.DataFrame(data))
+
+
 def on_dataset(study: Study, dataset: str) -> Finding:
     advice, (score, gap, cost) = advice_for(study, dataset), _on_test_rows(study, dataset)
-    policy, reference = (describe(study, each.method, each.spend) for each in (advice.policy, advice.reference))
     metric, whole = study.metric_name(dataset), _price_of_everything(study, dataset)
-    of_what = "what buying everything costs" if advice.reference_buys_everything else "the list price of everything"
-    against = "buying everything" if advice.reference_buys_everything else f"the best policy, {reference}"
-    within = sign(advice.metric) * (advice.reference.score - advice.policy.score) <= advice.margin + 1e-12
+    of_what = "what buying everything costs" if _everything(study, dataset) else "the list price of everything"
     # With everything bought, the judge scores all methods alike.
     all_judged = advice.classifier == "judge" and advice.policy.buys_everything
-    alike = all_judged and study.of(dataset)["everything"].all()
+    alike = all_judged and study.of(dataset)["everything"].all() and advice.verdict is None
     if alike:
-        headline = f"On {study.title(dataset)}, every policy buys everything, so the judge cannot tell them apart."
-    elif all_judged:
-        others = "no policy without training rows" if advice.passed_over else "no policy"
-        headline = f"On {study.title(dataset)}, {others} saves anything within the margin: buy everything."
-    else:
-        own = " with its own classifier" * (advice.classifier == "own")
-        headline = f"On {study.title(dataset)}, use {policy}{own}."
-    if alike:
+        headline = "every policy buys everything, so the judge cannot tell them apart"
         why = "Add smaller `budgets:` to find a saving, or compare the methods by `--classifier own`."
-    elif not within:
-        why = f"No chosen policy comes within {advice.margin:.3g} of {against} on validation rows; this is the nearest."
-    elif advice.policy == advice.reference:
-        why = f"No cheaper policy comes within {advice.margin:.3g} of it on validation rows."
     else:
-        why = f"It is the cheapest policy within {advice.margin:.3g} of {against} on validation rows."
+        headline, why = _what_to_do(study, advice), _why(study, advice)
     if gap is not MISSING and not alike:
         why += f" On test rows that the choice never saw, the difference is {words.estimate(gap, signed=True)}."
         if gap.has_interval and gap.scaled(sign(advice.metric)).low < -advice.margin:
             why += " That does not rule out a loss beyond the margin."
+    is_panel = advice.verdict and advice.policy.is_fixed and not advice.policy.buys_everything
+    verdict = [about_adapting(advice), about_buying(advice, words.METRIC_NAMES[advice.metric])]
     details = [
+        *(verdict[::-1] if advice.policy.buys_nothing else verdict),
+        other_seeds(study.results, advice.policy) if is_panel else "",
         f"It predicts with {CLASSIFIER_NAMES[advice.classifier]}, at a mean cost of {words.amount(cost)}: "
         f"{words.percent(cost / whole)} of {of_what} ({words.amount(whole)}).",
         _on_new_cases(study, dataset, f"On new cases, expect {metric} {words.estimate(score)}") * (score.n > 0),
@@ -113,7 +137,40 @@ def on_dataset(study: Study, dataset: str) -> Finding:
         * (advice.n_left_out > 0),
     ]
     export = f"--cell {advice.cell_id} --classifier {advice.classifier}"
-    return Finding(headline, list(filter(None, details)), export + " --with-training-rows" * advice.policy.carries_rows)
+    export += " --with-training-rows" * advice.policy.carries_rows
+    return Finding(f"On {study.title(dataset)}, {headline}.", list(filter(None, details)), export)
+
+
+def _what_to_do(study: Study, advice: Recommendation) -> str:
+    policy = advice.policy
+    if policy.buys_nothing:
+        return "buy nothing"
+    if policy.buys_everything and (advice.classifier == "judge" or advice.verdict):
+        others = "no policy without training rows" if advice.passed_over else "no policy"
+        return (
+            f"{others} {'is shown to save' if advice.verdict else 'saves'} anything within the margin: buy everything"
+        )
+    if advice.verdict and (panel := in_words(study.results, policy)):
+        return f"use {panel}"
+    return f"use {describe(study, policy.method, policy.spend)}" + " with its own classifier" * (
+        advice.classifier == "own"
+    )
+
+
+def _why(study: Study, advice: Recommendation) -> str:
+    reference = describe(study, advice.reference.method, advice.reference.spend)
+    against = "buying everything" if advice.reference_buys_everything else f"the best policy, {reference},"
+    within = f"within {advice.margin:.3g} of {against} on validation rows"
+    kind = "panel" if advice.verdict and advice.policy.is_fixed else "policy"
+    if advice.policy.buys_nothing and (advice.is_near or (advice.verdict and not advice.verdict.buying_helps)):
+        return f"It is {'' if advice.is_near else 'not '}{within}" + (
+            "." if advice.is_near else ", but the test rows do not bear that out."
+        )
+    if not advice.is_near:
+        return f"No chosen policy comes {within}; this is the nearest."
+    if advice.policy == advice.reference:
+        return f"No cheaper {kind} comes within {advice.margin:.3g} of it on validation rows."
+    return f"It is the cheapest {kind} {within}."
 
 
 def overall(study: Study) -> list[Finding]:
@@ -187,9 +244,12 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
     positives = {dataset: n_positive(expectation_for(study, dataset)) for dataset in examined}
     if few := [f"{n} on {study.name(label)}" for label, n in positives.items() if n is not None and n < _FEW_POSITIVES]:
         found.append(f"Few test rows are positive, so the scores are rough: {words.listing(few)}.")
-    if unbounded := [
-        label for label in study.main["dataset"].unique() if not advice_for(study, label).reference_buys_everything
-    ]:
+    if lacking_references := study.results.manifest.get("n_references", 0) - len(study.results.references):
+        found.append(
+            f"The sweep lacks {words.count(lacking_references, 'reference cell')}, so the comparison with a panel and "
+            "with buying nothing may change. Run it again, without `--only`."
+        )
+    if unbounded := [label for label in study.main["dataset"].unique() if _everything(study, label) is None]:
         found.append(
             f"On {names(study, unbounded)} no finished cell with this score buys everything, so the margin is measured "
             "from the best policy. To measure it from buying everything, `budgets:` needs `all`."
@@ -241,9 +301,16 @@ def _training_rows(study: Study, advice: Recommendation) -> str:
 
 def _price_of_everything(study: Study, dataset: str) -> float:
     """What it came to, if some cell bought it: discounts and empty cells make that less than the list price."""
-    advice = advice_for(study, dataset)
-    paid = float(cells_of(study, advice.reference)["mean_cost"].mean()) if advice.reference_buys_everything else 0
+    everything = _everything(study, dataset)
+    paid = float(cells_of(study, everything)["mean_cost"].mean()) if everything else 0
     return paid or study.sweep.whole_price(dataset)
+
+
+def _everything(study: Study, dataset: str) -> Candidate | None:
+    advice = advice_for(study, dataset)
+    if advice.verdict and not advice.reference_buys_everything and "everything" in advice.verdict.picks:
+        return advice.verdict.picks["everything"].overall.policy
+    return advice.reference if advice.reference_buys_everything else None
 
 
 def _leader(study: Study, dataset: str) -> str:

@@ -7,6 +7,7 @@ from afaray.report import words
 from afaray.report.points import candidates
 from afaray.report.study import Study, Unsupported
 from afaray.report.table import Table
+from afaray.results.labels import REFERENCES
 
 # An AUROC that is surely above this is warned of. At 0.5, a large table's trifling excess would be.
 BEYOND_CHANCE = 0.51
@@ -105,14 +106,16 @@ def failure_table(study: Study) -> Table:
 
 def compute_table(study: Study) -> Table:
     """The time spent on the whole sweep. A stage counts once, however many cells need it."""
-    cells = study.sweep.cells.assign(method=study.sweep.cells["label"])
+    cells = study.sweep.with_references.assign(method=study.sweep.with_references["label"])
     seconds = study.results.stage_columns(["stage_id", "seconds"]).set_index("stage_id")["seconds"]
     uses = cells[["method", "stage_ids"]].explode("stage_ids").dropna().drop_duplicates()
     judges = cells["stage_ids"].str[0]
     shared = uses.duplicated("stage_ids", keep=False) | uses["stage_ids"].isin(judges)
     own = uses.loc[~shared, "stage_ids"].map(seconds).astype(float).groupby(uses.loc[~shared, "method"]).sum()
     data = cells.groupby("method").agg(cells=("seed", "size"), eval_seconds=("eval_seconds", "sum"))
-    data = data.loc[[label for label in dict.fromkeys(study.sweep.methods.values()) if label in data.index]]
+    data = data.loc[
+        [label for label in dict.fromkeys([*study.sweep.methods.values(), *REFERENCES]) if label in data.index]
+    ]
     data = data.assign(train_seconds=own.reindex(data.index, fill_value=0), candidates=candidates(cells)).reset_index()
     common = float(seconds.reindex(uses.loc[shared, "stage_ids"].unique()).sum())
     rows = [

@@ -13,7 +13,7 @@ from afaray.errors import InputError, unknown
 from afaray.report import words
 from afaray.report.sweep import Sweep
 from afaray.results import thesis_rules
-from afaray.results.labels import describe_data, describe_positive
+from afaray.results.labels import EVERYTHING, NOTHING, PANEL, describe_data, describe_positive
 from afaray.results.policies import mildest, score_column, sign
 from afaray.results.reading import Results
 from afaray.results.recommendation import check_margin
@@ -21,6 +21,7 @@ from afaray.results.statistics import Estimate
 
 INTERVALS = ("seeds", "thesis")
 WIDTHS = (2.0, 40.0)
+_REFERENCE_NAMES = {NOTHING: "buying nothing", PANEL: "the best panel", EVERYTHING: "buying everything"}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -154,7 +155,7 @@ class Study:
 
     def name(self, label: str) -> str:
         entry = words.split_label(label)[0]
-        return self.names.get(label) or self.names.get(entry, entry) + label[len(entry) :]
+        return self.names.get(label) or self.names.get(entry, _REFERENCE_NAMES.get(entry, entry)) + label[len(entry) :]
 
     def title(self, dataset: str) -> str:
         """The data set's name, and its missingness if its main cells have some."""

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML, YAMLError
 from afaray.errors import InputError
 from afaray.report import words
 from afaray.results.inputs import stale_cells
-from afaray.results.labels import CONDITION, SPEND, describe_spend
+from afaray.results.labels import CONDITION, REFERENCES, SPEND, describe_spend
 from afaray.results.policies import with_policies
 from afaray.results.reading import Results
 from afaray.results.schema import COORDINATES
@@ -27,8 +27,12 @@ class Sweep:
         for label in results.cells["dataset"].unique():
             results.facts_of(label)
         # Failed cells go through the same steps, so that they can be shown where they are missing.
-        both = pd.concat([results.cells, results.failures[list(COORDINATES)]], ignore_index=True)
-        both = _described(with_policies(both, results.datasets))
+        failures = results.failures.loc[~results.failures["method"].isin(REFERENCES), list(COORDINATES)]
+        every = pd.concat([results.with_references().cells, failures], ignore_index=True)
+        every = _described(with_policies(every, results.datasets))
+        self.with_references = every[: len(every) - len(failures)]
+        """The finished cells, also those that the sweep added. Figures of the spec's methods leave those out."""
+        both = every[~every["label"].isin(REFERENCES)].reset_index(drop=True)
         self.cells, self.failed = both[: len(results.cells)], both[len(results.cells) :]
         self.seeds = sorted(both["seed"].unique())
         self.n_cells = max(results.manifest.get("n_cells", 0), len(both))
@@ -38,6 +42,7 @@ class Sweep:
         self.parts: list[dict[str, Any]] = spec.get("parts") or []
         self.datasets = _in_order(spec, "datasets", self.facts)
         labels = _in_order(spec, "methods", both["label"], keep_unseen=True)
+        labels = [label for label in labels if label not in REFERENCES]
         of_label = both.groupby("label")["method"].unique()
         self.methods: dict[str, str] = {
             method: label for label in labels for method in sorted(of_label.get(label, [label]), key=len)

@@ -15,11 +15,12 @@ import numpy as np
 
 from afaray.metrics import SCORES
 from afaray.results import intervals, statistics
+from afaray.results.field import Candidate
 from afaray.results.new_cases import NEEDS_PROBABILITIES, RESAMPLES
 from afaray.results.outcomes import Outcomes
 from afaray.results.policies import score_column
 from afaray.results.reading import Results
-from afaray.results.recommendation import Candidate, Recommendation
+from afaray.results.recommendation import Recommendation
 from afaray.results.statistics import Estimate
 
 # Beyond this many probabilities, the slow scores that rank rows are resampled only when they are the metric.
@@ -80,7 +81,7 @@ class Expectation:
         return self.results.difference(advice.dataset, advice.metric, gaps[np.isfinite(gaps)])
 
     def _test_scores(self, chosen: Sequence[Candidate], name: str) -> np.ndarray:
-        cells = self.results.cells.set_index("cell_id")
+        cells = self.results.with_references().cells.set_index("cell_id")
         columns = (name if name == "mean_cost" else score_column(name, each.classifier) for each in chosen)
         return np.array([cells.at[each.cell_ids[0], column] for each, column in zip(chosen, columns, strict=True)])
 
@@ -89,6 +90,15 @@ def expected(results: Results, recommendation: Recommendation) -> dict[str, Esti
     """`mean_cost` and each score that applies, with its 95 % interval for new cases."""
     expectation = Expectation(results, recommendation)
     return {name: found for name in ("mean_cost", *SCORES) if (found := expectation.score(name)).n}
+
+
+def by_kind(results: Results, recommendation: Recommendation) -> dict[str, Expectation]:
+    """What to expect of the best policy of each kind in the verdict."""
+    picks = recommendation.verdict.picks if recommendation.verdict else {}
+    return {
+        kind: Expectation(results, replace(recommendation, **vars(pick.overall), by_seed=pick.by_seed))
+        for kind, pick in picks.items()
+    }
 
 
 def _averaged(by_seed: Sequence[Estimate]) -> Estimate:

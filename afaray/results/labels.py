@@ -6,6 +6,8 @@ from typing import Any
 # The columns that tell apart the data that a cell saw, and the terms on which it bought.
 CONDITION = ["missing_rate", "mechanism", "missing_at", "missing_unit"]
 SPEND = ["target_cost", "alpha", "budget", "train_alpha", "train_budget"]
+# The `method` of the cells that a sweep adds for a user's table.
+REFERENCES = NOTHING, PANEL, EVERYTHING = "reference:nothing", "reference:panel", "reference:everything"
 
 
 def present(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """Groups cells into policies: a method on a data set under one budget or alpha, over all its seeds."""
 
+import json
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
@@ -15,6 +16,8 @@ CLASSIFIER_NAMES = {"judge": "the judge", "own": "its own classifier"}
 _TOLERANCE = 1e-9
 # Folders of format 2 do not say which policies hold training rows. Those of these methods did.
 _CARRIED_ROWS = ("aaco", "aaco_dr", "aaco_mask_aware", "aaco_zero_fill")
+# These buy the same tests for every row: the first always, and the second under a hard budget alone.
+_PANELS, _RANKINGS = ("panel", "fixed"), ("permutation", "supervised_cae")
 
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item", bound=Hashable)
@@ -46,19 +49,32 @@ def own_is_better(judge: np.ndarray, own: np.ndarray, metric: str) -> np.ndarray
 
 
 def with_policies(cells: pd.DataFrame, datasets: pd.DataFrame) -> pd.DataFrame:
-    """`cells` with a number for each `policy`, and whether its budget is `hard` and buys `everything`."""
+    """`cells` with a number for each `policy`, and what kind it is.
+
+    Its budget may be `hard`, and then `unbounded`, which allows everything. It may really buy `everything`, and it is
+    `fixed` if every row gets the same tests.
+    """
     cells = cells.copy()
     # Under a target cost each seed finds its own alpha.
     cells.loc[cells["target_cost"].notna(), ["alpha", "train_alpha"]] = np.nan
     whole_price = cells["dataset"].map(dict(zip(datasets["dataset"], datasets["prices"].map(np.sum), strict=True)))
     hard = cells["budget"].notna() & cells["alpha"].isna() & cells["target_cost"].isna()
+    unbounded = hard & (cells["budget"] >= whole_price.astype(float) * (1 - _TOLERANCE))
+    names, may_stop = cells["method_name"], cells["thrifty"].eq(True).to_numpy(copy=True)
+    lists = (unbounded & (names == "fixed")).to_numpy()
+    may_stop[lists] &= np.array(
+        [json.loads(params).get("tests") is not None for params in cells["params"][lists]], bool
+    )
+    everything = unbounded & ~may_stop
     return cells.assign(
         policy=cells.groupby(["dataset", *CONDITION, *SPEND, "method"], dropna=False).ngroup(),
         hard=hard,
         carries_rows=np.where(
             cells["carries_rows"].notna(), cells["carries_rows"].eq(True), cells["method_name"].isin(_CARRIED_ROWS)
         ),
-        everything=hard & (cells["budget"] >= whole_price.astype(float) * (1 - _TOLERANCE)),
+        unbounded=unbounded,
+        everything=everything,
+        fixed=everything | (cells["budget"] == 0) | names.isin(_PANELS) | (hard & names.isin(_RANKINGS)),
     )
 
 

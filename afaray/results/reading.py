@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 from afaray.errors import InputError, unknown
 from afaray.results.files import DamagedFile, TableFolder, describe_damage, from_rows
 from afaray.results.inventory import damaged_tables
-from afaray.results.labels import SPEND
+from afaray.results.labels import REFERENCES, SPEND
 from afaray.results.location import Location, Remote, locate
 from afaray.results.manifest import RESOLVED_SPEC, read_manifest
 from afaray.results.schema import ALL_SCORES, COORDINATES, SCHEMAS
@@ -36,6 +37,7 @@ class Results:
         self.manifest = read_manifest(self.folder)
         self._table_folder = TableFolder(self.folder.absolute())
         self._samples: dict[str, Sample] = {}
+        self._outcomes: dict[tuple[str, str], Outcomes | None] = {}
         try:
             batches = self._table_folder.read_batches("cells")
             failures, datasets = self._latest("failures", "cell_id"), self._latest("datasets", "dataset")
@@ -45,7 +47,12 @@ class Results:
         # A kill while cells were being moved can leave one in two batches.
         self._batch_of = {cell_id: batch for batch, rows in batches.items() for cell_id in rows["cell_id"].to_pylist()}
         cells = pa.concat_tables([from_rows("cells", []), *batches.values()]).to_pandas()
-        self.cells: pd.DataFrame = _ordered(cells.drop_duplicates("cell_id", keep="last"), [*_SETTING, "seed"])
+        self._all_cells = _ordered(cells.drop_duplicates("cell_id", keep="last"), [*_SETTING, "seed"])
+        added = self._all_cells["method"].isin(REFERENCES)
+        self.cells: pd.DataFrame = self._all_cells[~added].reset_index(drop=True)
+        """Those that the spec names."""
+        self.references: pd.DataFrame = self._all_cells[added].reset_index(drop=True)
+        """The cells that the sweep added for a user's table: buying nothing, the best panels and buying everything."""
         self.failures = _ordered(failures[~failures["cell_id"].isin(self._batch_of)], [*_SETTING, "seed"])
         self.datasets = _ordered(datasets, ["dataset"])
         self.facts: dict[str, dict[str, Any]] = self.datasets.set_index("dataset").to_dict("index")
@@ -53,6 +60,15 @@ class Results:
 
     def __repr__(self) -> str:
         return f"<Results of {len(self.cells)} cells in {self.folder}>"
+
+    def with_references(self) -> "Results":
+        """The same results, with `references` among the `cells` and in every other table."""
+        if len(self.cells) == len(self._all_cells):
+            return self
+        whole = copy(self)
+        whole.cells = self._all_cells
+        vars(whole).pop("curves", None)
+        return whole
 
     def steps(self, columns: Sequence[str] | None = None, **where: Any) -> pd.DataFrame:
         """The steps of the cells that match: `steps(method="dime", budget=5, seed=[0, 1])`. None matches null."""
@@ -96,7 +112,7 @@ class Results:
 
     @cached_property
     def curves(self) -> pd.DataFrame:
-        return _ordered(self._rows_of("curves", self._batch_of, None), ["cell_id", "step"])
+        return _ordered(self._rows_of("curves", self._matching({}), None), ["cell_id", "step"])
 
     def summary(self, metric: str | None = None, level: float = 0.95) -> pd.DataFrame:
         """For each method and setting, the `mean` of `metric` over `n_seeds` seeds, from `low` to `high`.
@@ -139,15 +155,18 @@ class Results:
         """How each test row of the cell ended. None if the folder holds no steps."""
         from afaray.results.outcomes import outcome_columns, read_outcomes
 
-        steps = self.scan_steps(outcome_columns(classifier), [cell_id])
-        return read_outcomes(self.facts_of(self.cells["dataset"][self.cells["cell_id"] == cell_id].item()), steps)
+        if (cell_id, classifier) not in self._outcomes:
+            steps, cells = self.with_references().scan_steps(outcome_columns(classifier), [cell_id]), self._all_cells
+            facts = self.facts_of(cells["dataset"][cells["cell_id"] == cell_id].item())
+            self._outcomes[cell_id, classifier] = read_outcomes(facts, steps)
+        return self._outcomes[cell_id, classifier]
 
     def sample(self, dataset: str) -> "Sample":
         """The size of one seed's test rows."""
         from afaray.results.outcomes import balanced_sample
 
         if dataset not in self._samples:
-            cell = self.cells[self.cells["dataset"] == dataset].sort_values(["seed", "mean_cost"]).iloc[0]
+            cell = self._all_cells[self._all_cells["dataset"] == dataset].sort_values(["seed", "mean_cost"]).iloc[0]
             self._samples[dataset] = balanced_sample(self.facts_of(dataset), cell["n_test"])
             # The scores of `cells` stay readable when `steps` is damaged, or a later run has moved it.
             with suppress(InputError):
@@ -177,7 +196,7 @@ class Results:
         self, table: str, columns: Sequence[str] | None, cell_ids: Iterable[str] | None
     ) -> Iterator[pa.RecordBatch]:
         _check_columns(table, columns)
-        chosen = self._batch_of if cell_ids is None else self._matching({"cell_id": list(cell_ids)})
+        chosen = self._matching({} if cell_ids is None else {"cell_id": list(cell_ids)})
         pieces = self._scan(table, chosen, list(dict.fromkeys(columns or SCHEMAS[table].names)))
         return (batch for piece in pieces for batch in piece.to_batches() if batch.num_rows)
 

@@ -1,56 +1,20 @@
-"""The cheapest policy that is nearly as good as buying everything. Test scores play no part in it."""
+"""The cheapest policy that is nearly as good as buying everything, unless a simpler one cannot be told from it.
+
+Validation rows choose. Test rows only say, in `afaray.results.verdict`, whether to stay with a panel or with nothing.
+"""
 
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from afaray.errors import InputError, unknown
-from afaray.results.labels import CONDITION, describe_spend
-from afaray.results.policies import (
-    CLASSIFIER_NAMES,
-    largest_block,
-    mildest,
-    own_is_better,
-    score_column,
-    sign,
-    with_policies,
-)
+from afaray.results.field import Candidate, Choice, Field
+from afaray.results.labels import CONDITION, REFERENCES
+from afaray.results.policies import CLASSIFIER_NAMES, largest_block, mildest, score_column, with_policies
 from afaray.results.reading import Results
-
-DEFAULT_MARGIN = 0.01
-# Losses have no fixed scale, so their default margin is a share of the reference's loss.
-DEFAULT_SHARE_OF_LOSS = 0.05
-_ROUNDING = 1e-12
-_NEARLY_ALL = 0.99
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A policy, with its means on validation rows over the seeds that were compared."""
-
-    method: str
-    spend: str
-    """Its budget, alpha or target cost in words."""
-    cell_ids: tuple[str, ...]
-    """One for each seed, the lowest seed first."""
-    score: float
-    cost: float
-    classifier: str
-    """`judge` or `own`: whose score it is."""
-    buys_everything: bool
-    carries_rows: bool
-    """Whether its file would hold training rows."""
-
-
-@dataclass(frozen=True)
-class Choice:
-    policy: Candidate
-    reference: Candidate
-    """What the margin is measured from."""
-    margin: float
+from afaray.results.verdict import Verdict, weigh
 
 
 @dataclass(frozen=True)
@@ -70,6 +34,8 @@ class Recommendation(Choice):
     """The policy that would have been chosen, but holds training rows."""
     n_left_out: int
     """Policies that lack one of `seeds`, or the score."""
+    verdict: Verdict | None
+    """None if the sweep has neither a panel nor a cell that buys nothing."""
 
     @property
     def cell_id(self) -> str:
@@ -111,6 +77,9 @@ def recommend(
     count, or else those of the lowest rate. `dataset` may be left out when there is only one. Unless `classifier` is
     given, each policy counts with the better of the judge and its own classifier.
 
+    Where the sweep has panels, an adaptive policy is chosen only if it is shown to save; and where it has a cell that
+    buys nothing, that is chosen unless buying helps.
+
     `among` limits the choice to the policies of these cell ids. The reference stays the same, and if none of them comes
     within the margin, the best of them is returned. Without `with_training_rows`, a policy that holds training rows is
     returned only if there is no other.
@@ -124,15 +93,16 @@ def recommend(
     dataset = labels[0] if dataset is None else dataset
     if dataset not in labels:
         raise InputError(unknown("data set", dataset, labels))
-    cells = cells[cells["dataset"] == dataset]
-    cells = with_policies(cells, results.datasets)
-    if among is not None and (wanted := cells[cells["cell_id"].isin(among)]).size:
-        cells = cells.merge(mildest(wanted)[CONDITION].drop_duplicates())
+    cells = results.with_references().cells
+    cells = with_policies(cells[cells["dataset"] == dataset], results.datasets)
+    wanted = cells[~cells["method"].isin(REFERENCES) if among is None else cells["cell_id"].isin(among)]
+    cells = cells.merge(mildest(wanted if len(wanted) else cells)[CONDITION].drop_duplicates())
     metric = metric or results.datasets.set_index("dataset").at[dataset, "metric"]
-    return choose(mildest(cells), metric, classifier, margin, among, with_training_rows)
+    return choose(results, cells, metric, classifier, margin, among, with_training_rows)
 
 
 def choose(
+    results: Results,
     cells: pd.DataFrame,
     metric: str,
     classifier: str | None,
@@ -150,18 +120,21 @@ def choose(
     if not wanted:
         raise InputError(f"No policy on {dataset} has a {column}. Choose another metric, classifier or method.")
     allowed = wanted if with_training_rows else wanted - set(cells.loc[cells["carries_rows"], "policy"]) or wanted
-    field = _Field(_comparable(scored, allowed), metric, classifier, margin)
-    choice, unhindered = (field.choose(policies, slice(None)) for policies in (allowed, wanted))
+    field = Field(_comparable(scored, allowed), metric, classifier, margin)
+    verdict, left = weigh(results, field, allowed & set(field.policies["policy"]))
+    pick = field.pick(left)
+    unhindered = pick.overall
+    if wanted != allowed:
+        unhindered = field.choose(weigh(results, field, wanted & set(field.policies["policy"]))[1])
     return Recommendation(
-        choice.policy,
-        choice.reference,
-        choice.margin,
-        dataset,
-        metric,
-        field.seeds,
-        tuple(field.choose(allowed, slice(place, place + 1)) for place in range(len(field.seeds))),
-        None if unhindered.policy == choice.policy else unhindered.policy,
-        cells["policy"].nunique() - len(field.policies),
+        **vars(pick.overall),
+        dataset=dataset,
+        metric=metric,
+        seeds=field.seeds,
+        by_seed=pick.by_seed,
+        passed_over=unhindered.policy if unhindered.policy.carries_rows > pick.overall.policy.carries_rows else None,
+        n_left_out=cells["policy"].nunique() - len(field.policies),
+        verdict=verdict,
     )
 
 
@@ -173,51 +146,6 @@ def _comparable(cells: pd.DataFrame, allowed: set[int]) -> pd.DataFrame:
     tried = sorted(shared or [*held, frozenset.intersection(*held)], key=sorted)
     policies, seeds = largest_block(seeds_of.to_dict(), tried)
     return cells[cells["policy"].isin(policies) & cells["seed"].isin(seeds)]
-
-
-class _Field:
-    """The validation results of policies that share their seeds, as arrays [policies, seeds]."""
-
-    def __init__(self, cells: pd.DataFrame, metric: str, classifier: str | None, margin: float | None) -> None:
-        cells = cells.drop_duplicates(["policy", "seed"]).sort_values(["policy", "seed"])
-        self.policies, self.seeds = cells.drop_duplicates("policy"), tuple(map(int, cells["seed"].unique()))
-        self._metric, self._classifier, self._margin = metric, classifier, margin
-        columns = ("cell_id", "val_mean_cost", f"val_{metric}", f"val_own_{metric}")
-        self._ids, self._costs, self._judge, self._own = (
-            cells[column].to_numpy().reshape(-1, len(self.seeds)) for column in columns
-        )
-
-    def choose(self, allowed: set[int], seeds: slice) -> Choice:
-        judge, own, costs = self._judge[:, seeds], self._own[:, seeds], self._costs[:, seeds].mean(1)
-        if self._classifier is None:
-            by_own = own_is_better(judge, own, self._metric)
-        else:
-            by_own = np.full(len(costs), self._classifier == "own")
-        scores = np.where(by_own, own.mean(1), judge.mean(1))
-        # Some methods leave unspent a budget that would buy everything.
-        everything = self.policies["everything"].to_numpy() & (costs >= _NEARLY_ALL * costs.max())
-        gains, is_allowed = sign(self._metric) * scores, self.policies["policy"].isin(allowed).to_numpy()
-        reference, margin = np.lexsort((costs, -gains, ~everything))[0], self._margin
-        if margin is None:
-            margin = DEFAULT_MARGIN if sign(self._metric) > 0 else DEFAULT_SHARE_OF_LOSS * scores[reference]
-        near = is_allowed & (gains >= min(gains[reference] - margin, gains[is_allowed].max()) - _ROUNDING)
-        # A soft budget that ends up buying everything must not pass for a saving.
-        chosen = np.lexsort((~everything, -gains, costs.round(9), ~near))[0]
-
-        def candidate(place: int) -> Candidate:
-            policy = self.policies.iloc[place]
-            return Candidate(
-                policy["method"],
-                describe_spend(policy),
-                tuple(self._ids[place, seeds]),
-                float(scores[place]),
-                float(costs[place]),
-                "own" if by_own[place] else "judge",
-                bool(everything[place]),
-                bool(policy["carries_rows"]),
-            )
-
-        return Choice(candidate(chosen), candidate(reference), float(margin))
 
 
 def check_margin(margin: float | None) -> None:

@@ -51,6 +51,8 @@ _COLUMNS = {
         "carries_rows": pa.bool_(),
         # The spec's. Null in format 2, whose judge was a network.
         "judge": _TEXT,
+        # Whether the method may leave a hard budget unspent.
+        "thrifty": pa.bool_(),
     },
     "steps": {
         "cell_id": _TEXT,

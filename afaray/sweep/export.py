@@ -59,7 +59,7 @@ def recommended(
     results: Results, dataset: str | None, method: str | None, budget: float | None, **rule: Any
 ) -> Recommendation:
     """The report's recommendation among the cells of `method` and `budget`. `rule` goes to `recommend`."""
-    cells, labels = results.cells, list(results.cells["dataset"].unique())
+    cells, labels = results.with_references().cells, list(results.cells["dataset"].unique())
     if dataset is None and len(labels) > 1:
         raise InputError(f"{results.folder} holds several data sets. Add --dataset with one of: {', '.join(labels)}.")
     # Budgets are compared to the six digits with which they are printed.
@@ -78,6 +78,7 @@ def export_cell(
     results: Results, cell_id: str, classifier: str | None, chosen_by: Recommendation | None = None
 ) -> Export:
     """`classifier` is `judge` or `own`; by default the one that is better on validation rows."""
+    results = results.with_references()
     restored = restore(results, cell_id)
     row, dataset, masked = restored.row, restored.dataset, restored.masked.split
     cells = with_policies(results.cells, results.datasets).set_index("cell_id")

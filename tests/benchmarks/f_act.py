@@ -77,7 +77,7 @@ def pbmc_shape():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         gene_counts().to_parquet(folder / "genes.parquet")
-        spec = {"datasets": [{"path": "genes.parquet", "target": "kind"}], "methods": METHODS}
+        spec = {"datasets": [{"path": "genes.parquet", "target": "kind"}], "methods": METHODS, "references": False}
         (folder / "spec.yaml").write_text(json.dumps(spec | {"budgets": ["all"], "seeds": 1}))
         process = start("run", folder / "spec.yaml", "--out", folder / "results", "--cpus", 2)
         peak, seconds = watch(process)

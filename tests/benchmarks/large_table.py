@@ -16,7 +16,7 @@ import pyarrow.csv
 from tests.sweeps import COMMAND
 
 COLUMNS, CPUS = 50, 2
-SPEC = "datasets: [{path: table.csv, target: label}]\nmethods: [random, dime]\nseeds: 1\nbudgets: "
+SPEC = "datasets: [{path: table.csv, target: label}]\nmethods: [random, dime]\nseeds: 1\nreferences: false\nbudgets: "
 
 
 def write_table(path, n_rows):

@@ -36,6 +36,7 @@ datasets: [{{path: table.csv, target: y}}]
 methods: [steered.py:Steered]
 budgets: {[1 + number / 10 for number in range(N_CELLS)]}
 seeds: 1
+references: false
 """
 
 

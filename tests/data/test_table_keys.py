@@ -163,7 +163,7 @@ def test_a_spec_copied_from_a_page_is_read(tmp_path):
 
 
 def scores(entry, **spec):
-    plan = make_plan({"datasets": [entry], "methods": ["random"], "seeds": 1} | spec)
+    plan = make_plan({"datasets": [entry], "methods": ["random"], "seeds": 1, "references": False} | spec)
     return [computed(plan.datasets[0].dataset, cell) for cell in plan.cells]
 
 

@@ -43,8 +43,8 @@ def clinic(n_rows=1400, seed=0):
 
 
 def sweep(spec, folder):
-    """What `afaray.run` leaves in `folder`."""
-    plan, blobs = make_plan(spec), {}
+    """What `afaray.run` leaves in `folder`. A dict gets references only if it asks for them."""
+    plan, blobs = make_plan({"references": False} | spec if isinstance(spec, dict) else spec), {}
     folder.mkdir(exist_ok=True)
     store = prepare(plan, folder, assess(plan, folder), plan.cells, lambda: None)
     worker = Worker({data.key: data.dataset for data in plan.datasets}.__getitem__)

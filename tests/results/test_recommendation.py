@@ -97,7 +97,7 @@ def test_a_policy_that_holds_training_rows_is_passed_over_unless_it_is_wanted(tm
 def test_a_budget_for_everything_that_is_left_unspent_is_a_saving_and_no_reference(tmp_path):
     def change(cell):
         if (cell["method"], cell["budget"]) == ("dime", 8):
-            cell.update(val_mean_cost=3, val_accuracy=0.91)
+            cell.update(val_mean_cost=3, val_accuracy=0.91, thrifty=True)
 
     advice = recommend(afaray.load(Made(**EXACT, change=change).write(tmp_path)))
     assert (advice.policy.cost, advice.policy.buys_everything, advice.reference.method) == (3, False, "random")

@@ -54,6 +54,7 @@ def spec(tmp_path, monkeypatch):
             "methods": "random",
             "budgets": 40,
             "seeds": 1,
+            "references": False,
         }
 
 

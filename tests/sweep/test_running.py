@@ -43,6 +43,7 @@ def spec_for(folder, **changes):
         "missingness": {"rates": [0, 0.4], "at": "both"},
         "seeds": 2,
         "keep_probabilities": True,
+        "references": False,
     } | changes
 
 

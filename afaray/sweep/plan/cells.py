@@ -11,6 +11,7 @@ from afaray.methods.stages import Stage, StageGraph, View
 from afaray.plugins import PlugIn
 from afaray.problem import Budget, Problem
 from afaray.problem.task import Task
+from afaray.results.labels import REFERENCES
 from afaray.sweep.plan.judge import JudgeChoice
 from afaray.sweep.spec.schema import Resources
 
@@ -69,6 +70,11 @@ class Cell:
     @property
     def id(self) -> str:
         return self.coordinates["cell_id"]
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether the sweep added it to those of the spec."""
+        return self.coordinates["method"] in REFERENCES
 
     @property
     def method(self) -> MethodChoice:

@@ -19,11 +19,13 @@ from afaray.plugins import borrowing_modules
 from afaray.problem import Budget
 from afaray.problem.budget import within
 from afaray.problem.missingness import Missingness
+from afaray.results.labels import REFERENCES
 from afaray.sweep.plan.cells import Cell, MethodStages, default_alphas
 from afaray.sweep.plan.datasets import PlannedData, resolve_datasets
 from afaray.sweep.plan.judge import JudgeChoice, resolve_judge
 from afaray.sweep.plan.methods import PlannedMethod, resolve_methods
 from afaray.sweep.plan.parts import Grid, grids
+from afaray.sweep.plan.references import reference_grids, reference_methods, wants_references
 from afaray.sweep.spec.document import Document
 from afaray.sweep.spec.load import LoadedSpec, SpecSource, load_spec
 from afaray.sweep.spec.schema import MOST_CELLS, Spec
@@ -45,6 +47,9 @@ class Plan:
     methods: list[PlannedMethod]
     judge: JudgeChoice
     cells: list[Cell]
+    """Those of the spec, and then the references."""
+    references: list[PlannedMethod]
+    """The methods of the latter."""
 
     def stages(self) -> dict[str, Stage]:
         return {stage.id: stage for cell in self.cells for stage in cell.stages()}
@@ -55,7 +60,7 @@ class Plan:
     def resolved_spec(self) -> dict[str, Any]:
         """A spec that gives the same cells, with every label and setting spelt out."""
         content = self.spec.model_dump(exclude_unset=True) | {"seeds": sorted(set(self.spec.seeds))}
-        for key, items in (("datasets", self.datasets), ("methods", self.methods)):
+        for key, items in (("datasets", self.datasets), ("methods", self.methods + self.references)):
             content[key] = [item.entry.model_dump(exclude_unset=True, exclude={"vary"}) for item in items]
         return content
 
@@ -64,12 +69,28 @@ def make_plan(source: LoadedSpec | SpecSource) -> Plan:
     loaded = source if isinstance(source, LoadedSpec) else load_spec(source)
     spec, document = loaded.spec, loaded.document
     with borrowing_modules():
-        judge, methods, datasets = resolve_judge(loaded), resolve_methods(loaded), resolve_datasets(loaded)
+        judge, listed, datasets = resolve_judge(loaded), resolve_methods(loaded), resolve_datasets(loaded)
         with document.at("judge"):
             for data in datasets:
                 check_judge_fits(judge.built(), data.dataset.problem)
-        cells = _Planner(spec, document, judge).cells(grids(spec, document, datasets, methods))
-        return Plan(spec, document.folder, datasets, methods, judge, cells)
+        methods = [method for method in listed if method.label not in REFERENCES]
+        planner = _Planner(spec, document, judge)
+        cells = planner.cells(grids(spec, document, datasets, methods))
+        added, references = _references(loaded, planner, datasets, listed, cells)
+        return Plan(spec, document.folder, datasets, methods, judge, cells + added, references)
+
+
+def _references(
+    loaded: LoadedSpec, planner: "_Planner", datasets: list[PlannedData], listed: list[PlannedMethod], cells: list[Cell]
+) -> tuple[list[Cell], list[PlannedMethod]]:
+    """Those that `cells` lack, and their methods."""
+    tables = [data for data in datasets if wants_references(loaded, data)]
+    if not tables:
+        return [], []
+    methods, defined = reference_methods(loaded, listed), {cell.definition for cell in cells}
+    wanted = planner.cells([grid for data in tables for grid in reference_grids(data, methods, cells)])
+    added = [cell for cell in wanted if cell.definition not in defined]
+    return added, [methods[label] for label in dict.fromkeys(cell.coordinates["method"] for cell in added)]
 
 
 class _Planner:

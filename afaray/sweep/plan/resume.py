@@ -60,6 +60,19 @@ class FolderState:
         return notes
 
 
+def describe_work(plan: Plan, folder_state: FolderState, waiting: list[Cell], verb: str, folder: Location) -> str:
+    """Counts the spec's cells, and on a line of their own the references."""
+
+    def counts(references: bool) -> tuple[int, str]:
+        own = {cell.id for cell in plan.cells if cell.is_reference == references}
+        n_waiting = sum(cell.id in own for cell in waiting)
+        return len(own), f"{len(own & folder_state.moves.done)} done, {n_waiting} to {verb}"
+
+    (n_cells, cells), (n_references, references) = counts(False), counts(True)
+    added = f"\n{n_references} references (nothing, panels, everything; 'references: false' omits them): {references}"
+    return f"{n_cells} cells: {cells} in {folder}" + added * (n_references > 0)
+
+
 def results_folder(spec: SpecSource, out: str | os.PathLike[str] | None) -> Location:
     if out is not None:
         return locate(out)
@@ -111,8 +124,9 @@ def prepare(
     spec_folders = [str(plan.folder)]
     if isinstance(folder, Path):
         spec_folders.append(os.path.relpath(plan.folder.resolve(), folder.resolve()))
-    facts = {"n_cells": len(plan.cells), "spec_folders": spec_folders, "versions": installed_versions()}
-    facts["inputs"] = list(_inputs(plan))
+    n_references = sum(cell.is_reference for cell in plan.cells)
+    facts: dict[str, Any] = {"n_cells": len(plan.cells) - n_references, "n_references": n_references}
+    facts |= {"spec_folders": spec_folders, "versions": installed_versions(), "inputs": list(_inputs(plan))}
     if not (folder / MANIFEST).exists():
         write_manifest(folder, facts)
     store = Store(folder, folder_state.inventory, check_lock)

@@ -227,6 +227,7 @@ class Spec(Spending):
     seeds: Seeds = list(range(5))
     judge: Annotated[JudgeEntry, BeforeValidator(_judge)] = JudgeEntry(name="auto")
     parts: Annotated[list[Part], Field(min_length=1), OneOrMore] | None = None
+    references: bool = True
     shards: int | None = Field(None, ge=1, le=256)
     keep_probabilities: bool = False
     resources: Resources = Resources()

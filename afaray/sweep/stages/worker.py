@@ -130,6 +130,7 @@ class Worker:
             "stage_ids": [stage.id for stage in cell.stages()],
             "completion": cell.completion,
             "carries_rows": fitted.method.carries_rows,
+            "thrifty": fitted.method.thrifty,
             "class_weights": of_test[0].class_weights,
             "own_class_weights": of_test[1] and of_test[1].class_weights,
             "n_capped": count_capped(problem, test, budget, on_test),

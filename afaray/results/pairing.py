@@ -1,0 +1,84 @@
+"""How far one policy is ahead of another on the same test rows, seed by seed, and how sure that is."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+import numpy as np
+from scipy import sparse
+from scipy.special import stdtrit
+
+from afaray import metrics
+from afaray.results.field import Candidate
+from afaray.results.new_cases import NEEDS_PROBABILITIES
+from afaray.results.policies import score_column, sign
+from afaray.results.reading import Results
+
+_RESAMPLES = 300
+# Of more cases than this, a sample gives the standard error.
+_MOST_CASES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Leads:
+    """Arrays [seeds]. A lead is positive where the first policy is better."""
+
+    values: np.ndarray
+    errors: np.ndarray
+    """The standard error of each on its own, so more seeds of one table do not make it smaller."""
+    half_widths: np.ndarray
+    """Of their 95 % intervals. NaN where there can be none."""
+
+
+class Pairing:
+    """Its candidates are each of one seed."""
+
+    def __init__(self, results: Results, dataset: str, metric: str) -> None:
+        self._results, self._metric, self._sample = results, metric, results.sample(dataset)
+        self.cells = results.with_references().cells.set_index("cell_id")
+        self._resampled = cache(self._resample)
+
+    def cost(self, candidate: Candidate) -> float:
+        return float(self.cells.at[candidate.cell_ids[0], "mean_cost"])
+
+    def leads(self, firsts: Sequence[Candidate], seconds: Sequence[Candidate]) -> Leads:
+        """Test rows, or their units, are resampled together. Scores that `steps` lacks go by the spread of seeds."""
+        pairs = list(zip(firsts, seconds, strict=True))
+        values = np.array([self._gain(first) - self._gain(second) for first, second in pairs])
+        errors = np.array([np.std(self._resampled(first) - self._resampled(second)) for first, second in pairs])
+        freedom = self._sample.n_cases - 1
+        if not any(self._resampled(each).any() for each in (*firsts, *seconds)):
+            freedom, errors = len(pairs) - 1, np.full(len(pairs), values.std(ddof=1) if len(pairs) > 1 else math.nan)
+        # Resampling is too sure where the two differ in a handful of rows.
+        errors = np.hypot(errors, self._sample.doubt(self._metric) / 2)
+        return Leads(values, errors, errors * stdtrit(freedom, 0.975))
+
+    def _gain(self, candidate: Candidate) -> float:
+        column = score_column(self._metric, candidate.classifier)
+        return sign(self._metric) * float(self.cells.at[candidate.cell_ids[0], column])
+
+    def _resample(self, candidate: Candidate) -> np.ndarray:
+        """Its score in resamples that all cells of a seed share, or zeros if it cannot be resampled."""
+        needs_more = self._metric in NEEDS_PROBABILITIES
+        outcomes = None if needs_more else self._results.outcomes(candidate.cell_ids[0], candidate.classifier)
+        if outcomes is None:
+            return np.zeros(_RESAMPLES)
+        units, n_classes = outcomes.units(), len(self._sample.per_class)
+        cases = np.unique(outcomes.rows if units is None else units, return_inverse=True)[1]
+        tallies = sparse.csr_array(
+            (np.ones(len(cases)), (cases, outcomes.labels * n_classes + outcomes.predictions)),
+            (cases.max() + 1, n_classes**2),
+        )
+        kept, counts = _draws(tallies.shape[0])
+        confusions = (counts @ tallies[kept]).reshape(-1, n_classes, n_classes)
+        scores = metrics.from_confusion(confusions, self._sample.positive, self._sample.error_costs)[self._metric]
+        return np.nan_to_num(scores, nan=0) * math.sqrt(len(kept) / tallies.shape[0])
+
+
+@lru_cache(maxsize=2)
+def _draws(n_cases: int) -> tuple[np.ndarray, np.ndarray]:
+    """The cases that take part, and how often each resample holds each of them."""
+    random = np.random.default_rng(0)
+    kept = random.permutation(n_cases)[:_MOST_CASES]
+    return kept, random.multinomial(len(kept), np.full(len(kept), 1 / len(kept)), _RESAMPLES).astype(np.float64)

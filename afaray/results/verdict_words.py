@@ -1,0 +1,83 @@
+"""The verdict in the same words on the page, in the terminal and from `afaray export`."""
+
+from afaray.results.field import Candidate
+from afaray.results.reading import Results
+from afaray.results.recommendation import Recommendation
+
+ROLES = {
+    "nothing": "Buying nothing",
+    "panel": "The best panel",
+    "everything": "Buying everything",
+    "adaptive": "The best adaptive policy",
+}
+_MOST_TESTS = 20
+
+
+def tests_of(results: Results, cell_id: str) -> list[str]:
+    """What a cell buys, in the order of purchase. Empty if the folder holds no steps."""
+    last: dict[str, int] = {}
+    for batch in results.with_references().scan_steps(["action", "step"], [cell_id]):
+        for action, step in batch.to_pandas().groupby("action")["step"].max().items():
+            last[action] = max(step, last.get(action, 0))
+    return sorted(last, key=last.__getitem__)
+
+
+def in_words(results: Results, candidate: Candidate) -> str | None:
+    """`buying nothing`, `buying everything` or `the panel of a, b and c`. None if its method has to name it."""
+    if candidate.buys_nothing:
+        return "buying nothing"
+    if candidate.buys_everything:
+        return "buying everything"
+    tests = tests_of(results, candidate.cell_ids[0]) if candidate.is_fixed else []
+    return f"the panel of {_listed(tests)}" if tests else None
+
+
+def other_seeds(results: Results, panel: Candidate) -> str:
+    """How far the panels of its other seeds agree with the first."""
+    first, *others = (tests_of(results, cell_id) for cell_id in panel.cell_ids)
+    if not first or not others:
+        return ""
+    if all(set(tests) == set(first) for tests in others):
+        return f"All {len(panel.cell_ids)} seeds found the same tests."
+    shared = [test for test in first if all(test in tests for tests in others)]
+    agreed = f"all {len(panel.cell_ids)} have {_listed(shared)}" if shared else "no test is in all of them"
+    return f"That is the first seed's panel. Other seeds found others at that budget: {agreed}."
+
+
+def about_adapting(advice: Recommendation) -> str:
+    """Empty if the sweep has no panel."""
+    verdict = advice.verdict
+    if verdict is None or "panel" not in verdict.picks:
+        return ""
+    if verdict.saving is None:
+        return "No adaptive policy is compared with the panel. To see what adapting saves, run `cascade` and `boosted`."
+    found, cost = verdict.saving.per_case, verdict.saving.panel_cost
+    digits = 2 if max(cost, abs(found.value)) >= 1 else 4
+    basis = "paired 95 % interval on test rows" if found.has_interval else "one seed, so no interval"
+    amount = f"{found.in_words(digits)} per case"
+    if verdict.adapting_saves:
+        share = f"{100 * found.value / cost:.0f} % of the panel's {cost:.{digits}f}"
+        short = "" if verdict.picks["adaptive"].overall.is_near else " But no adaptive policy comes within the margin."
+        return f"At equal quality, adapting saves {amount} over the best panel: {share} ({basis}).{short}"
+    if not advice.policy.is_fixed and not verdict.picks["panel"].overall.is_near and "everything" not in verdict.picks:
+        return "No panel comes within the margin, so what adapting saves at equal quality needs larger `budgets:`."
+    if found.high < 0:
+        return f"At equal quality, adapting saves nothing over the best panel: {amount} ({basis})."
+    return f"At equal quality, what adapting saves over the best panel is too little to tell: {amount} ({basis})."
+
+
+def about_buying(advice: Recommendation, metric: str) -> str:
+    """`metric` is in words. Empty if no cell buys nothing."""
+    if advice.verdict is None or (gain := advice.verdict.gain) is None:
+        return ""
+    basis = "paired 95 % interval on test rows" if gain.has_interval else "one seed, so no interval"
+    change = f"the best policy changes the {metric} by {gain.in_words(signed=True)} ({basis})"
+    if advice.verdict.buying_helps:
+        return f"Against buying nothing, {change}."
+    return f"As far as this table can tell, buying nothing does as well as buying: {change}."
+
+
+def _listed(tests: list[str]) -> str:
+    if len(tests) > _MOST_TESTS:
+        tests = [*tests[: _MOST_TESTS - 1], f"{len(tests) - _MOST_TESTS + 1} more"]
+    return " and ".join(filter(None, [", ".join(tests[:-1]), tests[-1]]))

@@ -1,0 +1,106 @@
+"""What adapting saves, on simulated sweeps whose truth is known."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import afaray
+from afaray.results.files import TableFolder, from_rows
+from afaray.results.labels import EVERYTHING, NOTHING, PANEL
+from afaray.results.manifest import write_manifest
+from afaray.results.recommendation import recommend
+from afaray.results.schema import SCHEMAS
+from afaray.results.verdict import matching_cost
+from afaray.results.verdict_words import about_adapting, about_buying
+from tests.report.folders import CLASSES
+
+N_ROWS, N_TEST = 1500, 300
+FIXED = [(NOTHING, "panel", 0), (PANEL, "panel", 2), (PANEL, "panel", 6), (EVERYTHING, "fixed", 12)]
+ADAPTIVE = [("cascade", "cascade", cost) for cost in (1, 3, 4, 5)]
+
+
+def noise(cost, adapts):
+    return 0.5
+
+
+def one_test_tells(cost, adapts):
+    """It costs 3, which lies between two panels: a line from one to the other would make that a saving."""
+    return 0.9 if cost >= 3 else 0.6
+
+
+def adapting_helps(cost, adapts):
+    return 0.5 + 0.4 * min(1, cost / (3 if adapts else 12))
+
+
+def simulated(folder, accuracy, n_tables, n_seeds=3, same_split=False):
+    """Each policy gets the same rows right in every seed, and the seeds split the table anew."""
+    random, table_folder, classes = np.random.default_rng(0), TableFolder(folder), pa.array(CLASSES)
+    for table in range(n_tables):
+        cells, steps, policies = [], [], FIXED + ADAPTIVE
+        labels, hardness = random.integers(2, size=N_ROWS), random.random((1 + len(policies), N_ROWS))
+        hardness = np.where(random.random(hardness.shape) < 0.3, hardness, hardness[0])[1:]
+        splits = [np.sort(random.permutation(N_ROWS)[: 2 * N_TEST].reshape(2, -1)) for _ in range(n_seeds)]
+        for seed in range(n_seeds):
+            validation, test = splits[0 if same_split else seed]
+            for (method, name, cost), own in zip(policies, hardness, strict=True):
+                right = own < accuracy(cost, name == "cascade")
+                cell = {"cell_id": f"{table} {method} {cost} {seed}", "dataset": str(table), "seed": seed}
+                cell |= {"method": method, "method_name": name, "params": "{}", "thrifty": True, "missing_rate": 0}
+                cell |= {"budget": cost, "mean_cost": cost, "val_mean_cost": cost, "n_test": N_TEST}
+                cell |= {"accuracy": right[test].mean(), "val_accuracy": right[validation].mean()}
+                cells.append(cell | {"auroc": cell["accuracy"], "val_auroc": cell["val_accuracy"]})
+                steps.append([test, np.full(N_TEST, cost), labels[test], (labels == right)[test]])
+        row, cost, truth, guess = np.concatenate(steps, axis=1)
+        columns = {"cell_id": np.repeat([cell["cell_id"] for cell in cells], N_TEST), "row": row, "step": row * 0}
+        columns |= {"total_cost": cost * 1.0, "true_class": classes.take(truth), "prediction": classes.take(guess)}
+        columns |= dict.fromkeys(("action", "own_prediction", "probabilities"), pa.nulls(len(row)))
+        table_folder.write("steps", table + 1, pa.table(columns).select(SCHEMAS["steps"].names))
+        table_folder.write("cells", table + 1, from_rows("cells", cells))
+    facts = {"metric": "accuracy", "prices": [1.0, 2.0, 3.0, 6.0], "classes": CLASSES}
+    table_folder.write("datasets", 1, from_rows("datasets", [facts | {"dataset": str(n)} for n in range(n_tables)]))
+    write_manifest(folder, {})
+    return afaray.load(folder)
+
+
+def advice_on(results, **rule):
+    return [recommend(results, dataset, **rule) for dataset in results.facts]
+
+
+def test_on_noise_it_claims_no_saving_and_buys_nothing(tmp_path):
+    advice = advice_on(simulated(tmp_path, noise, 20))
+    assert np.mean([each.verdict.adapting_saves for each in advice]) <= 0.05
+    assert np.mean([each.policy.method == NOTHING for each in advice]) >= 0.9
+    assert "buying nothing does as well" in about_buying(advice[0], "accuracy")
+
+
+def test_where_adapting_cannot_help_it_recommends_a_panel_though_another_policy_is_cheaper(tmp_path):
+    advice = advice_on(simulated(tmp_path, one_test_tells, 20))
+    assert np.mean([each.verdict.adapting_saves for each in advice]) <= 0.05
+    assert np.mean([each.policy.is_fixed and each.policy.cost >= 6 for each in advice]) >= 0.95
+    assert all(choice.policy.is_fixed for choice in advice[0].by_seed)
+    assert "too little to tell" in about_adapting(advice[0])
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "auroc"])
+def test_where_adapting_plainly_helps_it_says_so_and_recommends_it(tmp_path, metric):
+    for advice in advice_on(simulated(tmp_path, adapting_helps, 2), metric=metric):
+        saving = advice.verdict.saving.per_case
+        assert advice.policy.method == "cascade" and 0 < saving.low < 12 - 5 <= saving.high
+        assert about_adapting(advice).startswith(f"At equal quality, adapting saves {saving.in_words(2)} per case")
+
+
+def test_more_seeds_do_not_narrow_the_intervals(tmp_path):
+    one, many = (recommend(simulated(tmp_path / str(n), adapting_helps, 1, n, same_split=True)).verdict for n in (1, 6))
+    for few, more in ((one.gain, many.gain), (one.saving.per_case, many.saving.per_case)):
+        assert (few.low, few.high) == pytest.approx((more.low, more.high))
+
+
+def test_a_method_that_is_asked_for_is_given_whatever_the_verdict(tmp_path):
+    results = simulated(tmp_path, noise, 1)
+    assert recommend(results, among=list(results.cells.cell_id)).policy.method == "cascade"
+
+
+def test_the_matching_panel_lies_between_what_is_ruled_out_and_what_was_tried():
+    costs, floors = np.array([0.0, 2, 6, 12]), np.array([1.0, 3, 7, 12])
+    assert matching_cost(costs, floors, np.array([0.4, 0.1, -0.1, 0.05])) == (3, 4, 6)
+    assert matching_cost(costs, floors, np.array([0, 0.1, 0.1, 0.1])) == (0, 0, 0)
