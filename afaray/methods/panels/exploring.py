@@ -36,7 +36,7 @@ class Explorer:
         guide, self._members = fit_guide(positions(coding, values), self._train.labels, problem.n_classes, generator)
         can_be_seen = problem.unmasker.columns(self._train.available)[:, self.columns].sum(0)
         filled = (~values.isnan()).sum(0) / can_be_seen.clamp(min=1)
-        self._state = {"columns": self.columns, "coding": coding.state(), "guide": guide, "filled": filled}
+        self._state: State = {"columns": self.columns, "coding": coding.state(), "guide": guide, "filled": filled}
         self._chooser = Chooser(problem, self._state)
 
     def rough_losses(self, rows: Rows, seen: Tensor) -> Tensor:

@@ -154,7 +154,9 @@ class Scout:
             folds = [(sample.take(fitted), sample.take(held)) for fitted, held in self._folds]
             if learner == TREES and columns.any():
                 levels = self.coding.levels[columns]
-                answer = self._boosted([Boosting(*fold, levels, n_classes, 0, **_QUICK_TREES) for fold in folds])
+                answer = self._boosted(
+                    [Boosting(fitted, held, levels, n_classes, 0, **_QUICK_TREES) for fitted, held in folds]
+                )
             else:
                 penalty = max(_LEAST_PENALTY, sample.inputs.shape[1] * _PENALTY_PER_INPUT)
                 fits = [(fit_linear(fitted, n_classes, penalty, _ITERATIONS), held) for fitted, held in folds]
