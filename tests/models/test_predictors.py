@@ -53,10 +53,10 @@ def lab():
     return opened(columns, value > 0.5)
 
 
-def copies(flipped=0.0, n_columns=63):
+def copies(flipped=0.0):
     """The class is the XOR of two signs. One of them has a close copy, and the other columns are noise."""
     random = np.random.default_rng(0)
-    values = random.normal(size=(1000, n_columns))
+    values = random.normal(size=(1000, 63))
     values[:, 2] = values[:, 0] + 0.1 * values[:, 2]
     return opened(values, (values[:, 0] > -0.3) ^ (values[:, 1] > 0.3) ^ (random.random(1000) < flipped))
 
@@ -104,10 +104,17 @@ def test_an_encoder_stored_without_a_warp_gives_z_scores(lab):
 
 
 def test_the_survey_drops_noise_and_keeps_a_stand_in():
-    problem, split = copies(flipped=0.1, n_columns=300)
+    problem, split = copies(flipped=0.1)
     found = survey(problem, split.train, split.validation, stream(0, "test"))
-    assert found.useful[:3].all() and found.useful.sum() < 40
+    assert found.useful[:3].all() and found.useful.sum() < 25
     assert set(found.relevance.topk(3).indices.tolist()) == {0, 1, 2}
+
+
+def test_the_survey_keeps_many_weak_columns():
+    random = np.random.default_rng(0)
+    labels = random.integers(2, size=1000)
+    problem, split = opened(random.normal(size=(1000, 200)) + 0.15 * labels[:, None], labels)
+    assert survey(problem, split.train, split.validation, stream(0, "test")).useful.all()
 
 
 def test_trees_predict_from_a_small_panel_and_from_its_stand_in():

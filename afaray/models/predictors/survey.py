@@ -15,7 +15,7 @@ _MOST_ROWS = 5000
 _WORK = 1 << 21
 """Rows times columns times trees, in one round."""
 _FEWEST_TO_SCREEN = 32
-_CLEAR_GAIN = 0.95
+_AS_GOOD = 1.06
 _EVEN_SHARE = 0.05
 _MOST_WITH_STAND_INS, _STAND_IN_SHARE = 32, 0.6
 _STANDARD_ERRORS = 4.5
@@ -26,7 +26,7 @@ class Survey:
     merits: Tensor
     """[columns]: each one's share of the trees' gain, or of that of a column like it."""
     useful: Tensor
-    """[columns] bool: all but those that look like noise, and without which the trees do better."""
+    """[columns] bool: all but those that look like noise, and that the trees can do without."""
     relevance: Tensor
     """[actions]: positive, and sums to 1."""
 
@@ -48,21 +48,22 @@ def survey(problem: Problem, train: Rows, validation: Rows, generator: torch.Gen
 
     columns = torch.arange(n_columns)
     first = best = trial(columns)
-    merits = first.gains
+    lowest = first.loss
+    # The best third of the columns takes their place, as long as the trees do about as well on it.
     while len(columns) >= _FEWEST_TO_SCREEN:
         fewer = columns[best.gains.topk(len(columns) // 3).indices].sort().values
-        if (narrow := trial(fewer)).loss >= best.loss:
+        if (narrow := trial(fewer)).loss > _AS_GOOD * lowest:
             break
-        columns, best, merits = fewer, narrow, torch.zeros(n_columns).index_copy(0, fewer, narrow.gains)
+        columns, best, lowest = fewer, narrow, min(lowest, narrow.loss)
     ranks = _standard_ranks(complete_examples(fitted, torch.arange(n_columns), usual).values)
     classes = _standard(functional.one_hot(fitted.labels).float())
-    useful = (
-        _related(problem, ranks, classes, columns) if best is not first else torch.ones(n_columns, dtype=torch.bool)
-    )
-    # Many weak columns are no use to trees, and much to a network.
-    if best.loss >= _CLEAR_GAIN * first.loss and _tell_something(ranks[:, ~useful], classes):
-        useful, merits = torch.ones_like(useful), first.gains
-    merits = _with_stand_ins(merits, ranks)
+    useful, gains = torch.ones(n_columns, dtype=torch.bool), first.gains
+    if best is not first:
+        related = _related(problem, ranks, classes, columns)
+        # Many weak columns are no use to trees, and much to a network.
+        if _AS_GOOD * best.loss < first.loss or not _tell_something(ranks[:, ~related], classes):
+            useful, gains = related, torch.zeros(n_columns).index_copy(0, columns, best.gains)
+    merits = _with_stand_ins(gains, ranks)
     by_action = torch.zeros(problem.n_actions + 1).index_add(0, problem.unmasker.action_of_column, merits)[:-1]
     return Survey(merits, useful, _shares(by_action).lerp(_shares(torch.ones_like(by_action)), _EVEN_SHARE))
 
