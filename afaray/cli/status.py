@@ -7,7 +7,7 @@ import typer
 from afaray.cli.common import SOME_CELLS_FAILED, Folder
 from afaray.cli.display import say
 from afaray.cli.summary import print_cautions
-from afaray.results.labels import describe_data, describe_spend
+from afaray.results.labels import REFERENCES, describe_data, describe_spend
 
 _LINES_SHOWN = 12
 
@@ -21,11 +21,14 @@ def status(folder: Folder) -> None:
 
     results = load(folder)
     n_done, failures = len(results.cells), results.failures.to_dict("records")
-    n_cells = max(results.manifest.get("n_cells", 0), n_done + len(failures))
+    n_failed = sum(failure["method"] not in REFERENCES for failure in failures)
+    n_cells = max(results.manifest.get("n_cells", 0), n_done + n_failed)
     n_stale = len(set().union(*stale_cells(results).values()))
     counts = f"{n_done - n_stale} done, " + f"{n_stale} stale, " * (n_stale > 0)
-    counts += f"{len(failures)} failed, {n_cells - n_done - len(failures)} remaining"
+    counts += f"{n_failed} failed, {n_cells - n_done - n_failed} remaining"
     print(f"{n_cells} cells: {counts}" + (" (running)" if in_use(results.folder) else ""))
+    if n_references := results.manifest.get("n_references"):
+        print(f"{n_references} references: {len(results.references)} done")
     print_cautions(about_stale_cells(results) + about_damage(results))
     causes: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for failure in failures:

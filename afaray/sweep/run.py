@@ -16,7 +16,7 @@ from afaray.sweep.engine.progress import ProgressDisplay
 from afaray.sweep.plan.estimate import Timings, longest_first
 from afaray.sweep.plan.fetch import fetch, needs_of_spec
 from afaray.sweep.plan.grid import make_plan
-from afaray.sweep.plan.resume import assess, prepare, results_folder
+from afaray.sweep.plan.resume import assess, describe_work, prepare, results_folder
 from afaray.sweep.plan.select import select
 from afaray.sweep.spec.load import SpecSource, load_spec
 
@@ -91,7 +91,7 @@ def run_sweep(
         for note in folder_state.notes():
             progress.say(note)
         store = prepare(plan, folder.absolute(), folder_state, to_run, lease.check)
-        progress.say(f"{len(plan.cells)} cells: {len(folder_state.moves.done)} done, {len(to_run)} to run in {folder}")
+        progress.say(describe_work(plan, folder_state, to_run, "run", folder))
         if to_run or to_repair:
             cells = longest_first(
                 to_run + to_repair, folder_state.stored_stages, Timings(folder_state.stages, store.folder)
