@@ -27,6 +27,12 @@ def evaluate(
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")] = None,
     encoding: Annotated[str | None, typer.Option(help="The encoding of a text file, such as cp932.")] = None,
     decimal: Annotated[str | None, typer.Option(metavar=".|,", help="The decimal mark, if it is in doubt.")] = None,
+    day_first: Annotated[
+        bool | None, typer.Option("--day-first/--month-first", help="How dates begin, if that is in doubt.")
+    ] = None,
+    empty_values: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Another spelling of an empty cell. May be repeated.")
+    ] = None,
     unavailable: Unavailable = None,
     plug_in: PlugIn = None,
     judge: Judge = None,
@@ -35,7 +41,8 @@ def evaluate(
     from afaray.deploy.exported import ExportedPolicy
     from afaray.results.statistics import Estimate
 
-    given = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
+    given: dict[str, object] = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
+    given |= {"day_first": day_first, "empty_values": empty_values or None}
     layout = {key: value for key, value in given.items() if value is not None}
     with plain_warnings():
         contents = open_policy(file, plug_in, judge)
@@ -50,7 +57,7 @@ def evaluate(
     n_rows, n_units = scores["n_rows"].iloc[0], scores["n_units"].iloc[0]
     resampled = "rows" if n_units == n_rows else f"{n_units:,} units"
     header = ["score", f"this table [95 % interval over {resampled}]", "the sweep's test rows"]
-    print_table(f"{table}: {n_rows:,} rows", header, [rows])
+    print_table(f"{table}: {n_rows:,} row{'s' * int(n_rows > 1)}", header, [rows])
     if n_in_doubt := scores["n_in_doubt"].iloc[0]:
         say(f"These scores include {n_in_doubt:,} rows that are in doubt: see the warning.")
     print_positive_class(contents)

@@ -15,7 +15,7 @@ from afaray.data.profile import listed
 from afaray.data.reading import roles
 from afaray.data.reading.categories import Texts
 from afaray.data.reading.columns import OTHER, ColumnReader
-from afaray.data.reading.dialect import Dialect, TableFormat
+from afaray.data.reading.dialect import Dialect, Mark, TableFormat
 from afaray.data.reading.files import open_sheet
 from afaray.data.reading.frames import arrow_sheet, as_array, has_names, to_arrow
 from afaray.data.reading.marks import are_marks
@@ -65,9 +65,14 @@ def read_cases(
     table_format: TableFormat,
     split_by: str | None = None,
     usual: Usual | None = None,
+    decimal: Mark = None,
 ) -> Cases:
-    """`table` is a path, a frame, or a matrix of just these columns. Only rows without a label are left out."""
+    """`table` is a path, a frame, or a matrix of just these columns. Only rows without a label are left out.
+
+    `decimal` overrules the mark that the table's format implies.
+    """
     sheet = _open(table, header, target, table_format)
+    sheet = replace(sheet, decimal=decimal or sheet.decimal)
     names = [sheet.names.own(name) for name in header.columns]
     if lacking := [repr(name) for name in names if name not in sheet.columns]:
         problem = f"{sheet.name} lacks the column{'s' * (len(lacking) > 1)} {listed(lacking)}."

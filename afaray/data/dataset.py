@@ -84,6 +84,14 @@ class Dataset:
             if n_copies:
                 rows = "1 row repeats" if n_copies == 1 else f"{n_copies:,} rows repeat"
                 self._notes.append(f"{rows} an earlier row. A row and its copies stay on one side of every split.")
+        elif isinstance(source, Table) and recipe.profile.columns:  # a stored sweep's table, from before the checks
+            self._notes += find_leaks(source, recipe.profile, self.options).cautions()
+            _, n_copies = with_copies_together(source, self._kept(source.values).numpy())
+            if n_copies and source.units is None:
+                self._notes.append(
+                    f"{n_copies:,} repeated rows were split like any others, so the scores may be too high. "
+                    "Run the sweep again."
+                )
 
     @property
     def table_format(self) -> TableFormat:

@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from afaray.data.options import TableKeys
-from afaray.data.profile import ROWS_TO_JUDGE_BY, ColumnProfile, Profile, find_doubt, listed
+from afaray.data.profile import IDS, ROWS_TO_JUDGE_BY, ColumnProfile, Profile, find_doubt, listed
 from afaray.data.reading.columns import OTHER, Column, ColumnReader
 from afaray.data.reading.dialect import TableFormat
 from afaray.data.reading.limits import MOST_CATEGORIES
 from afaray.data.reading.sheet import Sheet
 from afaray.data.source import Header, Table
+from afaray.data.units import names_a_person, stems_of
 from afaray.errors import InputError
 
 # float32 holds whole numbers up to here.
@@ -46,6 +47,7 @@ class Features:
         self._features: dict[str, Column] = {}
         self._origins: dict[str, float] = {}
         self._codes: dict[str, np.ndarray] = {}
+        self._stems: dict[str, np.ndarray] = {}
         self._trusted: list[str] = []
         self._sample = np.random.default_rng(0).permutation(len(labels))[:ROWS_TO_JUDGE_BY]
 
@@ -74,16 +76,19 @@ class Features:
         n_levels, n_filled = len(column.categories or ()), np.count_nonzero(~np.isnan(column.values))
         if n_levels > MOST_CATEGORIES:
             self._codes[name] = column.values.astype(np.float32)
+        if (stems := stems_of(column.categories or (), int(n_filled))) is not None:
+            self._stems[name] = np.append(stems, np.nan)[np.nan_to_num(column.values, nan=-1).astype(np.int64)]
         if not declared and n_levels > max(MOST_CATEGORIES, n_filled / 2):
             self._profiles[name] = ColumnProfile(name, "left out", None, f"{n_levels:,} different texts", "text")
             return
         kind = "categories" if column.categories else "dates" if column.kind == "dates" else "numbers"
-        doubt = find_doubt(name, kind, column.values, self._labels, self._sample)
-        self._notes += column.notes
+        doubt = find_doubt(name, kind, column.values, self._labels, self._sample, column.categories or ())
+        # Notes and summaries quote cells, and are stored and printed.
+        private = doubt in IDS and name not in self._trusted
+        self._notes += () if private else column.notes
         column = self.pooled(name, column)
-        self._profiles[name] = ColumnProfile(
-            name, column.read_as, 1 - n_filled / len(self._labels), column.summary, doubt
-        )
+        summary = "" if private else column.summary
+        self._profiles[name] = ColumnProfile(name, column.read_as, 1 - n_filled / len(self._labels), summary, doubt)
         if not self._keys.is_first_edition and (origin := origin_of(column.values)):
             self._origins[name] = origin
         self._values[:, len(self._features)] = column.values - self._origins.get(name, 0.0)
@@ -93,6 +98,13 @@ class Features:
         """The values and categories of a column that is no feature."""
         column = self.pooled(name, self._reader.read(name, categorical))
         return column.values, column.categories
+
+    def identifies(self, name: str) -> bool:
+        """Whether a column's texts are people's, or nearly each row's own."""
+        levels = self._reader.levels(name)
+        values = np.where(levels.codes < 0, np.nan, levels.codes)
+        doubt = find_doubt(name, "categories", values, self._labels, self._sample, levels.names)
+        return doubt in ("id", "text") or (doubt == "unit" and names_a_person(name))
 
     def pooled(self, name: str, column: Column) -> Column:
         if len(column.categories or ()) <= MOST_CATEGORIES:
@@ -129,4 +141,5 @@ class Features:
             units={name: column.unit for name, column in features.items() if column.unit},
         ).model_copy(update={"edition": keys.edition})
         table = Table(header, np.ascontiguousarray(self._values[:, : len(features)]), self._labels)
-        return table, Profile(tuple(self._profiles.values()), tuple(self._notes), table_format, codes=self._codes)
+        columns, notes = tuple(self._profiles.values()), tuple(self._notes)
+        return table, Profile(columns, notes, table_format, codes=self._codes, stems=self._stems)

@@ -25,11 +25,14 @@ class Leaks:
     """Of the label."""
     fingerprints: list[str]
     """Measurements, such as a weight at enrolment, whose values each stand for a unit that no column names."""
+    stemmed: list[str]
+    """Ids such as 309_1, of which only the start can be a unit."""
 
     def refuse(self) -> None:
         if self.units:
             raise InputError(
-                f"column {self.units[0]!r} looks like a unit, such as a patient, that has several rows. Split by row, "
+                f"column {self.units[0]!r} looks like a unit, such as a patient, that has several rows"
+                f"{': its ids begin with that of the unit' if self.units[0] in self.stemmed else ''}. Split by row, "
                 "a model would be scored on units that it has seen. Name it as 'split_by'. If it is no unit, list it "
                 "under 'drop', or under 'trust' to keep it."
             )
@@ -38,6 +41,21 @@ class Leaks:
                 f"{columns_named(self.copies)} is the class under other names, so a policy would buy the answer. List "
                 "it under 'drop', or under 'trust' if it is a real test whose result is known before the class is."
             )
+
+    def cautions(self) -> list[str]:
+        """For a stored sweep that was made without these checks."""
+        cautions = []
+        if self.units:
+            cautions.append(
+                f"column {self.units[0]!r} looks like a unit, such as a patient, and the sweep did not split by it, so "
+                "its scores may be far too high. Name it as 'split_by', and run the sweep again."
+            )
+        if self.ids:
+            cautions.append(
+                f"{columns_named(self.ids)} looks like an id or free text. The sweep sold it, so a policy file holds "
+                "its texts, if any. Run the sweep again to leave it out."
+            )
+        return cautions
 
 
 def find_leaks(table: Table, profile: Profile, options: Options) -> Leaks:
@@ -61,6 +79,13 @@ def find_leaks(table: Table, profile: Profile, options: Options) -> Leaks:
         name for name in found if name not in categorical and (doubts[name] == "date" or is_amount(name, cells[name]))
     ]
     units = [name for name in found if name not in fingerprints]
+    if features and not units:
+        # Only by content: the heading speaks of the whole id, whose start may as well be a year or a ward.
+        units = [
+            name
+            for name, stems in profile.stems.items()
+            if name in doubts and find_units({"start": stems}, ["start"], table.labels, features, settled)
+        ]
     if table.units is None and table.parts is None and not units:
         units = [name for name, doubt in doubts.items() if doubt == "unit" and names_a_person(name)]
     # An id that rows share, such as a site's, is a feature too if the entry says so.
@@ -71,6 +96,7 @@ def find_leaks(table: Table, profile: Profile, options: Options) -> Leaks:
         units,
         [name for name, doubt in doubts.items() if doubt == "copy" and name not in units],
         fingerprints,
+        list(profile.stems),
     )
 
 

@@ -5,9 +5,26 @@ from collections.abc import Sequence
 
 from afaray.data.reading.text import folded
 
-_YES = {"yes", "y", "true", "t", "1", "1.0", "+1", "+", "pos", "positive", "present", "ja", "oui", "si", "sí"}
+_YES = {
+    "yes",
+    "y",
+    "true",
+    "t",
+    "1",
+    "1.0",
+    "+1",
+    "+",
+    "pos",
+    "positive",
+    "present",
+    "presence",
+    "ja",
+    "oui",
+    "si",
+    "sí",
+}
 _NO = {"n", "false", "f", "0", "0.0", "-1", "-", "nein"}
-_NEGATION = re.compile(r"(?<![a-z])(no|not|non|none|never|without|free|neg|negative|absent)(?![a-z])")
+_NEGATION = re.compile(r"(?<![a-z])(no|not|non|none|never|without|free|neg|negative|absent|absence)(?![a-z])")
 _PREFIX = r"(no|not|non|un|in|ir|im)[ _-]?"
 _HEALTHY = re.compile(
     r"(?<![a-z])(healthy|well|normal|benign|controls?|alive|living|survived|survivors?|ok|good|clean|legit(imate)?"

@@ -22,6 +22,7 @@ _PERSONAL = re.compile(
     r"|(tele)?phone( number| no)?|ssn|notes?|comments?|remarks?)$"
 )
 _FEWEST_TEXTS, _FEWEST_ONE_OFFS, _ONE_OFFS = 10, 20, 0.75
+_MANY_NAMES, _MOST_ROWS_PER_NAME, _SEVERAL_WORDS = 50, 10, 0.9
 _FEWEST_ROWS_TO_REFUSE, _ROWS_PER_LEVEL, _CODES_PER_CLASS = 30, 2, 3
 # A copy of the label may have this share of slips, and this share of those that guessing the commonest class makes.
 _SLIPS, _SLIPS_OF_GUESSING = 0.01, 0.05
@@ -34,7 +35,7 @@ _ADVICE: dict[Doubt, str] = {
     "code": "looks like a code, but is read as an amount. List it under 'categorical'.",
     "date": "looks like a date, from which a model learns when a row was made. List it under 'drop'.",
     "constant": "has no two different values. List it under 'drop'.",
-    "copy": "is the class under other names. It is sold only because it is listed under 'trust'.",
+    "copy": "is the class under other names. Unless it is a real test, list it under 'drop'.",
     "leak": "tells classes apart almost without error. If it is only known after the outcome, list it under 'drop'.",
 }
 
@@ -58,6 +59,8 @@ class Profile:
     """The values and categories of columns that are read for `report_by` alone."""
     codes: dict[str, np.ndarray] = field(default_factory=dict)
     """Of columns whose texts were pooled, left out or unreadable: a number for each text, NaN where empty."""
+    stems: dict[str, np.ndarray] = field(default_factory=dict)
+    """Of ids such as 309_1, whose starts repeat: a number for each start, NaN where empty."""
 
     def warnings(self, sold: Collection[str], trusted: Collection[str]) -> list[str]:
         """One for each kind of doubt, however many columns share it."""
@@ -83,8 +86,13 @@ def columns_named(names: list[str]) -> str:
     return f"{'column' if len(names) == 1 else 'each of the columns'} {listed(list(map(repr, names)))}"
 
 
-def find_doubt(name: str, kind: str, values: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> Doubt | None:
-    """`values` and `labels` are [rows]; `sample` holds the positions of some rows, in random order."""
+def find_doubt(
+    name: str, kind: str, values: np.ndarray, labels: np.ndarray, sample: np.ndarray, texts: Collection[str]
+) -> Doubt | None:
+    """`values` and `labels` are [rows]; `sample` holds the positions of some rows, in random order.
+
+    `texts` are its categories, if any.
+    """
     if not np.fmin.reduce(values) < np.fmax.reduce(values):
         return "constant"
     seen = values[np.sort(sample)]
@@ -99,7 +107,7 @@ def find_doubt(name: str, kind: str, values: np.ndarray, labels: np.ndarray, sam
             return "id" if n_ids == len(ids) else "unit"
         if kind == "numbers":
             return "code"
-    if whole and len(distinct) >= _FEWEST_TEXTS and _is_text(name, kind, counts):
+    if whole and len(distinct) >= _FEWEST_TEXTS and (_is_text(name, kind, counts) or _are_names(texts, len(values))):
         return "text"
     never_repeats = whole and enough and len(distinct) == len(seen)
     if never_repeats and ((np.diff(seen) > 0).all() or np.ptp(distinct) < 1.1 * len(values)):
@@ -116,6 +124,12 @@ def _is_text(name: str, kind: str, counts: np.ndarray) -> bool:
     if kind == "categories":
         return personal or seldom_repeats or one_offs
     return personal and seldom_repeats
+
+
+def _are_names(texts: Collection[str], n_rows: int) -> bool:
+    """Of people who came a few times each, under whatever heading: many texts, nearly all of several words."""
+    many = len(texts) >= max(_MANY_NAMES, n_rows / _MOST_ROWS_PER_NAME)
+    return many and sum(" " in text for text in texts) >= _SEVERAL_WORDS * len(texts)
 
 
 def _are_packed_dates(distinct: np.ndarray) -> bool:

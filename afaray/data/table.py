@@ -74,6 +74,14 @@ def read_table(
         for name in own.under("report_by")
         if name not in table.header.columns or name in profile.table_format.origins
     }
+    for index, name in enumerate(map(sheet.names.own, options.report_by)):
+        levels = aside[name][1] if name in aside else table.header.categories[table.header.columns.index(name)]
+        if levels and not keys.is_first_edition and name not in own.under("trust") and features.identifies(name):
+            raise InputError(
+                f"column {name!r} looks like an id or free text, which the results and the report would then hold. "
+                "Report by another column, or list it under 'trust' if it names no people.",
+                ("report_by", index),
+            )
     return _recipe(
         replace(table, units=units, parts=sides, positions=None if kept.all() else np.flatnonzero(kept)),
         replace(

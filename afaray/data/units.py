@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.special import fdtrc
 
 from afaray.data.copies import row_hashes
@@ -21,6 +22,10 @@ _NUMBER = "id|identifier|no|nr|num|number|code|key"
 _PERSON_NAME = re.compile(rf"^(id )?({_PERSON})$|\b(({_BEING}) ?({_NUMBER})|(p|pt|pat|usubj) ?id(num)?|mrn)$")
 _ID_NAME = re.compile(rf"^id\b|\b(id|uid|uuid|guid|identifier)( ({_NUMBER}))?$")
 _BEING_NAME = re.compile(rf"^({_BEING})( ?name)?$")
+
+# The last part of 309_1, S01-v2, P17V2 and P17b.
+_VISIT = re.compile(r"(?i)(?<=[^\W_])[\W_]{1,3}[a-z]{0,8}\d{1,8}$|(?<=\d)[\W_]?[a-z]{1,8}\d{0,8}$")
+_SELDOM_REPEATED = 0.9
 
 
 def words(name: str) -> str:
@@ -41,6 +46,14 @@ def names_an_id(name: str) -> bool:
 def _is_hinted(name: str) -> bool:
     """Like those, or like `subject`, which may also be one at school."""
     return names_an_id(name) or bool(_BEING_NAME.search(words(name)))
+
+
+def stems_of(ids: Sequence[str], n_rows: int) -> np.ndarray | None:
+    """A number for the start of each of a column's distinct `ids`, if they are rows' own and their starts repeat."""
+    if len(ids) < max(2 * _FEWEST_GROUPS, _SELDOM_REPEATED * n_rows):
+        return None
+    stems = pd.factorize(np.array([_VISIT.sub("", text) for text in ids], object))[0]
+    return stems if (np.bincount(stems) > 1).sum() >= _FEWEST_GROUPS else None
 
 
 def is_amount(name: str, column: np.ndarray) -> bool:

@@ -1,8 +1,10 @@
 """All that a policy needs away from its sweep."""
 
+import io
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from typing import Any
+from zipfile import ZipFile
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -15,15 +17,20 @@ from afaray.deploy.seen_rows import SeenRows
 from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.sweep_rows import SweepRows
 from afaray.errors import ProtocolError
+from afaray.methods.contexts import State
 from afaray.methods.contract import Method, SharedClassifier
 from afaray.methods.fitting import Fitted, with_needs
 from afaray.methods.judge import stored_judge
+from afaray.methods.state import unpack
+from afaray.models.predictors.blend import ESTIMATOR
 from afaray.models.predictors.contract import Predictor
 from afaray.problem import Budget, Classifier, Problem, Rows, Split, Trajectories, stream
 from afaray.problem.decisions import Weights
 from afaray.problem.predictions import probabilities_at
 from afaray.problem.streams import isolated
 
+# Where scikit-learn's neighbours, support vector machines, Gaussian processes and kernel methods keep training rows.
+_ATTRIBUTES_WITH_ROWS = ("_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_", "component_indices_")
 _WITNESS_ROWS = 8
 _WITNESS_PICTURES = 2
 _WITNESS_TOLERANCE = 1e-3
@@ -49,6 +56,13 @@ class Player:
         parts = {"budget": self.budget.limit, "alpha": self.budget.alpha}
         return ", ".join(f"{name} {value:g}" for name, value in parts.items() if value is not None)
 
+    @property
+    def holder_of_rows(self) -> str | None:
+        """The method's name, or "the judge", if its file would hold training rows."""
+        if self.fitted.method.carries_rows:
+            return self.fitted.method.name
+        return "the judge" if self.judge is not None and _keeps_rows(unpack(self.judge)) else None
+
     def classifier(self) -> Classifier:
         if self.judge is not None:
             with isolated(self.fitted.seed, "policy"):  # building a network must not move the caller's generator
@@ -66,6 +80,16 @@ class Player:
         last = torch.tensor([played.actions.shape[1]])
         with threadpool_limits(1), isolated(self.fitted.seed, "evaluation"):
             return probabilities_at(classifier, self.fitted.problem, rows, played, last)[:, 0]
+
+
+def _keeps_rows(judge: State) -> bool:
+    """Whether a scikit-learn judge has such an attribute at any depth, as within a pipeline."""
+    stored = judge.get("members", {}).get(ESTIMATOR, {}).get("skops")
+    if stored is None:
+        return False
+    with ZipFile(io.BytesIO(stored.tobytes())) as archive:
+        schema = archive.read("schema.json").decode()
+    return any(f'"{name}":' in schema for name in _ATTRIBUTES_WITH_ROWS)
 
 
 @dataclass(frozen=True, eq=False)

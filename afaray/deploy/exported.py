@@ -45,7 +45,7 @@ class ExportedPolicy:
         self._names = Names(problem)
         self.method = player.fitted.method.name
         self.settings = player.fitted.method.settings.model_dump(mode="json")
-        self.carries_rows = player.fitted.method.carries_rows
+        self.carries_rows = player.holder_of_rows is not None
         self.budget, self.alpha = player.budget.limit, player.budget.alpha
         self.classifier = "own" if player.judge is None else "judge"
         self.columns, self.known, self.classes = problem.columns, self._names.known, problem.classes
@@ -167,8 +167,8 @@ class ExportedPolicy:
     @exclusive()
     def save(self, file: str | PathLike[str], *, overwrite: bool = False, with_training_rows: bool = False) -> None:
         """Write the policy to `file`. One that holds training rows is refused unless `with_training_rows` is set."""
-        if self.carries_rows and not with_training_rows:
-            raise InputError(holds_rows(self.method, "with_training_rows=True"))
+        if (holder := self._contents.player.holder_of_rows) and not with_training_rows:
+            raise InputError(holds_rows(holder, "with_training_rows=True"))
         path = Path(file).expanduser()
         check_free(path, overwrite, "overwrite=True")
         write_file(path, to_bytes(self._contents))
@@ -201,11 +201,11 @@ class ExportedPolicy:
         return self._contents.player.probabilities(self._predictor, later.rows, played)
 
 
-def holds_rows(method: str, consent: str) -> str:
+def holds_rows(holder: str, consent: str) -> str:
     """`consent` is the caller's word for writing them anyway."""
     return (
-        f"{method} consults its training rows, so its file would contain them, with their labels. Choose another "
-        f"method, or add {consent} and share the file only as you would share the table."
+        f"{holder} consults its training rows, so its file would contain them, with their labels. Choose "
+        f"another, or add {consent} and share the file only as you would share the table."
     )
 
 

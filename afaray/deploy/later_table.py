@@ -15,6 +15,7 @@ from torch import Tensor
 from afaray.data.cases import Cases, read_cases
 from afaray.data.profile import listed
 from afaray.data.reading.dialect import Dialect, TableFormat
+from afaray.data.reading.frames import has_names
 from afaray.data.source import Header
 from afaray.deploy.contents import Contents, unlabelled
 from afaray.deploy.pictures import read_pictures
@@ -29,6 +30,8 @@ _CALLER = 6
 _HINTS: dict[Place, str] = {
     ("columns",): "If it is a test that cannot be had, name it with --unavailable (in Python, unavailable=).",
     ("target",): "Name the column of classes with --target (in Python, target=).",
+    ("day_first",): "Or say which with --day-first or --month-first (in Python, day_first=).",
+    ("decimal",): "Or name the mark with --decimal (in Python, decimal=).",
 }
 
 
@@ -54,7 +57,7 @@ class Request:
     unavailable: Tensor
     """[actions] bool"""
     layout: Dialect = field(default_factory=Dialect)
-    """The keys that are set here replace the source's."""
+    """The keys that are set here replace the source's, but `empty_values` adds to them."""
     target: str | None = None
     """With it the rows have labels, and are to be scored."""
     split_by: str | None = None
@@ -155,9 +158,11 @@ def _warn_of_marks(later: LaterTable) -> None:
 
 def _read(contents: Contents, request: Request) -> tuple[Rows, Cases]:
     problem, table, unavailable, layout = contents.problem, request.table, request.unavailable, request.layout
-    table_format = contents.reading.table_format.model_copy(update=layout.model_dump(exclude_unset=True))
+    table_format = contents.reading.table_format
+    both = {"empty_values": [*table_format.empty_values, *layout.empty_values]}
+    table_format = table_format.model_copy(update=layout.model_dump(exclude_unset=True) | both)
     # A table with names may lack the columns of what is unavailable.
-    needed = problem.unmasker.columns(~unavailable) | (not isinstance(table, Path | pd.DataFrame))
+    needed = problem.unmasker.columns(~unavailable) | (not (isinstance(table, Path) or has_names(table)))
     places = needed.nonzero()[:, 0].tolist()
     assert contents.experience is not None
     usual = contents.experience.low[places].numpy(), contents.experience.high[places].numpy()
@@ -167,7 +172,7 @@ def _read(contents: Contents, request: Request) -> tuple[Rows, Cases]:
         problem.classes,
     )
     try:
-        cases = read_cases(table, header, request.target, table_format, request.split_by, usual)
+        cases = read_cases(table, header, request.target, table_format, request.split_by, usual, layout.decimal)
     except InputError as error:
         if error.place in _HINTS:
             raise InputError(f"{error} {_HINTS[error.place]}") from None

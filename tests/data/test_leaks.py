@@ -6,7 +6,11 @@ import pytest
 from sklearn import datasets
 from sklearn.neighbors import KNeighborsClassifier
 
+from afaray.data.opening import open_dataset
+from afaray.data.options import Options, TableKeys
 from afaray.data.positive import guess_positive
+from afaray.data.reading.dialect import FIRST_EDITION
+from afaray.data.reading.frames import to_arrow
 from afaray.errors import InputError
 from tests.data.clinic import clinic, from_frame, visits
 
@@ -149,6 +153,8 @@ def test_a_measurement_that_parts_two_of_three_classes_runs_with_a_caution():
     [
         ("who", [f"Person {row}" for row in range(400)]),
         ("who", [f"Person {row % 200}" for row in range(400)]),
+        ("Nachname", [f"Person {row % 100}" for row in range(400)]),
+        ("name", [f"{'Person' if row else 'PERSON'} {row % 40}" for row in range(400)]),
         ("Surname", [f"Person {row % 40}" for row in range(400)]),
         (
             "remark of the nurse",
@@ -165,6 +171,23 @@ def test_ids_and_free_text_are_neither_sold_nor_kept(name, cells):
     dataset = from_frame(FRAME.assign(**{name: cells}))
     assert dataset.problem.columns == tuple(FRAME)[:-1] and name in dataset.recipe.source.header.left_out
     assert "Person" not in repr(dataset.identity()) + repr(dataset.warnings())
+
+
+@pytest.mark.parametrize("keys", [{}, {"drop": "name"}, {"split_by": "name"}])
+def test_people_are_no_subgroups(keys):
+    with pytest.raises(InputError, match=r"report_by.*'name' looks like an id"):
+        from_frame(FRAME.assign(name=[f"Person {row % 40}" for row in range(400)]), report_by="name", **keys)
+
+
+@pytest.mark.parametrize("form", ["{}_{}", "study-P{}-v{}", "P{}V{}"])
+def test_a_unit_at_the_start_of_each_rows_own_id_is_found_and_split_by(form):
+    ids = list(map(form.format, NUMBER, VISITS.groupby("who").cumcount()))
+    frame = VISITS.assign(who=ids)
+    with pytest.raises(InputError, match=r"'who' looks like a unit.*begin.*'split_by'"):
+        from_frame(frame)
+    assert from_frame(frame, split_by="who").recipe.source.units.tolist() == pd.factorize(NUMBER)[0].tolist()
+    unrelated = from_frame(frame.assign(who=np.random.default_rng(0).permutation(ids)))
+    assert "who" not in unrelated.problem.columns and unrelated.recipe.source.units is None
 
 
 def test_test_rows_without_one_of_the_classes_are_refused():
@@ -195,3 +218,14 @@ def test_otherwise_it_is_the_rarer(classes):
 def test_error_costs_need_the_positive_class_written():
     with pytest.raises(InputError, match="need 'positive'"):
         from_frame(FRAME, error_costs={"false_negative": 5, "false_positive": 1})
+
+
+def test_a_sweep_from_before_these_checks_keeps_its_rows_and_gains_their_cautions():
+    frame = pd.concat([VISITS, VISITS[:100]]).assign(name=lambda frame: [f"Person {n % 40}" for n in range(850)])
+    keys = TableKeys(target="diagnosis").model_copy(update={"edition": FIRST_EDITION})
+    dataset = open_dataset(to_arrow(frame), keys, Options())
+    assert {"who", "name"} <= set(dataset.problem.columns) and dataset.recipe.source.units is None
+    said = " ".join(dataset.warnings())
+    assert "'who' looks like a unit" in said and "'name' looks like an id" in said
+    once = visits(120, 1).drop(columns="who")
+    assert "360 repeated rows" in open_dataset(to_arrow(pd.concat([once] * 4)), keys, Options()).warnings()[-1]

@@ -102,6 +102,8 @@ def test_a_column_that_is_mostly_numbers_is_refused_with_the_cell_that_is_not(ce
         (["<50", "50+"], False),
         (["neg", "trace", "1+", "2+", "3+"], False),
         (["1:20", "1:40"], False),
+        ([f"1:{10 * 2**step}" for step in range(8)], True),
+        ([f"5'{inches}\"" for inches in range(9)], True),
         ([*(f"Person {row} called" for row in range(20)), "all well"], False),
         ([f"{row} {street} Road" for row in range(1, 3) for street in "ABCDEFGI"], True),
         ([f"{age}-{age + 4}" for age in range(0, 90, 5)], False),
@@ -285,3 +287,8 @@ def test_labels_with_the_rows_ids_in_another_order_are_matched_by_id():
         assert aligned(frame, frame.y.sort_values()).equals(frame.y)
     with pytest.warns(UserWarning, match="matched by position"):
         assert aligned(frame, frame.y.set_axis(frame.index + 100)).tolist() == frame.y.tolist()
+
+
+def test_a_limit_needs_no_unit_among_results_that_have_one():
+    cells = ["<5", ">90", *(f"{value}.5 mg/L" for value in range(10, 30))]
+    assert read(cells).source.values[:3, 0].tolist() == pytest.approx([4.995, 90.09, 10.5])

@@ -9,6 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import afaray
 from afaray import AcquisitionClassifier, InputError
@@ -215,3 +219,47 @@ def test_a_huge_file_or_header_is_refused_unread(tmp_path):
         with warnings.catch_warnings(action="error"), pytest.raises(InputError, match=r"not a policy file|damaged"):
             afaray.load_policy(tmp_path / "huge")
     (tmp_path / "huge").unlink()
+
+
+def test_a_judge_that_keeps_training_rows_is_saved_only_with_consent(tmp_path):
+    X, y = telling(60)
+    neighbours = make_pipeline(StandardScaler(), KNeighborsClassifier(25, algorithm="brute"))
+    policy = model(judge=neighbours).fit(X, y).policy_
+    with pytest.raises(InputError, match=r"the judge consults its training rows.*with_training_rows"):
+        policy.save(tmp_path / "policy")
+    policy.save(tmp_path / "policy", with_training_rows=True)
+    assert afaray.load_policy(tmp_path / "policy", method=InOrder).carries_rows
+    assert not model(judge=LogisticRegression()).fit(X, y).policy_.carries_rows
+
+
+def test_another_librarys_frame_may_lack_what_is_unavailable():
+    X, y = telling()
+    policy, fewer = model().fit(X, y).policy_, X.drop(columns="t2")
+    found = policy.predict(pa.Table.from_pandas(fewer), unavailable="t2")
+    pd.testing.assert_frame_equal(found, policy.predict(fewer, unavailable="t2"), check_index_type=False)
+
+
+def test_a_frame_whose_group_holds_only_ids_exports(tmp_path):
+    X, y = telling(60)
+    frame = X.assign(name=[f"Person {row}" for row in range(60)], y=y)
+    entry = {"data": frame, "target": "y", "groups": {"papers": ["name"]}, "costs": {"papers": 2}, "default_cost": 1}
+    sweep({"datasets": [entry], "methods": ["random"], "budgets": 1, "seeds": 1, "judge": "linear"}, tmp_path / "out")
+    assert call("export", tmp_path / "out", "--to", tmp_path / "policy").status == 0
+    assert afaray.load_policy(tmp_path / "policy").columns == tuple(X)
+
+
+def test_a_later_table_is_marked_or_settled_where_a_first_one_could_be(tmp_path):
+    (X, y), days = telling(), pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(200) % 90, "D")
+    X = X.assign(day=days, share=[f"{20 + row % 60}%" for row in range(200)])
+    policy = model(judge="linear").fit(X, y).policy_
+    marks = policy.predict(X[:3].assign(share=["30%", "0.45", "50%"])).warning
+    assert list(marks) == ["", "share = '0.45' is in another unit", ""]
+    commas = policy.predict(X[:1].assign(t0="1,250"), decimal=",")
+    pd.testing.assert_frame_equal(commas, policy.predict(X[:1].assign(t0=1.25)))
+    policy.save(tmp_path / "policy")
+    later = X[:10].assign(t1=["not done", *[0.5] * 9], y=y)
+    later.to_csv(tmp_path / "later.csv", index=False, date_format="%d/%m/%Y")
+    command = ["evaluate", tmp_path / "policy", tmp_path / "later.csv", *PLUG_IN, "--empty-values", "not done"]
+    assert "--day-first" in call(*command).err
+    done = call(*command, "--day-first")
+    assert done.status == 0 and "10 rows" in done.out and "in doubt" not in done.out

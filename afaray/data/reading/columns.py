@@ -100,7 +100,7 @@ class ColumnReader:
 
     def __init__(self, sheet: Sheet, dialect: Dialect, table_format: Dialect | None = None) -> None:
         self._sheet, self._dialect, self._table_format = sheet, dialect, table_format or Dialect()
-        self._later, self._first_edition = table_format is not None, dialect.is_first_edition
+        self._later, self.is_first_edition = table_format is not None, dialect.is_first_edition
         self._verbatim = {sheet.names.own(name) for name in dialect.verbatim}
         self._empty_numbers = [float(text) for text in dialect.empty_values if re.fullmatch(r"-?\d+(\.\d+)?", text)]
         self.day_first = dialect.day_first
@@ -110,7 +110,7 @@ class ColumnReader:
         """In a `trusted` column, a number such as -999 is a value."""
         declared = categorical or name in self._verbatim or pa.types.is_dictionary(self._sheet.columns[name].type)
         column = (None if declared else self._guessed(name)) or self._categories(name, declared)
-        if self._first_edition:
+        if self.is_first_edition:
             return column
         if self._may_be_ticks(name, column):
             levels = find_levels(self.ticks(name))
@@ -130,6 +130,8 @@ class ColumnReader:
             return column
         found = Measurements.of(texts, unit)
         self._require(name, found, found.numbers.found, "")
+        shares = found.share_beside_percent(found.numbers.values(".")) if not self.is_first_edition else None
+        found = found if shares is None else replace(found, fine=found.fine & ~shares[0])
         foreign = texts.spread(~found.fine, False)
         column = self._numbers(name, found)
         return replace(column, values=np.where(foreign, np.nan, column.values), foreign=foreign)
@@ -145,7 +147,7 @@ class ColumnReader:
     def cells(self, name: str, blanked: bool = True) -> Texts:
         """If `blanked`, without the dialect's `empty_values`."""
         try:
-            texts = Texts.of(self._sheet.cells(name), self._first_edition)
+            texts = Texts.of(self._sheet.cells(name), self.is_first_edition)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             kind = self._sheet.columns[name].type
             raise InputError(
@@ -168,7 +170,7 @@ class ColumnReader:
         return self._blanked(self.cells(name, blanked=False).as_ticks(name)).without(EMPTY)
 
     def levels(self, name: str) -> Levels:
-        return find_levels(self.texts(name), name in self._verbatim, self._first_edition)
+        return find_levels(self.texts(name), name in self._verbatim, self.is_first_edition)
 
     def _blanked(self, texts: Texts) -> Texts:
         whole = [f"{value:.1f}" for value in self._empty_numbers if value.is_integer()]
@@ -176,9 +178,9 @@ class ColumnReader:
 
     def _categories(self, name: str, declared: bool) -> Column:
         texts = self.texts(name)
-        levels = find_levels(texts, name in self._verbatim, self._first_edition)
+        levels = find_levels(texts, name in self._verbatim, self.is_first_edition)
         values = np.where(levels.codes < 0, np.nan, levels.codes)
-        if not levels.names and (self._first_edition or not declared):
+        if not levels.names and (self.is_first_edition or not declared):
             return Column("numbers", values)
         notes = merge_notes(name, levels.merged)
         if not declared and len(levels.names) > 2 and _has_digits(texts) and look_like_numbers(texts):
@@ -208,12 +210,12 @@ class ColumnReader:
         texts = cells.without(EMPTY_AMONG_NUMBERS)
         if not _has_digits(texts):
             return None
-        times = not self._first_edition and dates.look_like_times(texts.distinct.head(_CELLS_TO_GUESS_BY))
+        times = not self.is_first_edition and dates.look_like_times(texts.distinct.head(_CELLS_TO_GUESS_BY))
         if column := self._moments(name, texts, times):
             return column
         # The first edition took for categories, if it did not refuse them, all texts but plain amounts.
-        found = Measurements.of(texts, amounts=self._first_edition)
-        if found.are_bands or not (found.fine.all() or (found.are_meant_as_numbers and not self._first_edition)):
+        found = Measurements.of(texts, amounts=self.is_first_edition)
+        if found.are_bands or not (found.fine.all() or (found.are_meant_as_numbers and not self.is_first_edition)):
             return None
         fix = ", as the column's other cells are. Correct it, list it under 'empty_values', or list the column under"
         self._require(name, found, found.fine, f"{fix} 'categorical' or 'drop'.")
@@ -251,7 +253,7 @@ class ColumnReader:
 
     def _numbers(self, name: str, found: Measurements) -> Column:
         values = found.numbers.values(self._mark(name, found.texts, found.numbers))
-        if not self._first_edition and (mixed := found.share_beside_percent(values)):
+        if not self.is_first_edition and (mixed := found.share_beside_percent(values)):
             problem = f"may be a share or a percentage, beside {mixed[1]!r}. Write all the column's cells in one form."
             raise self._sheet.fault(name, found.texts.spread(mixed[0], False), problem)
         return self._checked(name, found.texts.spread(values, np.nan), found.unit)
@@ -283,7 +285,8 @@ class ColumnReader:
         marked = (cells for cells in heads if pc.any(pc.match_substring_regex(cells, r"\d[.,]\d|[$£]")).as_py())
         for cells in itertools.islice(marked, _COLUMNS_TO_GUESS_BY):
             head = Texts.of(cells).without(EMPTY_AMONG_NUMBERS).distinct
-            if (numbers := read_numbers(head.tolist(), measured=not self._first_edition)).found.sum() > 0.9 * len(head):
+            numbers = read_numbers(head.tolist(), measured=not self.is_first_edition)
+            if numbers.found.sum() > 0.9 * len(head):
                 proved |= numbers.marks(self._table_format.decimal)
         likely = (
             proved if len(proved) == 1 else {mark for mark in (self._table_format.decimal, self._sheet.decimal) if mark}

@@ -17,6 +17,9 @@ _MOST_BANDS, _MOST_UNITS = 12, 6
 # Up to this share of the rows, or so many of them, a text among a few scores is a slip.
 _SLIP_SHARE, _FEW_SLIPS = 0.05, 2
 PAIR = r"\d{1,3}(?:[.,]\d+)? ?/ ?\d{1,3}(?:[.,]\d+)?(?: ?\pL.*)?"
+_LIMIT = r"[<>≤≥]|[\d.,]+\+$"
+# Titres and heights in feet. Up to so many of them are grades.
+_STEPS, _MOST_STEPS = r"[<>≤≥]? ?1 ?: ?\d+|\d ?(?:'|ft) ?\d+.{0,3}", 4
 _RANGE = r"\D{0,2}[\d.,]+ ?(?:-|\x{2013}|to|,) ?[\d.,]+\D*"
 
 
@@ -45,6 +48,9 @@ class Measurements:
             rows = pd.Series(texts.counts()[counted], [keys[counted], units[counted]]).groupby(level=[0, 1]).sum()
             unit = str(rows[rows.groupby(level=0).sum().idxmax()].idxmax()) if len(rows) else ""
         fine = numbers.found & ((keys == (unit if amounts else _unit_key(unit))) | (bare & optional))
+        # A limit often stands without the unit of the results around it: "12.3 mg/L", "<5".
+        limits = bare & numbers.marked & texts.distinct.str.match(_LIMIT).to_numpy(bool)
+        fine |= limits & (fine.sum() > _MOST_BANDS)
         return Measurements(texts, numbers, unit, fine)
 
     @property
@@ -85,6 +91,7 @@ def look_like_numbers(texts: Texts) -> bool:
     """Whether most rows of a column of categories hold a number, whose order is then lost. Ranges are meant so."""
     distinct, counts = texts.distinct, texts.counts()
     forms = [r"[-+]?[\d.,]+", PAIR, *([r"\W{0,2}\d.*|.* \d+[.,]\d+"] if len(distinct) > _MOST_BANDS else [])]
+    forms += [_STEPS] * (len(distinct) > _MOST_STEPS)
     numeric = distinct.str.fullmatch("|".join(f"(?:{form})" for form in forms)) & ~(
         distinct.str.fullmatch(_RANGE) & ~distinct.str.fullmatch(forms[0])
     )

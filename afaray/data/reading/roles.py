@@ -11,6 +11,7 @@ from afaray.data.reading.numbers import read_numbers
 from afaray.data.reading.sheet import Sheet
 from afaray.data.reading.text import CODE, folded
 from afaray.data.splits import FEWEST_ROWS_PER_CLASS, TEST, TRAIN, VALIDATION
+from afaray.data.units import stems_of
 from afaray.errors import InputError
 
 _MOST_GRADES = 20
@@ -79,12 +80,17 @@ def check_classes(sheet: Sheet, target: str, classes: tuple[str, ...], labels: n
 
 
 def read_units(sheet: Sheet, reader: ColumnReader, column: str) -> np.ndarray:
-    """Numbered as they first appear, so that the way an id is written changes no split."""
+    """Numbered as they first appear, so that the way an id is written changes no split.
+
+    Ids that are each row's own, such as 309_1 and 309_2, stand for the unit with which they begin.
+    """
     texts = reader.texts(column)
     if (texts.codes < 0).any():
         raise sheet.fault(column, texts.codes < 0, "names no unit. Fill it in, or remove the row.", ("split_by",))
     # A spreadsheet turns 007 into 7 or 7.0. Taking two units for one leaks nothing; the reverse would.
-    alike = pd.factorize(texts.distinct.str.lower().str.replace(r"^0*(\d+)(?:[.,]0+)?$", r"\1", regex=True))[0]
+    alike, ids = pd.factorize(texts.distinct.str.lower().str.replace(r"^0*(\d+)(?:[.,]0+)?$", r"\1", regex=True))
+    if not reader.is_first_edition and (stems := stems_of(ids.tolist(), len(texts.codes))) is not None:
+        alike = stems[alike]
     return pd.factorize(alike[texts.codes])[0].astype(np.int64)
 
 

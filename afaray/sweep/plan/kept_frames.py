@@ -40,8 +40,11 @@ def dropping_unused(entry: DatasetEntry, dataset: Dataset) -> dict[str, Any]:
     if not unnamed:
         return {}
     gone = Spellings(unnamed)
+    left = {group: [name for name in members if name not in gone] for group, members in entry.groups.items()}
+    # A price may still name a group that has no column left.
+    emptied = [group for group, members in left.items() if not members]
     return {
-        "drop": [*entry.drop, *unnamed],
-        "known": [name for name in entry.known if name not in gone],
-        "groups": {group: [name for name in members if name not in gone] for group, members in entry.groups.items()},
+        "drop": [*entry.drop, *unnamed, *emptied],
+        "known": [name for name in entry.known if name not in gone and name not in Spellings(emptied)],
+        "groups": {group: members or entry.groups[group] for group, members in left.items()},
     }
