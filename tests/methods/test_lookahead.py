@@ -111,7 +111,8 @@ def test_without_planning_it_misses_the_context():
 
 def test_a_row_that_lacks_the_context_or_what_it_points_to_does_without():
     fitted, rows = on_small_table(), small_table(np.arange(32)).split(0).test
-    for lacking, firsts in (([0], {1, 2}), ([1, 2], {3}), ([3], {0})):
+    # Without the context, the three copies tell almost equally much for their price.
+    for lacking, firsts in (([0], {1, 2, 3}), ([1, 2], {3}), ([3], {0})):
         blocked = torch.isin(torch.arange(4), torch.tensor(lacking)).expand(len(rows), -1)
         played = fitted.play(rows.block(blocked, fitted.problem.unmasker), Budget(3, 0.02))
         assert set(played.actions[:, 0].tolist()) <= firsts
