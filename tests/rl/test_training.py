@@ -93,7 +93,7 @@ def test_the_short_way_through_the_learner_gives_the_weights_of_rllibs_own(cls, 
     fitted = fit_quickly(method, rows, budget)
     _, short = train_stage(method, rows, budget, fitted.pretrained, Shards())
     monkeypatch.setattr(algorithm.AdamWLearner, "step", whole_update)
-    monkeypatch.setattr(ppo, "_LazyCategorical", ppo.TorchCategorical)
+    monkeypatch.setattr(ppo, "LazyCategorical", algorithm.TorchCategorical)
     state, whole = train_stage(method, rows, budget, fitted.pretrained, Shards())
     assert clocks == list(range(1, 31))
     assert pack(state) == fitted.trained and whole.curves == short.curves

@@ -92,9 +92,10 @@ class Reinforced(Method):
         agent = self._learn(replace(context, budget=near_horizon(problem, budget)))
         state = {"agent": agent.state_dict(), "stops": budget.soft} | note_familiar(context)
         policy = AgentPolicy(problem, agent, budget.soft)
-        if budget.soft:
-            return state | {"longest": longest_worthwhile(context, policy, agent)}
-        return state | measure_lengths(context, policy, budget, agent)
+        if not budget.soft:
+            return state | measure_lengths(context, policy, budget, agent)
+        longest = longest_worthwhile(context, policy, agent)
+        return state if longest is None else state | {"longest": longest}
 
     def _learn(self, context: TrainingContext) -> Agent:
         settings = self.settings
