@@ -114,7 +114,8 @@ def find_doubt(
         return "id"
     if _relabels(values[sample], labels[sample], kind == "categories"):
         return "copy"
-    return "leak" if _separates(values[sample], labels[sample]) else None
+    judged = values[sample], labels[sample]
+    return "leak" if _separates(*judged) or (whole and _groups_classes(*judged, len(distinct))) else None
 
 
 def _is_text(name: str, kind: str, counts: np.ndarray) -> bool:
@@ -168,3 +169,11 @@ def _separates(values: np.ndarray, labels: np.ndarray) -> bool:
         if len(some) >= _FEWEST_ROWS_TO_JUDGE_BY and (some[1:] != some[:-1]).mean() < _LEAK * by_chance:
             return True
     return False
+
+
+def _groups_classes(values: np.ndarray, labels: np.ndarray, n_levels: int) -> bool:
+    """Whether each of many classes has one value, as where the classes are a genotype crossed with a treatment."""
+    filled = ~np.isnan(values)
+    if labels.max() < max(n_levels, _MOST_CLASSES_IN_PAIRS):
+        return False
+    return _relabels(labels[filled], np.unique(values[filled], return_inverse=True)[1], is_category=True)

@@ -1,6 +1,7 @@
 """A user's table, from a file or from memory, as a data set's recipe."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,10 @@ import pyarrow as pa
 from afaray.data.dataset import Recipe
 from afaray.data.features import Features
 from afaray.data.options import Options, TableKeys, expand_groups
-from afaray.data.profile import Profile, listed
+from afaray.data.profile import IDS, Profile, listed
 from afaray.data.reading import roles
 from afaray.data.reading.columns import ColumnReader, merge_notes
-from afaray.data.reading.files import open_sheet
+from afaray.data.reading.files import guessed_encoding, open_sheet
 from afaray.data.reading.frames import arrow_sheet, to_arrow
 from afaray.data.reading.sheet import Sheet
 from afaray.data.source import Table
@@ -45,7 +46,6 @@ def read_table(
 
     kept = roles.labelled(sheet, ColumnReader(sheet, keys), target)
     notes = [
-        *sheet.encoding_notes,
         *sheet.notes,
         *_twin_notes(sheet),
         *roles.unlabelled_notes(sheet, keys, target, kept),
@@ -56,7 +56,7 @@ def read_table(
     try:
         roles.check_classes(sheet, target, classes.names, classes.codes)
     except InputError as error:  # garbled text, or a class that passed for an empty cell, may be the cause
-        raise InputError(" Note: ".join([str(error), *notes]), error.place) from None
+        raise InputError(" Note: ".join([str(error), *sheet.encoding_notes, *notes]), error.place) from None
     units = None if split_by is None else roles.read_units(sheet, reader, split_by)
     sides = None if split_column is None else roles.read_sides(sheet, reader, split_column, units)
     if units is not None or sides is not None:
@@ -86,6 +86,7 @@ def read_table(
         replace(table, units=units, parts=sides, positions=None if kept.all() else np.flatnonzero(kept)),
         replace(
             profile,
+            notes=(*_encoding_notes(sheet, table, profile), *profile.notes),
             table_format=profile.table_format.model_copy(update={"target": target}),
             aside=aside,
         ),
@@ -145,6 +146,15 @@ def _named_columns(keys: TableKeys, options: Options) -> list[tuple[Place, str]]
             columns = expand_groups([name], options.groups) if key not in ("verbatim", "report_by") else [name]
             named += [((key, index, member), column) for member, column in enumerate(columns)]
     return named
+
+
+def _encoding_notes(sheet: Sheet, table: Table, profile: Profile) -> list[str]:
+    """The sheet's own may quote anyone's name. These are stored, so they quote only what is stored anyway."""
+    if not sheet.encoding_notes or sheet.encoding is None:
+        return []
+    header, ids = table.header, {column.name for column in profile.columns if column.doubt in IDS}
+    sold = [levels or () for name, levels in zip(header.columns, header.categories, strict=True) if name not in ids]
+    return [guessed_encoding(sheet.name, sheet.encoding, " ".join(chain(header.classes, sheet.columns, *sold)))]
 
 
 def _twin_notes(sheet: Sheet) -> list[str]:

@@ -12,7 +12,7 @@ from afaray.data.positive import guess_positive
 from afaray.data.reading.dialect import FIRST_EDITION
 from afaray.data.reading.frames import to_arrow
 from afaray.errors import InputError
-from tests.data.clinic import clinic, from_frame, visits
+from tests.data.clinic import clinic, from_frame, planned, visits
 
 VISITS = visits()
 NUMBER = VISITS.who.str[1:].astype(int)
@@ -229,3 +229,16 @@ def test_a_sweep_from_before_these_checks_keeps_its_rows_and_gains_their_caution
     assert "'who' looks like a unit" in said and "'name' looks like an id" in said
     once = visits(120, 1).drop(columns="who")
     assert "360 repeated rows" in open_dataset(to_arrow(pd.concat([once] * 4)), keys, Options()).warnings()[-1]
+
+
+@pytest.mark.parametrize("keys", [{}, {"drop": "name"}])
+def test_the_caution_on_a_guessed_encoding_quotes_no_name(keys, tmp_path):
+    FRAME.assign(name=[f"Müller {row % 40}" for row in range(400)]).to_csv(tmp_path / "t.csv", encoding="cp1252")
+    said = " ".join(planned(path=str(tmp_path / "t.csv"), target="diagnosis", **keys).dataset.warnings())
+    assert "which gives 'Süd'" in said and "ller" not in said
+
+
+def test_a_column_that_holds_part_of_one_of_many_classes_runs_with_a_caution():
+    classes = np.arange(400) % 8
+    (caution,) = from_frame(FRAME.assign(diagnosis=classes, genotype=np.where(classes < 4, "a", "b"))).warnings()
+    assert caution.startswith("column 'genotype' tells classes apart")

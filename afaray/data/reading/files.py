@@ -69,13 +69,17 @@ def text_of(content: bytes, name: str, encoding: str | None, earlier: str | None
             f"{name} is not in {encoding}, or not all of it is. Give another 'encoding', or save it as UTF-8.",
             ("encoding",),
         )
+    return Text(text.encode(), used, (guessed_encoding(name, used, text),))
+
+
+def guessed_encoding(name: str, used: str, text: str) -> str:
+    """A note that quotes a few of the words of `text` by which the guess can be checked."""
     words = list(dict.fromkeys(_BEYOND_ASCII.findall(text[:_LETTERS_TO_QUOTE_FROM])))[:_WORDS_QUOTED]
-    note = (
+    return (
         f"{name} is not in UTF-8, and is read as {used}{', which gives ' * bool(words)}{', '.join(map(repr, words))}. "
         "If its text is garbled, set 'encoding' (--encoding), for instance to cp932, gbk or cp1251. "
         "If only some is, the file mixes encodings, which splits one word in two: save all of it as UTF-8."
     )
-    return Text(text.encode(), used, (note,))
 
 
 def is_parquet(content: bytes) -> bool:
