@@ -37,11 +37,11 @@ class Judge(Pretraining):
             state = BUILT_IN[choice].train(*given)
             context.notes.curves["validation_loss"] = state.pop("curve", [])
             return state
-        if not inspect.isclass(choice):
+        if (kind := predictor_class(choice)) is None:
             return train_blend([ESTIMATOR], *given, choice)
-        if not isinstance(state := choice.train(*given), dict):
-            raise InputError(f"The judge's {choice.__name__}.train() returned a {type(state).__name__}, not a dict.")
-        return {_PLUG_IN: f"{choice.__module__}:{choice.__name__}", "state": state}
+        if not isinstance(state := kind.train(*given), dict):
+            raise InputError(f"The judge's {kind.__name__}.train() returned a {type(state).__name__}, not a dict.")
+        return {_PLUG_IN: f"{kind.__module__}:{kind.__name__}", "state": state}
 
 
 def judge_stage(choice: Any, identity: str = "") -> Pretraining:
@@ -67,7 +67,7 @@ def check_judge_fits(choice: Any, problem: Problem) -> None:
 
 def predictor_class(choice: Any) -> type[Predictor] | None:
     """The user's class, which a stored judge of this choice needs beside its state."""
-    return choice if inspect.isclass(choice) else None
+    return choice if isinstance(choice, type) and issubclass(choice, Predictor) else None
 
 
 def plug_in_of_judge(state: State) -> str | None:

@@ -37,6 +37,8 @@ class Adapter:
 def check_estimator(estimator: Any) -> None:
     from sklearn.base import BaseEstimator
 
+    if isinstance(estimator, type) and issubclass(estimator, BaseEstimator):
+        raise InputError(f"Give the judge as an instance: {estimator.__name__}().")
     if not isinstance(estimator, BaseEstimator):
         raise InputError(f"{type(estimator).__name__} is neither an afaray.Predictor nor a scikit-learn classifier.")
     if not hasattr(estimator, "predict_proba"):

@@ -40,10 +40,10 @@ def survey(problem: Problem, train: Rows, validation: Rows, generator: torch.Gen
 
     def trial(columns: Tensor) -> Boosted:
         share = min(0.7, max(_WORK / (len(fitted) * len(columns) * trees), len(columns) ** -0.5))
-        examples = (complete_examples(rows, columns, usual) for rows in (fitted, held_out))
+        learnt, checked = (complete_examples(rows, columns, usual) for rows in (fitted, held_out))
         settings = {"learning_rate": 0.2, "num_leaves": 16, "max_bin": 63, "lambda_l2": 1.0, "feature_fraction": share}
         return boost(
-            problem, columns, *examples, generator, rounds=ROUNDS, min_data_in_leaf=leaf_rows(fitted), **settings
+            problem, columns, learnt, checked, generator, rounds=ROUNDS, min_data_in_leaf=leaf_rows(fitted), **settings
         )
 
     columns = torch.arange(n_columns)

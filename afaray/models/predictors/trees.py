@@ -70,7 +70,7 @@ def train_masked_trees(
     reader = _Reader(problem, state)
     rounds, many_classes = _rounds(problem, 300), max(1.0, trees_per_round(problem) / 4) ** 0.5
     count = min(_MOST_COPIES * len(train), round(max(_MASKED_ROWS, min(2 * len(train), _MOST_ROWS)) / many_classes))
-    examples = [
+    learnt, checked = [
         Examples(torch.cat([reader(seen) for seen in rows.passes(problem)]), rows.labels)
         for rows in (MaskedRows.of(train, count, found.relevance, generator), states)
     ]
@@ -79,7 +79,8 @@ def train_masked_trees(
     trained = boost(
         problem,
         columns,
-        *examples,
+        learnt,
+        checked,
         generator,
         rounds=rounds,
         learning_rate=min(0.25, max(0.12, 12 / rounds)),
@@ -105,7 +106,8 @@ def train_whole_trees(
     trained = boost(
         problem,
         columns,
-        *(complete_examples(rows, columns, usual) for rows in (some, validation)),
+        complete_examples(some, columns, usual),
+        complete_examples(validation, columns, usual),
         generator,
         rounds=rounds,
         rival=rival,
