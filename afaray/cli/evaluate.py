@@ -56,8 +56,8 @@ def evaluate(
     say(f"{describe(contents)}.")
     n_rows, n_units = scores["n_rows"].iloc[0], scores["n_units"].iloc[0]
     resampled = "rows" if n_units == n_rows else f"{n_units:,} units"
-    header = ["score", f"this table [95 % interval over {resampled}]", "the sweep's test rows"]
+    header = ["score", f"this table [95 % interval over {resampled}]", "in the sweep"]
     print_table(f"{table}: {n_rows:,} row{'s' * int(n_rows > 1)}", header, [rows])
     if n_in_doubt := scores["n_in_doubt"].iloc[0]:
-        say(f"These scores include {n_in_doubt:,} rows that are in doubt: see the warning.")
+        say(f"These scores include rows that are in doubt ({n_in_doubt:,}): see the warning.")
     print_positive_class(contents)
