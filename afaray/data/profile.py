@@ -22,6 +22,7 @@ _PERSONAL = re.compile(
     r"|(tele)?phone( number| no)?|ssn|notes?|comments?|remarks?)$"
 )
 _FEWEST_TEXTS, _FEWEST_ONE_OFFS, _ONE_OFFS = 10, 20, 0.75
+_NAME = re.compile(r"[^\d ]+( [^\d ]+)+")
 _MANY_NAMES, _MOST_ROWS_PER_NAME, _SEVERAL_WORDS = 50, 10, 0.9
 _FEWEST_ROWS_TO_REFUSE, _ROWS_PER_LEVEL, _CODES_PER_CLASS = 30, 2, 3
 # A copy of the label may have this share of slips, and this share of those that guessing the commonest class makes.
@@ -128,9 +129,9 @@ def _is_text(name: str, kind: str, counts: np.ndarray) -> bool:
 
 
 def _are_names(texts: Collection[str], n_rows: int) -> bool:
-    """Of people who came a few times each, under whatever heading: many texts, nearly all of several words."""
+    """Of people who came a few times each, under whatever heading: many texts, nearly all of words alone."""
     many = len(texts) >= max(_MANY_NAMES, n_rows / _MOST_ROWS_PER_NAME)
-    return many and sum(" " in text for text in texts) >= _SEVERAL_WORDS * len(texts)
+    return many and sum(bool(_NAME.fullmatch(text)) for text in texts) >= _SEVERAL_WORDS * len(texts)
 
 
 def _are_packed_dates(distinct: np.ndarray) -> bool:

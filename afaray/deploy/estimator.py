@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
@@ -21,7 +22,7 @@ from afaray.data.reading.frames import aligned
 from afaray.data.reading.text import Spellings, tidy
 from afaray.data.validation import validated
 from afaray.deploy.advice import Advice
-from afaray.deploy.exported import ExportedPolicy
+from afaray.deploy.exported import ExportedPolicy, decisions_to_score
 from afaray.deploy.header import Reading
 from afaray.deploy.training import build_method, hold_out, resolve_budget, train_policy
 from afaray.errors import InputError
@@ -159,7 +160,11 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         return chances / chances.sum(1, keepdims=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        return float(super().score(X, aligned(X, y), sample_weight))
+        """The accuracy. Under `empty="fill"`, empty cells that follow the class get drawn values, as in a sweep."""
+        frame, y = self._frame(X), column_or_1d(aligned(X, y))
+        check_consistent_length(frame, y)
+        decisions = decisions_to_score(self.policy_, frame, pd.factorize(y)[0])
+        return float(accuracy_score(y, self.classes_[decisions], sample_weight=sample_weight))
 
     def predict_cost(self, X: Any) -> np.ndarray:
         """What the policy spends on each row."""

@@ -201,6 +201,14 @@ class ExportedPolicy:
         return self._contents.player.probabilities(self._predictor, later.rows, played)
 
 
+@exclusive()
+def decisions_to_score(policy: ExportedPolicy, table: pd.DataFrame, classes: np.ndarray) -> np.ndarray:
+    """Each row's predicted class, by its position, such that the pattern of empty cells does not sway the score."""
+    later = read_later(policy._contents, Request(table, policy._names.mask(()), classes=classes))
+    player = policy._contents.player
+    return player.predict(policy._probabilities(later, player.play(later.rows)))[later.back].numpy()
+
+
 def holds_rows(holder: str, consent: str) -> str:
     """`consent` is the caller's word for writing them anyway."""
     return (

@@ -19,6 +19,7 @@ from afaray.data.reading.frames import has_names
 from afaray.data.source import Header
 from afaray.deploy.contents import Contents, unlabelled
 from afaray.deploy.pictures import read_pictures
+from afaray.deploy.telling_gaps import with_telling_gaps_drawn
 from afaray.errors import InputError, Place
 from afaray.problem import Problem, Rows, stream
 from afaray.problem.initializers import give_at_random
@@ -61,6 +62,8 @@ class Request:
     target: str | None = None
     """With it the rows have labels, and are to be scored."""
     split_by: str | None = None
+    classes: np.ndarray | None = None
+    """[rows]: of rows that are to be scored, though the table has no target."""
 
 
 def read_rows(contents: Contents, request: Request) -> LaterTable:
@@ -85,6 +88,9 @@ def read_later(contents: Contents, request: Request) -> LaterTable:
         later = replace(later, rows=_as_in_the_sweep(contents, later.rows.take(order)), back=order.argsort())
     elif request.target is not None:
         later = _without_seen_rows(contents, request, later)
+        later = replace(later, rows=with_telling_gaps_drawn(contents, later.rows, later.rows.labels.numpy()))
+    elif request.classes is not None:
+        later = replace(later, rows=with_telling_gaps_drawn(contents, later.rows, request.classes))
     if count := contents.reading.known_at_random:
         generator = stream(contents.player.fitted.seed, "initializer", _TEST_PART)
         later = replace(later, rows=give_at_random(later.rows, count, generator))

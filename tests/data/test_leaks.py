@@ -153,7 +153,7 @@ def test_a_measurement_that_parts_two_of_three_classes_runs_with_a_caution():
     [
         ("who", [f"Person {row}" for row in range(400)]),
         ("who", [f"Person {row % 200}" for row in range(400)]),
-        ("Nachname", [f"Person {row % 100}" for row in range(400)]),
+        ("wer", [f"Person {chr(65 + row % 25)}{chr(97 + row % 4)}" for row in range(400)]),
         ("name", [f"{'Person' if row else 'PERSON'} {row % 40}" for row in range(400)]),
         ("Surname", [f"Person {row % 40}" for row in range(400)]),
         (

@@ -263,3 +263,16 @@ def test_a_later_table_is_marked_or_settled_where_a_first_one_could_be(tmp_path)
     assert "--day-first" in call(*command).err
     done = call(*command, "--day-first")
     assert done.status == 0 and "10 rows" in done.out and "in doubt" not in done.out
+
+
+def test_a_test_that_was_ordered_for_the_ill_alone_flatters_no_score():
+    fitted = model(budget=1, judge="linear").fit(*telling(1000, share=0.4, gap=1.0))
+    X, y = telling(2000, share=0.4, gap=1.0, seed=1)
+    draws, complete = np.random.default_rng(0).random(2000), fitted.score(X, y)
+    ordered = X.assign(t0=X.t0.where(draws < np.where(y, 0.95, 0.05)))
+    assert (fitted.predict(ordered) == y).mean() > complete + 0.05
+    with pytest.warns(UserWarning, match="'t0' is empty more often in one class"):
+        scores = fitted.score(ordered, y), fitted.policy_.evaluate(ordered.assign(y=y)).value["accuracy"]
+    assert scores[0] == pytest.approx(scores[1]) and 0.55 < scores[0] < complete
+    at_random = X.assign(t0=X.t0.where(draws < 0.5))
+    assert fitted.score(at_random, y) == (fitted.predict(at_random) == y).mean()
