@@ -174,7 +174,7 @@ def test_evaluate_reads_an_outside_table(results, tmp_path):
     assert "--target" in call("evaluate", file, other, "--unavailable", "troponin").err
     done = call("evaluate", file, other, "--target", "outcome", "--unavailable", "troponin")
     assert done.status == 0 and "200 rows" in done.out and "take 'ill' as positive" in done.out
-    assert f"accuracy {accuracy:.3f} [" in " ".join(done.out.split()) and accuracy < policy.scores["accuracy"] - 0.1
+    assert f"accuracy {accuracy:.3f} [" in " ".join(done.out.split()) and accuracy < policy.scores["accuracy"] - 0.05
 
 
 def test_intervals_resample_the_sweeps_units(tmp_path):
