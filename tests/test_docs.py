@@ -46,7 +46,8 @@ def test_the_example_specs_plan(tmp_path):
     examples = {("spec.md", 0): (27 + 19) * 3 * 5, ("spec.md", 2): 3 * 8 * 5 + 3 * 3, ("own-table.md", 0): 4 * 3 * 5}
     for (page, index), n_cells in examples.items():
         (tmp_path / "spec.yaml").write_text(blocks(page, "yaml")[index])
-        assert len(make_plan(tmp_path / "spec.yaml").cells) == n_cells
+        methods = [cell.coordinates["method"] for cell in make_plan(tmp_path / "spec.yaml").cells]
+        assert sum(not method.startswith("reference:") for method in methods) == n_cells
 
 
 def test_the_environment_example_spends_its_budget(capsys):

@@ -37,7 +37,7 @@ def test_the_tutorial_goes_from_table_to_report_to_dialogue(real_data, tmp_path,
     (tmp_path / "results").mkdir()
     sweep(tmp_path / "heart.yaml", tmp_path / "results" / "heart")
     done = call(*run)
-    assert done.status == 0 and "6 done, 0 to run" in done.err and "lookahead" in done.out
+    assert done.status == 0 and "6 done, 0 to run" in done.err and "boosted" in done.out and "Recommended: " in done.out
     monkeypatch.setattr("afaray.report.Chart.render", lambda *_: b"<svg></svg>")  # slow, and tested with the report
     assert call(*report).status == 0
     done = call(*export)
@@ -45,7 +45,7 @@ def test_the_tutorial_goes_from_table_to_report_to_dialogue(real_data, tmp_path,
 
     policy, results = afaray.load_policy("heart.safetensors"), afaray.load("results/heart")
     cell_id = policy.origin["cell_id"]
-    assert f"--cell {cell_id}" in (results.folder / "report" / "index.html").read_text()
+    assert policy.method == "boosted" and "afaray export" in (results.folder / "report" / "index.html").read_text()
     assert policy.prices["thal"] == 102.9 and policy.scores["auroc"] > 0.75 and policy.scores["mean_cost"] < 330
     steps, patients = results.steps(cell_id=cell_id), pd.read_csv("held_out.csv", index_col=0, dtype=str)
     for row, results_of_tests in patients.dropna().head(3).iterrows():
