@@ -116,7 +116,7 @@ def read_prices(
             f"If not, remove this row, or give {name!r} a price of its own."
         )
     if others:
-        notes.append(f"{path} prices tests that the table lacks, which are passed over: {listed(list(others))}.")
+        notes.append(f"{path.name} prices tests that the table lacks, which are passed over: {listed(list(others))}.")
     return PriceList(prices, notes)
 
 

@@ -60,7 +60,7 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         As in a method's entry in a spec.
     default_cost, discounts, groups, known, categorical, split_by, drop, trust : Any
         As in a data set's entry in a spec. The columns of an array are called x0, x1 and so on.
-    empty, horizon, positive, error_costs : Any
+    verbatim, empty_values, empty, horizon, positive, error_costs : Any
         As in a data set's entry in a spec.
     judge : str, estimator or type
         "auto", "network", "trees", "linear", a scikit-learn classifier, or a subclass of `afaray.Predictor`.
@@ -93,6 +93,8 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         groups: Any = None,
         known: Any = None,
         categorical: Any = None,
+        verbatim: Any = None,
+        empty_values: Any = None,
         split_by: Any = None,
         drop: Any = None,
         trust: Any = None,
@@ -116,6 +118,8 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         self.groups = groups
         self.known = known
         self.categorical = categorical
+        self.verbatim = verbatim
+        self.empty_values = empty_values
         self.split_by = split_by
         self.drop = drop
         self.trust = trust
@@ -227,8 +231,8 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
             keys["positive"] = next((str(name) for name in classes if name == self.positive), str(self.positive))
         try:
             options = validated(Options, keys)
-            roles = {"categorical": _as_names(self.categorical), "split_by": _plain(self.split_by)}
-            table_keys = validated(TableKeys, roles)
+            roles = {key: _as_names(getattr(self, key)) for key in ("categorical", "verbatim", "empty_values")}
+            table_keys = validated(TableKeys, roles | {"split_by": _plain(self.split_by)})
             return open_dataset(LabelledFrame(frame, tuple(map(str, classes)), labels), table_keys, options)
         except InputError as error:
             raise InputError(_with_place(error, keys)) from None

@@ -276,3 +276,9 @@ def test_a_test_that_was_ordered_for_the_ill_alone_flatters_no_score():
     assert scores[0] == pytest.approx(scores[1]) and 0.55 < scores[0] < complete
     at_random = X.assign(t0=X.t0.where(draws < 0.5))
     assert fitted.score(at_random, y) == (fitted.predict(at_random) == y).mean()
+
+
+def test_the_estimator_takes_the_keys_that_its_messages_name():
+    X, y = telling()
+    X = X.assign(country=["NA", "DE"] * 100, t1=X.t1.astype(str).where(X.index > 4, "pending"))
+    assert model(verbatim="country", empty_values="pending").fit(X, y).policy_.categories == {"country": ("DE", "NA")}

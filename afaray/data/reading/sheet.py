@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -112,7 +113,7 @@ def make_sheet(
     notes = []
     first_cell = next((cell for cells in columns if (cell := cells[rows[-1]].as_py()) not in (None, "")), "")
     if _is_total(first_cell, columns):
-        notes.append(f"the last row of {name} is left out: it says {tidy(first_cell)!r}.")
+        notes.append(f"the last row of {Path(name).name} is left out: it says {tidy(first_cell)!r}.")
         rows = rows[:-1]
     named = {column: cells for column, cells in zip(names, columns, strict=True) if column}
     strays = []
