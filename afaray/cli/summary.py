@@ -49,7 +49,8 @@ def print_verdicts(results: "Results") -> None:
         ]
         title = f"{dataset}: on new cases, each with its better classifier [95 % interval]"
         print_table(title, ["", advice.metric, "cost"], [rows])
-        policy = in_words(results, advice.policy) or f"{advice.policy.method} at {advice.policy.spend}"
+        spend = "budget " * advice.policy.spend[0].isdigit() + advice.policy.spend
+        policy = in_words(results, advice.policy) or f"{advice.policy.method} at {spend}"
         sentences = [f"\nRecommended: {policy}.", about_adapting(advice), about_buying(advice, advice.metric)]
         say("\n".join(filter(None, sentences)))
 

@@ -68,9 +68,8 @@ def recommendations(study: Study) -> Table:
         f"The cheapest policy whose validation score is within the margin ({margins}) of the reference: buying",
         "everything, or else the best policy. Its mean cost comes with its share of what everything costs. The score",
         "and its difference from the reference are those of the same choice, made within each seed and scored on the",
-        "test rows that it never saw. The score has a 95 % interval for new cases, and the difference has",
-        f"one over {words.span(frame['n'])} seeds." if frame["n"].max() > 1 else "no interval with one seed.",
-        "A panel, or buying nothing, takes its place unless the test rows show that it does better."
+        "test rows that it never saw. Both have 95 % intervals for new cases, which more seeds do not narrow.",
+        "The test rows decide only whether a panel, or buying nothing, does as well and takes its place."
         * any(advice_for(study, label).verdict is not None for label in frame["dataset"]),
         f"On {names(study, passed)} a policy that holds training rows was passed over." * bool(passed),
     )
@@ -122,13 +121,15 @@ def on_dataset(study: Study, dataset: str) -> Finding:
         why += f" On test rows that the choice never saw, the difference is {words.estimate(gap, signed=True)}."
         if gap.has_interval and gap.scaled(sign(advice.metric)).low < -advice.margin:
             why += " That does not rule out a loss beyond the margin."
-    is_panel = advice.verdict and advice.policy.is_fixed and not advice.policy.buys_everything
+    spending = (
+        f"It predicts with {CLASSIFIER_NAMES[advice.classifier]}, at a mean cost of {words.amount(cost)}: "
+        f"{words.percent(cost / whole)} of {of_what} ({words.amount(whole)})."
+    )
     verdict = [about_adapting(advice), about_buying(advice, words.METRIC_NAMES[advice.metric])]
     details = [
         *(verdict[::-1] if advice.policy.buys_nothing else verdict),
-        other_seeds(study.results, advice.policy) if is_panel else "",
-        f"It predicts with {CLASSIFIER_NAMES[advice.classifier]}, at a mean cost of {words.amount(cost)}: "
-        f"{words.percent(cost / whole)} of {of_what} ({words.amount(whole)}).",
+        other_seeds(study.results, advice.policy) if _is_panel(advice) else "",
+        "It predicts from what is known beforehand, at no cost." if advice.policy.buys_nothing else spending,
         _on_new_cases(study, dataset, f"On new cases, expect {metric} {words.estimate(score)}") * (score.n > 0),
         why,
         _training_rows(study, advice),
@@ -162,10 +163,10 @@ def _why(study: Study, advice: Recommendation) -> str:
     against = "buying everything" if advice.reference_buys_everything else f"the best policy, {reference},"
     within = f"within {advice.margin:.3g} of {against} on validation rows"
     kind = "panel" if advice.verdict and advice.policy.is_fixed else "policy"
-    if advice.policy.buys_nothing and (advice.is_near or (advice.verdict and not advice.verdict.buying_helps)):
-        return f"It is {'' if advice.is_near else 'not '}{within}" + (
-            "." if advice.is_near else ", but the test rows do not bear that out."
-        )
+    if advice.policy.buys_nothing and advice.is_near:
+        return f"It is {within}."
+    if advice.policy.buys_nothing and advice.verdict and not advice.verdict.buying_helps:
+        return f"It is not {within}, but the test rows show no clear gain from buying."
     if not advice.is_near:
         return f"No chosen policy comes {within}; this is the nearest."
     if advice.policy == advice.reference:
@@ -232,7 +233,9 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
         advice = "" if sweep.n_remaining else "Give the spec `seeds: 5`."
         found.append(words.sentences("One seed, so no intervals over seeds: any difference may be luck.", advice))
     if len(sweep.seeds) == 2:
-        found.append("With two seeds the intervals are very wide: five would make them about a seventh as wide.")
+        found.append(
+            "With two seeds the intervals over seeds are very wide: five would make them about a seventh as wide."
+        )
     for dataset in study.shown_datasets:
         # Folders of format 2 store this figure and no cautions.
         if sweep.facts[dataset]["cautions"] is None and sweep.facts[dataset]["pattern_low"] > BEYOND_CHANCE:
@@ -273,7 +276,13 @@ def _on_test_rows(study: Study, dataset: str) -> tuple[Estimate, Estimate, float
     advice, expectation = advice_for(study, dataset), expectation_for(study, dataset)
     differs = advice.policy != advice.reference and any(each.policy != each.reference for each in advice.by_seed)
     gap = expectation.difference() if differs else MISSING
-    return expectation.score(advice.metric), gap, float(cells_of(study, advice.policy)["mean_cost"].mean())
+    # Seeds find different panels, and the one that is named is the first's.
+    costs = cells_of(study, advice.policy)["mean_cost"].iloc[: 1 if _is_panel(advice) else None]
+    return expectation.score(advice.metric), gap, float(costs.mean())
+
+
+def _is_panel(advice: Recommendation) -> bool:
+    return advice.verdict is not None and advice.policy.is_fixed and not advice.policy.buys_everything
 
 
 def _on_new_cases(study: Study, dataset: str, promise: str) -> str:

@@ -18,7 +18,8 @@ from afaray.results import intervals, statistics
 from afaray.results.field import Candidate
 from afaray.results.new_cases import NEEDS_PROBABILITIES, RESAMPLES
 from afaray.results.outcomes import Outcomes
-from afaray.results.policies import score_column
+from afaray.results.pairing import Pairing
+from afaray.results.policies import score_column, sign
 from afaray.results.reading import Results
 from afaray.results.recommendation import Recommendation
 from afaray.results.statistics import Estimate
@@ -74,11 +75,12 @@ class Expectation:
         return intervals.of_score(found.reaching(values.min(), values.max()), name, sample)
 
     def difference(self) -> Estimate:
-        """In the metric, from each seed's reference, with an interval over seeds."""
+        """In the metric, from each seed's reference, paired on its test rows."""
         advice = self.recommendation
-        chosen = self._test_scores([choice.policy for choice in advice.by_seed], advice.metric)
-        gaps = chosen - self._test_scores([choice.reference for choice in advice.by_seed], advice.metric)
-        return self.results.difference(advice.dataset, advice.metric, gaps[np.isfinite(gaps)])
+        chosen, references = zip(*((choice.policy, choice.reference) for choice in advice.by_seed), strict=True)
+        leads = Pairing(self.results, advice.dataset, advice.metric).leads(chosen, references)
+        highest = self.results.sample(advice.dataset).highest(advice.metric)
+        return leads.mean().scaled(sign(advice.metric)).clipped(-highest, highest)
 
     def _test_scores(self, chosen: Sequence[Candidate], name: str) -> np.ndarray:
         cells = self.results.with_references().cells.set_index("cell_id")

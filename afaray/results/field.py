@@ -37,7 +37,7 @@ class Candidate:
 
     @property
     def buys_nothing(self) -> bool:
-        return self.is_fixed and not self.cost
+        return not self.cost
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from afaray.results.field import Candidate
 from afaray.results.new_cases import NEEDS_PROBABILITIES
 from afaray.results.policies import score_column, sign
 from afaray.results.reading import Results
+from afaray.results.statistics import Estimate
 
 _RESAMPLES = 300
 # Of more cases than this, a sample gives the standard error.
@@ -29,6 +30,14 @@ class Leads:
     """The standard error of each on its own, so more seeds of one table do not make it smaller."""
     half_widths: np.ndarray
     """Of their 95 % intervals. NaN where there can be none."""
+
+    def mean(self) -> Estimate:
+        """Over the seeds that have the score."""
+        scored = np.isfinite(self.values)
+        if not scored.any():
+            return Estimate(math.nan, math.nan, math.nan, 0)
+        value, half_width = float(self.values[scored].mean()), float(self.half_widths[scored].mean())
+        return Estimate(value, value - half_width, value + half_width, int(scored.sum()))
 
 
 class Pairing:
@@ -49,7 +58,8 @@ class Pairing:
         errors = np.array([np.std(self._resampled(first) - self._resampled(second)) for first, second in pairs])
         freedom = self._sample.n_cases - 1
         if not any(self._resampled(each).any() for each in (*firsts, *seconds)):
-            freedom, errors = len(pairs) - 1, np.full(len(pairs), values.std(ddof=1) if len(pairs) > 1 else math.nan)
+            scored = values[np.isfinite(values)]
+            freedom, errors = len(scored) - 1, np.full(len(pairs), scored.std(ddof=1) if len(scored) > 1 else math.nan)
         # Resampling is too sure where the two differ in a handful of rows.
         errors = np.hypot(errors, self._sample.doubt(self._metric) / 2)
         return Leads(values, errors, errors * stdtrit(freedom, 0.975))

@@ -75,9 +75,7 @@ def _gain_of_buying(field: Field, pairing: Pairing, buying: set[int], nothing: P
     direction = sign(field.metric)
     best = [max(field.candidates(buying, seed), key=lambda each: direction * each.score) for seed in field.each_seed()]
     leads = pairing.leads(best, [choice.policy for choice in nothing.by_seed])
-    lead, half_width = float(leads.values.mean()), float(leads.half_widths.mean())
-    gain = Estimate(lead, lead - half_width, lead + half_width, len(best))
-    return gain.scaled(direction), not lead <= leads.errors.mean()
+    return leads.mean().scaled(direction), not leads.mean().value <= leads.errors.mean()
 
 
 def _saving(results: Results, field: Field, pairing: Pairing, fixed: set[int], adaptive: Pick) -> Saving:

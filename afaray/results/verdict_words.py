@@ -40,8 +40,10 @@ def other_seeds(results: Results, panel: Candidate) -> str:
     if all(set(tests) == set(first) for tests in others):
         return f"All {len(panel.cell_ids)} seeds found the same tests."
     shared = [test for test in first if all(test in tests for tests in others)]
-    agreed = f"all {len(panel.cell_ids)} have {_listed(shared)}" if shared else "no test is in all of them"
-    return f"That is the first seed's panel. Other seeds found others at that budget: {agreed}."
+    agreed = "all of these" if shared == first else _listed(shared) if shared else "none of these throughout"
+    sizes = sorted({len(tests) for tests in others})
+    counted = " to ".join(map(str, dict.fromkeys([sizes[0], sizes[-1]]))) + (" test" if sizes == [1] else " tests")
+    return f"That is the first seed's panel. On other splits of the table it has {counted}, with {agreed}."
 
 
 def about_adapting(advice: Recommendation) -> str:
@@ -52,7 +54,7 @@ def about_adapting(advice: Recommendation) -> str:
     if verdict.saving is None:
         return "No adaptive policy is compared with the panel. To see what adapting saves, run `cascade` and `boosted`."
     found, cost = verdict.saving.per_case, verdict.saving.panel_cost
-    digits = 2 if max(cost, abs(found.value)) >= 1 else 4
+    digits = 2 if max(cost, abs(found.value), found.high - found.low) >= 1 else 4
     basis = "paired 95 % interval on test rows" if found.has_interval else "one seed, so no interval"
     amount = f"{found.in_words(digits)} per case"
     if verdict.adapting_saves:
