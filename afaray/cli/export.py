@@ -56,8 +56,8 @@ def export(
         cell, classifier = recommendation.cell_id, recommendation.classifier
     exported = export_cell(results, cell, classifier, recommendation)
     contents = exported.contents
-    if contents.player.fitted.method.carries_rows and not with_training_rows:
-        raise InputError(holds_rows(contents.origin["method"], "--with-training-rows"))
+    if (holder := contents.player.holder_of_rows) and not with_training_rows:
+        raise InputError(holds_rows(holder, "--with-training-rows"))
     blobs = [to_bytes(contents), *([exported.test_table().to_csv().encode()] if test_rows else [])]
     for path, blob in zip(paths, blobs, strict=True):
         write_file(path, blob)
@@ -101,7 +101,7 @@ def _print_cautions(contents: "Contents", file: Path) -> None:
         say(f"The file holds no code: to use it, name the judge ({judge.__module__}:{judge.__name__}) with --judge.")
     if plug_in := plug_in_of(method):
         say(f"The file holds no code: to use it, name the plug-in ({plug_in}) with --plug-in.")
-    if method.carries_rows:
+    if contents.player.holder_of_rows:
         warn(f"{file} contains training rows, with their labels. Share it only as you would share the table.")
     for caution in contents.cautions:
         warn(caution)

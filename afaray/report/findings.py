@@ -68,7 +68,10 @@ def recommendations(study: Study) -> Table:
         f"The cheapest policy whose validation score is within the margin ({margins}) of the reference: buying",
         "everything, or else the best policy. Its mean cost comes with its share of what everything costs. The score",
         "and its difference from the reference are those of the same choice, made within each seed and scored on the",
-        "test rows that it never saw. Both have 95 % intervals for new cases, which more seeds do not narrow.",
+        "test rows that it never saw.",
+        "Both have 95 % intervals for new cases, which more seeds do not narrow."
+        if frame["low"].notna().any()
+        else "There are no intervals with one seed.",
         "The test rows decide only whether a panel, or buying nothing, does as well and takes its place."
         * any(advice_for(study, label).verdict is not None for label in frame["dataset"]),
         f"On {names(study, passed)} a policy that holds training rows was passed over." * bool(passed),

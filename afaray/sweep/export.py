@@ -104,6 +104,11 @@ def export_cell(
         origin={key: row[key] for key in _ORIGIN if row[key] is not None},
         scores=scores,
     )
+    # The rows that a folder keeps of a DataFrame lack the columns that some of its cautions were about.
+    stored = results.facts_of(row["dataset"])["cautions"]
+    contents = replace(
+        contents, cautions=list(dict.fromkeys([*([] if stored is None else stored), *contents.cautions]))
+    )
     return Export(contents, unfilled.test, estimates, _units(dataset))
 
 
