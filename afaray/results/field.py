@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from afaray.results.labels import describe_spend
+from afaray.results.labels import SPEND, describe_spend
 from afaray.results.policies import own_is_better, sign
 
 DEFAULT_MARGIN = 0.01
@@ -67,6 +67,9 @@ class Field:
         self.policies, self.seeds = cells.drop_duplicates("policy"), tuple(map(int, cells["seed"].unique()))
         self.dataset, self.metric = cells["dataset"].iloc[0], metric
         self._classifier, self._margin = classifier, margin
+        self._records = self.policies[["method", *SPEND, "everything", "carries_rows", "fixed"]].to_dict("records")
+        self._numbers, self._everything = self.policies["policy"].to_numpy(), self.policies["everything"].to_numpy()
+        self._free_panels = (self.policies["unbounded"] & (self.policies["method_name"] == "panel")).to_numpy()
         columns = ("cell_id", "val_mean_cost", f"val_{metric}", f"val_own_{metric}")
         self._ids, self._costs, self._judge, self._own = (
             cells[column].to_numpy().reshape(-1, len(self.seeds)) for column in columns
@@ -83,12 +86,11 @@ class Field:
 
     def choose(self, allowed: Collection[int], seeds: slice = ALL_SEEDS) -> Choice:
         scores, costs, _ = self._means(seeds)
-        everything, is_allowed = self.policies["everything"].to_numpy(), self._are(allowed)
+        everything, is_allowed = self._everything, self._are(allowed)
         gains = sign(self.metric) * scores
         reference = np.lexsort((costs, -gains, ~everything))[0]
         # Useless columns can harm a model. The panel that may buy them all, and does not, then sets the standard.
-        unbounded = (self.policies["unbounded"] & (self.policies["method_name"] == "panel")).to_numpy()
-        better = unbounded & (gains > gains[reference] + self._margin_at(scores[reference]))
+        better = self._free_panels & (gains > gains[reference] + self._margin_at(scores[reference]))
         reference = np.lexsort((costs, -gains, ~better))[0] if better.any() else reference
         margin = self._margin_at(scores[reference])
         near = is_allowed & (gains >= min(gains[reference] - margin, gains[is_allowed].max()) - _ROUNDING)
@@ -102,7 +104,7 @@ class Field:
         return self._candidates(np.flatnonzero(self._are(policies)).tolist(), seeds)
 
     def _are(self, policies: Collection[int]) -> np.ndarray:
-        return self.policies["policy"].isin(policies).to_numpy()
+        return np.isin(self._numbers, list(policies))
 
     def _margin_at(self, score: float) -> float:
         if self._margin is not None:
@@ -132,5 +134,5 @@ class Field:
                 bool(policy["carries_rows"]),
                 bool(policy["fixed"]),
             )
-            for place, policy in zip(places, self.policies.iloc[places].to_dict("records"), strict=True)
+            for place, policy in zip(places, map(self._records.__getitem__, places), strict=True)
         ]
