@@ -27,6 +27,8 @@ _STATES, _MOST_STATES_OF_ROW = 8192, 16
 _CELLS = 1 << 22
 # Trees go on only if their loss on complete rows comes within this factor and this margin of the best other model's.
 _WITHIN_REACH, _MARGIN = 1.1, 0.01
+# Or if it is below this share of the linear model's. On such a table they beat a network on small subsets.
+_FAR_FROM_LINEAR = 0.7
 
 
 class Member(Protocol):
@@ -103,7 +105,7 @@ def train_blend(
     pool = Pool(prior, nearness(states.bought, found.relevance), states.labels, states.index)
     complete = validation.take(torch.randperm(len(validation), generator=generator)[:most])
     state: dict[str, Any] = {"log_prior": prior, "relevance": found.relevance}
-    members, to_beat = {}, math.inf
+    members, of_network, of_linear = {}, math.inf, math.inf
 
     def add(name: str, trained: dict[str, Any]) -> float:
         """Returns the member's loss on complete rows."""
@@ -123,15 +125,15 @@ def train_blend(
                 lambda available, stream: likely_subsets(available, found.relevance, stream),
                 found.useful,
             )
-        encoder, to_beat = network.encoder, add(NETWORK, network.state_dict())
+        encoder, of_network = network.encoder, add(NETWORK, network.state_dict())
     else:
         encoder = Encoder(problem).fit(train.values, train.labels)
     if LINEAR in kinds:
-        to_beat = min(to_beat, add(LINEAR, train_linear(problem, train, encoder, generator)))
+        of_linear = add(LINEAR, train_linear(problem, train, encoder, generator))
     if ESTIMATOR in kinds:
         add(ESTIMATOR, train_adapter(estimator, problem, train, encoder, found.relevance, generator))
     if TREES in kinds:
-        rival = _WITHIN_REACH * to_beat + _MARGIN
+        rival = max(_WITHIN_REACH * min(of_network, of_linear) + _MARGIN, _FAR_FROM_LINEAR * of_linear)
         whole, loss = train_whole_trees(problem, train, complete, found, generator, rival)
         if loss <= rival:
             add(WHOLE, whole)
