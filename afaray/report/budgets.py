@@ -127,16 +127,17 @@ def score_curves(study: Study, cells: pd.DataFrame) -> dict[str, pd.Series]:
 
 
 def _references(study: Study, dataset: str, ends: list[float]) -> Iterator[tuple[str, Any, Any, Style]]:
-    """What the frontier is read against: a name, costs, scores and a style. Levels reach to `ends`."""
+    """What the frontier is read against: a name, costs, scores and a style. Levels span at least `ends`."""
     advice, every = advice_for(study, dataset), study.sweep.with_references
     column = score_column(advice.metric, study.compared_by)
     kinds = {kind: pick.overall.policy for kind, pick in advice.verdict.picks.items()} if advice.verdict else {}
     kinds |= {"everything": advice.reference} if advice.reference_buys_everything else {}
+    panels = every[(every["dataset"] == dataset) & (every["label"] == PANEL)]
+    panels = panels.groupby("policy")[["mean_cost", column]].mean().query("mean_cost > 0").sort_values("mean_cost")
+    ends = [ends[0], max([ends[1], *panels["mean_cost"]])]
     for kind, settings in (("everything", _EVERYTHING), ("nothing", _NOTHING)):
         if kind in kinds:
             yield f"buying {kind}", ends, [cells_of(study, kinds[kind])[column].mean()] * 2, settings
-    panels = every[(every["dataset"] == dataset) & (every["label"] == PANEL)]
-    panels = panels.groupby("policy")[["mean_cost", column]].mean().query("mean_cost > 0").sort_values("mean_cost")
     if advice.verdict and len(panels):
         yield "reference panels", panels["mean_cost"], panels[column], _PANELS
     if advice.policy.method in REFERENCES:

@@ -12,7 +12,7 @@ from afaray.results.recommendation import recommend
 from afaray.results.schema import SCHEMAS
 from afaray.results.verdict import matching_cost
 from afaray.results.verdict_words import about_adapting, about_buying
-from tests.report.folders import CLASSES
+from tests.report.folders import CLASSES, Made
 
 N_ROWS, N_TEST = 1500, 300
 FIXED = [(NOTHING, "panel", 0), (PANEL, "panel", 2), (PANEL, "panel", 6), (EVERYTHING, "fixed", 12)]
@@ -104,3 +104,14 @@ def test_the_matching_panel_lies_between_what_is_ruled_out_and_what_was_tried():
     costs, floors = np.array([0.0, 2, 6, 12]), np.array([1.0, 3, 7, 12])
     assert matching_cost(costs, floors, np.array([0.4, 0.1, -0.1, 0.05])) == (3, 4, 6)
     assert matching_cost(costs, floors, np.array([0, 0.1, 0.1, 0.1])) == (0, 0, 0)
+
+
+def test_where_useless_columns_harm_the_margin_is_measured_from_the_panel_that_leaves_them(tmp_path):
+    def change(cell):
+        if cell["method"] == "panel":
+            spent = min(cell["budget"], 5)
+            cell.update(thrifty=True, val_mean_cost=spent, val_accuracy=0.72 + 0.05 * spent)
+
+    advice = recommend(afaray.load(Made(("random", "panel"), noise=0, change=change).write(tmp_path)))
+    assert (advice.policy.cost, advice.reference.method, advice.reference_buys_everything) == (5, "panel", False)
+    assert advice.verdict.picks["everything"].overall.policy.method == "random"
