@@ -129,18 +129,24 @@ def cost_at(curve, loss):
     return np.interp(-loss, -best, curve.cost) if best.iloc[-1] <= loss else np.nan
 
 
+def loss_at(curve, cost):
+    """On the line through `curve` at a mean `cost`, or at its nearer end."""
+    curve = curve.sort_values("cost")
+    return np.interp(cost, curve.cost, curve.loss.cummin())
+
+
 def summary(runs):
     """Each table's figures, from the means over seeds."""
     figures = {}
     for name, own in runs.groupby("table", sort=False):
         means = own.groupby(["method", "setting"])[["cost", "loss", "seconds"]].mean()
         plain, panel, boosted = (means.loc[method, 0] for method in ("plain", "panel", "boosted"))
-        curve = means.loc["cegb"].sort_values("cost")
         figures[name] = {
             "plain": plain.loss,
-            "cegb": np.interp(own.limit.iloc[0], curve.cost, curve.loss.cummin()),
+            "cegb": loss_at(means.loc["cegb"], own.limit.iloc[0]),
             "panel": panel.loss,
             "boosted": boosted.loss,
+            "soft": loss_at(means.loc["soft"], own.limit.iloc[0]),
             "cost": cost_at(means.loc["soft"], panel.loss) / panel.cost,
             "cost of plain": cost_at(means.loc["soft"], plain.loss) / plain.cost,
             "seconds of plain": plain.seconds,
@@ -154,13 +160,18 @@ def goals(table):
     lines = [
         (name, "", ", ".join(f"{key} {value:.3f}" for key, value in row.items())) for name, row in table.iterrows()
     ]
-    for rival in ("panel", "plain", "cegb"):
-        ratios = table.boosted / table[rival]
+    # CEGB cannot keep to a hard budget, so it meets `boosted` under a soft one.
+    for ours, rival in (("boosted", "panel"), ("boosted", "plain"), ("soft", "cegb")):
+        ratios = table[ours] / table[rival]
         lines.append((f"log loss over that of {rival}, geometric mean", "0.95", f"{np.exp(np.log(ratios).mean()):.3f}"))
         lines.append((f"log loss over that of {rival}, worst", "1.01", f"{ratios.max():.3f} ({ratios.idxmax()})"))
     for rival, column in (("panel", "cost"), ("plain", "cost of plain")):
-        never = f"; never reached on {', '.join(table.index[table[column].isna()])}" if table[column].hasnans else ""
-        lines.append((f"share of the cost at the quality of {rival}", "0.5", f"{table[column].mean():.2f}{never}"))
+        never = (
+            f"; 1 where never reached: {', '.join(table.index[table[column].isna()])}" if table[column].hasnans else ""
+        )
+        lines.append(
+            (f"share of the cost at the quality of {rival}", "0.5", f"{table[column].fillna(1).mean():.2f}{never}")
+        )
     ratios = table.seconds / table["seconds of plain"]
     measured = (
         f"{table.seconds.sum() / table['seconds of plain'].sum():.1f} in all, {ratios.max():.1f} on {ratios.idxmax()}"
