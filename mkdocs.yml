@@ -17,6 +17,7 @@ nav:
       - choosing.md
   - How-to:
       - own-table.md
+      - rules.md
       - policies.md
       - own-method.md
       - own-dataset.md

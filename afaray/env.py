@@ -39,6 +39,10 @@ def make_env(
     cell, data = plan.cells[0], plan.datasets[0].dataset
     if data.problem.needs_backbone:
         raise InputError("An environment shows every pixel as a number, which photographs are too large for.")
+    if data.problem.rules.delayed or data.problem.rules.floor:
+        raise InputError(
+            "An environment has no rounds and sets no threshold. Leave out 'max_rounds', 'delayed' and 'require'."
+        )
     split = masked_split(data, cell.view).split
     training_data = TrainingData(data.problem, split.train, split.validation, seed)
     with borrowing_modules():

@@ -12,8 +12,12 @@ SCORES = (
     "specificity",
     "log_loss",
     "error_cost",
+    "referred",
 )
-LOWER_IS_BETTER = ("log_loss", "error_cost")
+LOSSES = ("log_loss", "error_cost")
+LOWER_IS_BETTER = (*LOSSES, "referred")
+REFER, REFER_NAME = -1, "refer"
+"""The prediction for a case that ends undecided."""
 SMALLEST_PROBABILITY = 1e-15
 _RATINGS_PER_PASS = 1 << 20
 
@@ -24,16 +28,18 @@ def scores(
     predictions: np.ndarray,
     positive: int | None = None,
     error_costs: np.ndarray | None = None,
+    refers: bool = False,
 ) -> dict[str, np.ndarray]:
     """Each of SCORES as [steps] float64, NaN where it does not apply.
 
     `labels` is [rows], `probabilities` [rows, steps, classes] and `predictions` [rows, steps].
     """
     n_rows, n_steps, n_classes = probabilities.shape
-    places = (np.arange(n_steps) * n_classes + labels[:, None]) * n_classes + predictions
-    confusion = np.bincount(places.ravel(), minlength=n_steps * n_classes**2).reshape(n_steps, n_classes, n_classes)
+    size = n_classes * (n_classes + 1)
+    places = np.arange(n_steps) * size + confusion_place(labels[:, None], predictions, n_classes)
+    confusion = np.bincount(places.ravel(), minlength=n_steps * size).reshape(n_steps, n_classes, -1)
     of_truth = probabilities[np.arange(n_rows), :, labels].astype(np.float64)
-    result = dict.fromkeys(SCORES, np.full(n_steps, np.nan)) | from_confusion(confusion, positive, error_costs)
+    result = dict.fromkeys(SCORES, np.full(n_steps, np.nan)) | from_confusion(confusion, positive, error_costs, refers)
     result["log_loss"] = -np.log(np.maximum(of_truth, SMALLEST_PROBABILITY)).mean(0)
 
     rankable = [label for label, count in enumerate(confusion[0].sum(1)) if 0 < count < n_rows]
@@ -46,23 +52,35 @@ def scores(
     return result
 
 
+def confusion_place(labels: np.ndarray, predictions: np.ndarray, n_classes: int) -> np.ndarray:
+    """In a flattened table [true class, prediction], whose last column is for REFER."""
+    return labels * (n_classes + 1) + predictions % (n_classes + 1)
+
+
 def from_confusion(
-    confusion: np.ndarray, positive: int | None = None, error_costs: np.ndarray | None = None
+    counts: np.ndarray, positive: int | None = None, error_costs: np.ndarray | None = None, refers: bool = False
 ) -> dict[str, np.ndarray]:
-    """The scores [lines] that need only counts [lines, true class, predicted class]; NaN where they do not apply."""
-    hits, actual, predicted = confusion.diagonal(axis1=1, axis2=2), confusion.sum(2), confusion.sum(1)
+    """The scores [lines] that need only `counts` [lines, true class, prediction]; NaN where they do not apply.
+
+    A referral is neither a miss nor a false alarm, as in a clinic's rule-out and rule-in figures. Every other score
+    counts it as its class's worst mistake, so that no policy gains by referring its hard cases.
+    """
+    confusion, referred, actual = counts[..., :-1], counts[..., -1], counts.sum(2)
+    hits, predicted = confusion.diagonal(axis1=1, axis2=2), confusion.sum(1)
     n_rows, f1 = actual.sum(1), 2 * hits / np.maximum(actual + predicted, 1)
-    result = dict.fromkeys(("error_cost", "sensitivity", "specificity"), np.full(len(confusion), np.nan))
+    result = dict.fromkeys(("error_cost", "sensitivity", "specificity", "referred"), np.full(len(counts), np.nan))
     with np.errstate(invalid="ignore"):
         result["accuracy"] = hits.sum(1) / n_rows
         result["f1_macro"] = f1.sum(1) / (actual + predicted > 0).sum(1)
         result["f1_weighted"] = (f1 * actual).sum(1) / n_rows
         if error_costs is not None:
-            result["error_cost"] = (confusion * error_costs).sum((1, 2)) / n_rows
+            result["error_cost"] = ((confusion * error_costs).sum((1, 2)) + referred @ error_costs.max(1)) / n_rows
         if positive is not None:
             negatives = n_rows - actual[:, positive]
-            result["sensitivity"] = hits[:, positive] / actual[:, positive]
+            result["sensitivity"] = (hits + referred)[:, positive] / actual[:, positive]
             result["specificity"] = (negatives - predicted[:, positive] + hits[:, positive]) / negatives
+        if refers:
+            result["referred"] = referred.sum(1) / n_rows
     return result
 
 

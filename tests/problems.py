@@ -7,6 +7,7 @@ from afaray.data.builtin import BUILT_IN
 from afaray.data.dataset import Dataset, Recipe
 from afaray.data.options import Options
 from afaray.data.source import Header, Table
+from afaray.data.splits import rows_for_training
 from afaray.methods.fitting import TrainingData
 from afaray.problem.predictions import probabilities_at
 
@@ -26,7 +27,7 @@ def built_in(name, options=None, **params):
 
 def training_data(dataset, seed=0):
     split = dataset.split(seed)
-    return TrainingData(dataset.problem, split.train, split.validation, seed)
+    return TrainingData(dataset.problem, *rows_for_training(dataset.problem, split, seed), seed)
 
 
 def final_accuracy(classifier, problem, rows, trajectories):

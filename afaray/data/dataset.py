@@ -12,6 +12,7 @@ from torch import Tensor
 
 from afaray.data.copies import with_copies_together, with_equals_together
 from afaray.data.gaps import fill_gaps
+from afaray.data.house_rules import check_floor, with_rules
 from afaray.data.leaks import find_leaks, without
 from afaray.data.options import Options
 from afaray.data.pattern import Pattern, find_pattern
@@ -76,7 +77,7 @@ class Dataset:
                     "as one person's are, so they stay on one side of every split. If a column says whose each row is, "
                     "name it as 'split_by'."
                 )
-        self.problem = build_problem(source, self.options, recipe.metric)
+        self.problem = with_rules(build_problem(source, self.options, recipe.metric), self.options)
         self.recipe = replace(recipe, source=source)
         if recipe.guarded and isinstance(source, Table):
             source, n_copies = with_copies_together(source, self._kept(source.values).numpy())
@@ -134,7 +135,8 @@ class Dataset:
         profile, problem, shares = self.recipe.profile, self.problem, self.problem.class_shares
         warnings = [*profile.warnings(problem.columns, self.options.trust), *self.pattern.warnings(self.options.empty)]
         warnings += self._notes
-        if profile.columns and shares is not None and shares.max() >= _LOPSIDED and problem.error_costs is None:
+        decided = problem.error_costs is not None or problem.rules.floor or problem.rules.band
+        if profile.columns and shares is not None and shares.max() >= _LOPSIDED and not decided:
             warnings.append(
                 f"{shares.max():.0%} of the rows are {problem.classes[int(shares.argmax())]!r}. Decisions are made for "
                 "the best macro F1, which knows nothing of what a miss costs. Set 'error_costs' to say."
@@ -144,6 +146,11 @@ class Dataset:
     def check_split(self, seed: int) -> None:
         """Scores on test rows that lack a class would say nothing of it, and flatter the rest."""
         table = self.recipe.source
+        if self.problem.rules.floor:
+            validation = self.unfilled(seed).validation
+            check_floor(
+                self.problem, validation.labels, validation.units, "Those are about a fifth of the table. Add rows"
+            )
         if not isinstance(table, Table) or (table.units is None and table.parts is None):
             return
         train, _, test = table.split(seed)
@@ -177,6 +184,8 @@ class Dataset:
         }
         if prices.discounted is not None and prices.discount_groups is not None:
             identity["discounts"] = [prices.discounted.tolist(), prices.discount_groups.tolist()]
+        if rules := problem.rules.by_name(problem.actions):
+            identity["rules"] = rules
         if problem.image is not None:
             identity["image"] = problem.image.identity()
         return identity

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from afaray.data.keys import Keys, Name, Names
 from afaray.data.reading.dialect import Dialect
 from afaray.data.reading.text import Spellings
 from afaray.errors import InputError
+from afaray.problem.rules import Floor
 
 
 def _as_price(value: Any) -> Any:
@@ -27,6 +28,51 @@ ErrorCost = Annotated[float, Field(ge=0)]
 class BinaryErrorCosts(Keys):
     false_negative: ErrorCost
     false_positive: ErrorCost
+
+
+def _as_share(value: float) -> float:
+    if not 0 <= value <= 1:
+        raise InputError(f"this must lie between 0 and 1, not {value:g}. For 95 %, write 0.95.")
+    return value
+
+
+Share = Annotated[float, AfterValidator(_as_share)]
+
+
+class Require(Keys):
+    sensitivity: Share | None = None
+    specificity: Share | None = None
+
+    @model_validator(mode="after")
+    def _one_floor(self) -> "Require":
+        levels = self.model_dump(exclude_none=True)
+        if len(levels) != 1:
+            raise InputError("one threshold can secure one score. Give either 'sensitivity' or 'specificity'.")
+        for score, level in levels.items():
+            if level in (0, 1):
+                raise InputError(
+                    "this must be above 0 and below 1, which no number of cases can show. Try 0.95.", (score,)
+                )
+        return self
+
+    @property
+    def floor(self) -> Floor:
+        return (
+            Floor("sensitivity", self.sensitivity) if self.sensitivity else Floor("specificity", self.specificity or 0)
+        )
+
+
+class StopWhen(Keys):
+    below: Share = 0.0
+    above: Share = 1.0
+
+    @model_validator(mode="after")
+    def _is_a_band(self) -> "StopWhen":
+        if self.below >= self.above:
+            raise InputError(f"'below' ({self.below:g}) must be less than 'above' ({self.above:g}).")
+        if (self.below, self.above) == (0, 1):
+            raise InputError("no probability lies outside 0 to 1. Write, for example, {below: 0.01, above: 0.95}.")
+        return self
 
 
 class TableKeys(Dialect):
@@ -51,6 +97,12 @@ class Options(Keys):
     positive: Name | None = None
     error_costs: BinaryErrorCosts | list[list[ErrorCost]] | None = None
     report_by: Names = []
+    require: Require | None = None
+    stop_when: StopWhen | None = None
+    always: Names = []
+    requires: dict[Name, Names] = {}
+    max_rounds: int | None = Field(None, ge=1)
+    delayed: Names | None = None
 
     @property
     def prices(self) -> dict[str, float]:

@@ -1,8 +1,9 @@
 """The stratified 60/20/20 split, by row or by unit."""
 
 import numpy as np
+import torch
 
-from afaray.problem import stream_seed
+from afaray.problem import Problem, Rows, Split, stream_seed
 
 HELD_OUT_SHARE = 0.2
 FEWEST_ROWS_PER_CLASS = 3
@@ -43,6 +44,16 @@ def constrained_split(
         parts[free] = deal(labels[free], units[free], {VALIDATION: HELD_OUT_SHARE / (1 - HELD_OUT_SHARE)}, random)
     order = random.permutation(len(labels))
     return [order[parts[order] == number] for number in range(3)]
+
+
+def rows_for_training(problem: Problem, split: Split, seed: int) -> tuple[Rows, Rows]:
+    """Those to fit and those to validate on. A floor holds only if no training has seen `split.validation`."""
+    if problem.rules.floor is None:
+        return split.train, split.validation
+    rows, random = split.train, np.random.default_rng(stream_seed(seed, "inner split"))
+    units = np.arange(len(rows)) if rows.units is None else rows.units.numpy()
+    held = torch.from_numpy(deal(rows.labels.numpy(), units, {VALIDATION: HELD_OUT_SHARE}, random) == VALIDATION)
+    return rows.take(~held), rows.take(held)
 
 
 def deal(labels: np.ndarray, units: np.ndarray, shares: dict[int, float], random: np.random.Generator) -> np.ndarray:

@@ -15,6 +15,7 @@ from afaray.data.reading.columns import OTHER
 from afaray.deploy.contents import Contents, unlabelled
 from afaray.deploy.names import Names
 from afaray.errors import InputError
+from afaray.metrics import REFER
 from afaray.problem import STOP, Classifier, Episodes, Evidence, Policy, Rows, stream
 from afaray.problem.predictions import evidence
 from afaray.problem.streams import isolated
@@ -38,7 +39,7 @@ class Advice:
     probabilities: dict[str, float]
     """The probability of each class."""
     prediction: str
-    """The class that the policy's decision rule gives: with error costs the cheapest."""
+    """The class that the policy's decision rule gives: with error costs the cheapest. Or "refer", under `stop_when`."""
     spent: float
     """The cost so far."""
     warnings: tuple[str, ...]
@@ -47,6 +48,10 @@ class Advice:
     """The tests that the policy wanted, but which could not be had."""
     undecided: bool = False
     """Whether, without those, what is known is too little to act on `prediction`."""
+    orders: tuple[str, ...] = ()
+    """All that can be ordered before another result is needed, beginning with `action`."""
+    round: int | None = None
+    """The round of `orders`, from 1. None if the policy has no rounds."""
 
     @property
     def stop(self) -> bool:
@@ -74,11 +79,13 @@ class Adviser:
         seen, spent = evidence(problem, episode.rows.values, episode.bought.clone()), float(episode.spent)
         with isolated(seed, "advice"), torch.no_grad():
             probabilities = self._classifier.probabilities(seen)[0]
-            action, reason = self._next(episode, seen)
             missed = self._missed(episode.rows, paid)
+            orders, episode = self._in_rounds(episode.rows, paid) if problem.rules.has_rounds else self._next(episode)
+        action = orders[0] if orders else None
         predicted = int(self._contents.player.predict(probabilities))
         odds = probabilities if problem.class_shares is None else probabilities / problem.class_shares.clamp(min=1e-9)
-        undecided = bool(missed) and not (seen.bought.any() and odds[predicted] >= _LEAST_EVIDENCE * odds.sum())
+        is_clear = predicted != REFER and seen.bought.any() and odds[predicted] >= _LEAST_EVIDENCE * odds.sum()
+        undecided = bool(missed) and not is_clear
         warnings = self._warnings(numbers, seen, action, ~(episode.rows.available[0] | ruled_out))
         if undecided and action is None:
             warnings += (f"the policy cannot decide without {', '.join(missed)}.",)
@@ -86,13 +93,15 @@ class Adviser:
             action=None if action is None else problem.actions[action],
             columns=() if action is None else self.names.columns_of[problem.actions[action]],
             price=None if action is None else float(problem.prices.given(seen.bought)[0, action]),
-            reason=reason,
+            reason=None if orders else _why_stop(episode),
             probabilities=dict(zip(problem.classes, probabilities.tolist(), strict=True)),
-            prediction=problem.classes[predicted],
+            prediction=self._contents.player.outcomes[predicted],
             spent=spent,
             warnings=warnings,
             missed=missed,
             undecided=undecided,
+            orders=tuple(problem.actions[order] for order in orders),
+            round=int(episode.round) if orders and problem.rules.has_rounds else None,
         )
 
     def number(self, column: int, value: Any) -> float:
@@ -172,7 +181,9 @@ class Adviser:
         """Episodes in which each row has bought its count of `paid`."""
         player = self._contents.player
         generator = stream(player.fitted.seed, "advice", draw)
-        episodes = Episodes(self._problem, rows, player.budget, generator, player.fitted.method.thrifty)
+        episodes = Episodes(
+            self._problem, rows, player.budget, generator, player.fitted.method.thrifty, self._classifier
+        )
         if paid:
             episodes.charge(torch.tensor(paid).where(torch.arange(len(paid)) < counts[:, None], STOP))
         return episodes
@@ -184,21 +195,39 @@ class Adviser:
         counts = torch.arange(len(paid) + 1)
         rows = case.take(torch.zeros_like(counts))
         episodes = self._after(replace(rows, available=torch.ones_like(rows.available)), paid, counts, 0)
-        if (observation := episodes.observe()) is None:
-            return ()
-        wishes = torch.as_tensor(self._policy.act(observation)).reshape(len(episodes.active), -1)[:, 0].tolist()
+        wishes = self._step(episodes).tolist()
         missed = (wish for wish in wishes if wish != STOP and not case.available[0, wish])
         return tuple(self._problem.actions[wish] for wish in dict.fromkeys(missed))
 
-    def _next(self, episode: Episodes, seen: Evidence) -> tuple[int | None, str | None]:
-        observation = episode.observe()
-        if observation is None:
-            if (episode.rows.available & ~seen.bought).any():
-                return None, "nothing else fits the budget"
-            return None, "nothing is left to buy"
-        episode.step(torch.as_tensor(self._policy.act(observation)).reshape(1, -1)[:, :1])
-        new = (episode.bought & ~seen.bought)[0].nonzero()
-        return (int(new), None) if len(new) else (None, "nothing else is worth its price")
+    def _step(self, episodes: Episodes) -> Tensor:
+        """[rows]: the one action that each row buys next, or STOP."""
+        before = episodes.bought.clone()
+        if (observation := episodes.observe()) is not None:
+            episodes.step(torch.as_tensor(self._policy.act(observation)).reshape(len(observation), -1)[:, :1])
+        new = episodes.bought & ~before
+        return new.int().argmax(1).where(new.any(1), STOP)
+
+    def _next(self, episode: Episodes) -> tuple[list[int], Episodes]:
+        action = int(self._step(episode))
+        return [] if action == STOP else [action], episode
+
+    def _in_rounds(self, case: Rows, paid: list[int]) -> tuple[list[int], Episodes]:
+        """Plays the case from its start until a result is needed that `paid` lacks, which also finds its round.
+
+        Tests that the policy does not ask for count as having come before the first round.
+        """
+        unasked: list[int] = []
+        while True:
+            episode, orders = self._after(case, unasked, torch.tensor([len(unasked)]), 0), list[int]()
+            while not orders or episode.pending[0, orders].all():
+                now, action = episode.round.clone(), int(self._step(episode))
+                if action == STOP and (orders or torch.equal(now, episode.round)):
+                    episode.round = now
+                    break
+                orders += [action] * (action != STOP and action not in paid)
+            if episode.bought[0, paid].all():
+                return orders, episode
+            unasked = [action for action in paid if action in unasked or not episode.bought[0, action]]
 
     def _warnings(
         self, numbers: dict[int, float], seen: Evidence, action: int | None, empty: Tensor
@@ -222,6 +251,19 @@ class Adviser:
             *map(self.rarity, relied_on),
         ]
         return tuple(filter(None, found))
+
+
+def _why_stop(episode: Episodes) -> str:
+    rules = episode.problem.rules
+    if episode.settled.all():
+        return "the case is clear enough"
+    if rules.max_rounds is not None and int(episode.round) > rules.max_rounds:
+        return "the last round is over"
+    if len(episode.active):
+        return "nothing else is worth its price"
+    if (episode.rows.available & ~episode.bought & rules.unlocked(episode.bought)).any():
+        return "nothing else fits the budget"
+    return "nothing is left to buy"
 
 
 def shown(number: float, digits: int) -> str:

@@ -22,10 +22,11 @@ from afaray.methods.contract import Method, SharedClassifier
 from afaray.methods.fitting import Fitted, with_needs
 from afaray.methods.judge import stored_judge
 from afaray.methods.state import unpack
+from afaray.metrics import REFER_NAME
 from afaray.models.predictors.blend import ESTIMATOR
 from afaray.models.predictors.contract import Predictor
 from afaray.problem import Budget, Classifier, Problem, Rows, Split, Trajectories, stream
-from afaray.problem.decisions import Weights
+from afaray.problem.decisions import Decision
 from afaray.problem.predictions import probabilities_at
 from afaray.problem.streams import isolated
 
@@ -44,12 +45,17 @@ class Player:
     budget: Budget
     judge: bytes | None
     """None if the method's own classifier predicts."""
-    class_weights: Weights = None
+    decision: Decision = field(default_factory=Decision)
     judge_class: type[Predictor] | None = None
     """The judge's code, if it is the user's own."""
 
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The names of what `predict` returns. REFER, which is -1, finds the last."""
+        return (*self.fitted.problem.classes, REFER_NAME)
+
     def predict(self, probabilities: Tensor) -> Tensor:
-        return self.fitted.problem.predict(probabilities, self.class_weights)
+        return self.decision.of(self.fitted.problem, probabilities)
 
     @property
     def terms(self) -> str:
@@ -72,8 +78,9 @@ class Player:
         return own
 
     def play(self, rows: Rows) -> Trajectories:
+        stopping = self.classifier() if self.fitted.problem.rules.band else None
         with threadpool_limits(1):
-            return self.fitted.play(rows, self.budget)
+            return self.fitted.player(self.budget, classifier=stopping)(rows)
 
     def probabilities(self, classifier: Classifier, rows: Rows, played: Trajectories) -> Tensor:
         """[rows, classes] at the end of the episodes."""

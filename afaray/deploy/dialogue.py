@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from afaray.deploy.advice import Advice, Adviser, shown
 from afaray.deploy.contents import Contents
 from afaray.errors import InputError, printable
+from afaray.metrics import REFER_NAME
 
 HELP = """Type the value that is asked for, or:
   skip [NAME]      this test, or that one, cannot be had
@@ -38,9 +39,13 @@ class Dialogue:
         self._history = [_Case(unavailable={self._problem.actions[self._names.action(name)] for name in unavailable})]
         self._warned: set[int] = set()
         self._basis = ""
-        if contents.problem.error_costs is not None:
+        if floor := contents.problem.rules.floor:
+            self._basis = f", by the threshold that secures a {floor.score} of {floor.level:g}"
+        elif contents.problem.rules.band:
+            self._basis = ""
+        elif contents.problem.error_costs is not None:
             self._basis = ", the class of least expected error cost"
-        elif len(set(contents.player.class_weights or ())) > 1:
+        elif len(set(contents.player.decision.class_weights or ())) > 1:
             self._basis = ", by the threshold that gave the best macro F1"
 
     def hold(self) -> Advice:
@@ -53,10 +58,10 @@ class Dialogue:
             waiting = self._waiting(case)
             if not waiting and advice.stop:
                 return self._conclude(f"Stop: {advice.reason}.", advice)
-            if not waiting and advice != announced:
+            if not waiting and _is_news(advice, announced):
                 self._announce(announced := advice)
             try:
-                self._take((waiting or advice.columns)[0])
+                self._take((waiting or self._names.columns_of[self._first_result(advice)])[0])
             except InputError as error:
                 _say(f"  {error}")
             except EOFError:
@@ -67,12 +72,21 @@ class Dialogue:
         begun = [columns for columns in self._names.columns_of.values() if case.answers.keys() & set(columns)]
         return [column for columns in (*begun, self._names.known) for column in columns if column not in case.answers]
 
+    def _first_result(self, advice: Advice) -> str:
+        """A result that is not delayed comes first, and may add to the round's orders."""
+        last = advice.orders[-1]
+        return advice.orders[0] if self._names.action(last) in self._problem.rules.delayed else last
+
     def _announce(self, advice: Advice) -> None:
         assert advice.action is not None and advice.price is not None
         _say(f"\nSo far: {_chances(advice)}. Spent {_money(advice.spent)}.")
         shows = "" if advice.columns == (advice.action,) else f" ({', '.join(advice.columns)})"
-        _say(f"Next: {advice.action}{shows}, price {_money(advice.price)}")
-        self._warn_if_rare(self._names.action(advice.action))
+        if advice.round is None:
+            _say(f"Next: {advice.action}{shows}, price {_money(advice.price)}")
+        else:
+            _say(f"Round {advice.round}: order {', '.join(advice.orders)}")
+        for order in advice.orders:
+            self._warn_if_rare(self._names.action(order))
 
     def _conclude(self, why: str, advice: Advice) -> Advice:
         _say(f"\n{why} Spent {_money(advice.spent)}.")
@@ -80,7 +94,10 @@ class Dialogue:
         if advice.undecided:
             _say(f"Cannot decide {missed}. So far: {_chances(advice)}.")
             return advice
-        _say(f"Prediction: {advice.prediction}{self._basis} ({_chances(advice)})")
+        if self._problem.rules.band and advice.prediction == REFER_NAME:
+            _say(f"Refer: the case is still open ({_chances(advice)})")
+        else:
+            _say(f"Prediction: {advice.prediction}{self._basis} ({_chances(advice)})")
         if advice.missed:
             _say(f"It was made {missed}.")
         return advice
@@ -165,6 +182,13 @@ class Dialogue:
         if action not in self._warned and (rarity := self._adviser.rarity(action)):
             self._warned.add(action)
             _warn(rarity)
+
+
+def _is_news(advice: Advice, announced: Advice | None) -> bool:
+    """The rest of a round's orders are not."""
+    if announced is None or advice.round is None:
+        return advice != announced
+    return advice.round != announced.round or not set(advice.orders) <= set(announced.orders)
 
 
 def _say(text: str) -> None:

@@ -9,7 +9,6 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
@@ -26,6 +25,7 @@ from afaray.deploy.exported import ExportedPolicy, decisions_to_score
 from afaray.deploy.header import Reading
 from afaray.deploy.training import build_method, hold_out, resolve_budget, train_policy
 from afaray.errors import InputError
+from afaray.metrics import REFER, REFER_NAME
 from afaray.problem.streams import exclusive
 
 _SPEC_KEYS = (
@@ -39,6 +39,12 @@ _SPEC_KEYS = (
     "empty",
     "horizon",
     "error_costs",
+    "require",
+    "stop_when",
+    "always",
+    "requires",
+    "max_rounds",
+    "delayed",
 )
 
 
@@ -62,6 +68,8 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         As in a data set's entry in a spec. The columns of an array are called x0, x1 and so on.
     verbatim, empty_values, empty, horizon, positive, error_costs : Any
         As in a data set's entry in a spec.
+    require, stop_when, always, requires, max_rounds, delayed : Any
+        The rules of the house, as in a data set's entry in a spec.
     judge : str, estimator or type
         "auto", "network", "trees", "linear", a scikit-learn classifier, or a subclass of `afaray.Predictor`.
     classifier : str
@@ -102,6 +110,12 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         horizon: float | None = None,
         positive: Any = None,
         error_costs: Any = None,
+        require: Any = None,
+        stop_when: Any = None,
+        always: Any = None,
+        requires: Any = None,
+        max_rounds: int | None = None,
+        delayed: Any = None,
         judge: Any = "auto",
         classifier: str | None = None,
         validation_fraction: float = 0.25,
@@ -127,6 +141,12 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         self.horizon = horizon
         self.positive = positive
         self.error_costs = error_costs
+        self.require = require
+        self.stop_when = stop_when
+        self.always = always
+        self.requires = requires
+        self.max_rounds = max_rounds
+        self.delayed = delayed
         self.judge = judge
         self.classifier = classifier
         self.validation_fraction = validation_fraction
@@ -154,9 +174,13 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The policy's decision, from what it buys of each row. It is not always the likeliest class."""
+        """The policy's decision, from what it buys of each row. It is not always the likeliest class.
+
+        Under `stop_when` the array holds objects, and "refer" for each case that stayed open.
+        """
         names = self._outcomes(X)["prediction"]
-        return self.classes_[pd.Index(self.policy_.classes).get_indexer(names)]
+        outcomes = np.array([*self.classes_, REFER_NAME], object) if self.stop_when else self.classes_
+        return outcomes[pd.Index(self.policy_.classes).get_indexer(names)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, from what the policy buys of each row."""
@@ -168,7 +192,8 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         frame, y = self._frame(X), column_or_1d(aligned(X, y))
         check_consistent_length(frame, y)
         decisions = decisions_to_score(self.policy_, frame, pd.factorize(y)[0])
-        return float(accuracy_score(y, self.classes_[decisions], sample_weight=sample_weight))
+        right = (y == self.classes_[decisions]) & (decisions != REFER)
+        return float(np.average(right, weights=sample_weight))
 
     def predict_cost(self, X: Any) -> np.ndarray:
         """What the policy spends on each row."""

@@ -16,7 +16,9 @@ def scores_of(player: Player, labels: Tensor, probabilities: Tensor, played: Tra
     """`mean_cost`, and the metrics that apply."""
     problem, chances = player.fitted.problem, probabilities[:, None]
     predictions = player.predict(chances).numpy()
-    found = metrics.scores(labels.numpy(), chances.numpy(), predictions, problem.positive, _error_costs(problem))
+    found = metrics.scores(
+        labels.numpy(), chances.numpy(), predictions, problem.positive, _error_costs(problem), bool(problem.rules.band)
+    )
     scores = {name: float(values[0]) for name, values in found.items() if not math.isnan(values[0])}
     return {"mean_cost": float(played.total_costs[:, -1].mean())} | scores
 
@@ -35,6 +37,7 @@ def with_intervals(
         units=units,
         positive=problem.positive,
         error_costs=_error_costs(problem),
+        refers=bool(problem.rules.band),
     )
     found = {name: estimates[name] for name in ("mean_cost", *metrics.SCORES) if name in estimates}
     return pd.DataFrame(

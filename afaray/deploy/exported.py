@@ -55,6 +55,7 @@ class ExportedPolicy:
         }
         self.actions = dict(self._names.columns_of)
         self.prices = dict(zip(problem.actions, problem.prices.full.tolist(), strict=True))
+        self.rules, self.threshold = problem.rules.by_name(problem.actions), player.decision.threshold
         self.origin, self.scores = dict(contents.origin), dict(contents.scores)
         self.cautions = list(contents.cautions)
 
@@ -77,12 +78,12 @@ class ExportedPolicy:
 
     @exclusive()
     def play(self, table: Any, *, unavailable: Iterable[str] = (), **layout: Any) -> pd.DataFrame:
-        """What each row buys, laid out like `Results.steps`: `row`, `step`, `action` and `total_cost`."""
+        """What each row buys, laid out like `Results.steps`: `row`, `step`, `action`, `total_cost` and any `round`."""
         later, played = self._play(table, unavailable, layout)
         actions = np.pad(played.actions[later.back].numpy(), ((0, 0), (1, 0)))
         row, step = np.nonzero(actions != STOP)
         names = np.array(self._contents.problem.actions, dtype=object)[actions[row, step]]
-        return pd.DataFrame(
+        steps = pd.DataFrame(
             {
                 "row": later.index.to_flat_index()[row],
                 "step": step,
@@ -90,13 +91,17 @@ class ExportedPolicy:
                 "total_cost": played.total_costs[later.back].numpy()[row, step],
             }
         )
+        if played.rounds is not None:
+            steps["round"] = np.pad(played.rounds[later.back].numpy(), ((0, 0), (1, 0)))[row, step]
+        return steps
 
     @exclusive()
     def predict(self, table: Any, *, unavailable: Iterable[str] = (), **layout: Any) -> pd.DataFrame:
         """For each row its `prediction` and `total_cost`, a `probability_<class>` for each class, and any `warning`."""
         later, played = self._play(table, unavailable, layout)
         probabilities = self._probabilities(later, played)[later.back]
-        predictions = np.array(self.classes, dtype=object)[self._contents.player.predict(probabilities).numpy()]
+        player = self._contents.player
+        predictions = np.array(player.outcomes, dtype=object)[player.predict(probabilities).numpy()]
         chances = zip(self.classes, probabilities.double().numpy().T, strict=True)
         columns = {"prediction": predictions, "total_cost": played.total_costs[later.back, -1].numpy()}
         columns |= {f"probability_{name}": column for name, column in chances}
@@ -203,7 +208,7 @@ class ExportedPolicy:
 
 @exclusive()
 def decisions_to_score(policy: ExportedPolicy, table: pd.DataFrame, classes: np.ndarray) -> np.ndarray:
-    """Each row's predicted class, by its position, such that the pattern of empty cells does not sway the score."""
+    """Each row's predicted class or REFER, such that the pattern of empty cells does not sway the score."""
     later = read_later(policy._contents, Request(table, policy._names.mask(()), classes=classes))
     player = policy._contents.player
     return player.predict(policy._probabilities(later, player.play(later.rows)))[later.back].numpy()

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from afaray.data.dataset import Dataset
 from afaray.data.reading.dialect import FIRST_EDITION, TableFormat
+from afaray.problem.rules import Rules
 
 
 class _Record(BaseModel):
@@ -48,6 +49,7 @@ class ProblemRecord(_Record):
     positive: int | None
     metric: str
     image: ImageRecord | None
+    rules: Rules = Rules()
 
 
 class Reading(_Record):
@@ -87,6 +89,7 @@ class Header(_Record):
     alpha: float | None
     classifier: Literal["judge", "own"]
     class_weights: list[float] | None = None
+    threshold: float | None = None
     problem: ProblemRecord
     reading: Reading
     origin: dict[str, Any]

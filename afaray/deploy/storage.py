@@ -22,6 +22,7 @@ from afaray.methods.registry import built_in_methods
 from afaray.methods.state import PickledState, pack, unpack
 from afaray.models.predictors.contract import Predictor
 from afaray.problem import Budget
+from afaray.problem.decisions import Decision
 
 # The keys of the arrays, for each part that is stored field by field.
 _PARTS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
@@ -48,7 +49,8 @@ def to_bytes(contents: Contents) -> bytes:
         budget=player.budget.limit,
         alpha=player.budget.alpha,
         classifier="own" if player.judge is None else "judge",
-        class_weights=player.class_weights,
+        class_weights=player.decision.class_weights,
+        threshold=player.decision.threshold,
         problem=problem,
         reading=contents.reading,
         origin=contents.origin,
@@ -133,8 +135,9 @@ def _contents(header: Header, state: State, method: Method, judge_class: type[Pr
     )
     judge = None if header.classifier == "own" else packed(state["judge"]) or fitted.pretrained[SHARED_CLASSIFIER]
     parts: dict[str, Any] = {name: state.get(name) and kind(**state[name]) for name, (kind, _) in _PARTS.items()}
+    decision = Decision(header.class_weights, header.threshold)
     return Contents(
-        player=Player(fitted, Budget(header.budget, header.alpha), judge, header.class_weights, judge_class),
+        player=Player(fitted, Budget(header.budget, header.alpha), judge, decision, judge_class),
         code=header.code,
         reading=header.reading.with_edition(),
         cautions=header.cautions,

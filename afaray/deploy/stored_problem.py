@@ -21,6 +21,7 @@ def problem_parts(problem: Problem) -> tuple[ProblemRecord, State]:
         class_entropy=problem.class_entropy,
         positive=problem.positive,
         metric=problem.metric,
+        rules=problem.rules,
         image=ImageRecord(shape=image.shape, patch=image.patch, backbone=backbone and backbone.name) if image else None,
     )
     arrays = {
@@ -55,5 +56,6 @@ def problem_from(record: ProblemRecord, arrays: State) -> Problem:
         error_costs=arrays.get("error_costs"),
         class_shares=arrays.get("class_shares"),
         metric=record.metric,
+        rules=record.rules,
         image=Image(image.shape, image.patch, backbone) if image else None,
     )

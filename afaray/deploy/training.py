@@ -7,8 +7,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from afaray.data.dataset import Dataset
+from afaray.data.house_rules import check_floor, too_little
 from afaray.data.source import Table
-from afaray.data.splits import VALIDATION, deal
+from afaray.data.splits import VALIDATION, deal, rows_for_training
 from afaray.data.validation import checked_amount, resolve_amount, validated_params
 from afaray.deploy.contents import Contents, Player, gather_from
 from afaray.deploy.evaluation import scores_of
@@ -21,7 +22,7 @@ from afaray.methods.registry import built_in_methods
 from afaray.methods.state import pack
 from afaray.problem import Budget, Problem, Split, stream_seed
 from afaray.problem.budget import within
-from afaray.problem.decisions import choose_class_weights
+from afaray.problem.decisions import choose_decision
 from afaray.results.policies import CLASSIFIERS, sign
 from afaray.shards import Shards
 
@@ -44,10 +45,12 @@ def resolve_budget(problem: Problem, amount: Any, alpha: Any) -> Budget:
     if alpha is not None and not (type(alpha) in (int, float) and 0 <= alpha < np.inf):
         raise InputError(f"alpha must be a number from 0 up, not {alpha!r}.")
     if amount is None:
-        return Budget(max(total / 2, cheapest)) if alpha is None else Budget(None, float(alpha))
+        return Budget(max(total / 2, cheapest, problem.least_spend)) if alpha is None else Budget(None, float(alpha))
     limit = resolve_amount(checked_amount(amount), total)
     if limit and not within(cheapest, limit):
         raise InputError(f"a budget of {limit:g} buys nothing: the lowest price is {cheapest:g}. Raise it.")
+    if reason := too_little(problem, limit):
+        raise InputError(f"a budget of {reason}")
     return Budget(limit, None if alpha is None else float(alpha))
 
 
@@ -82,7 +85,8 @@ def train_policy(
     is named.
     """
     problem, split = dataset.problem, dataset.filled(unfilled, seed)
-    training_data, validation = TrainingData(problem, split.train, split.validation, seed), split.validation
+    training_data, validation = TrainingData(problem, *rows_for_training(problem, split, seed), seed), split.validation
+    check_floor(problem, validation.labels, validation.units, "Add rows, raise validation_fraction")
     if classifier is not None and classifier not in CLASSIFIERS:
         raise InputError(unknown("classifier", classifier, CLASSIFIERS))
     if refusal := method.refusal(problem):
@@ -102,14 +106,15 @@ def train_policy(
         players.append(Player(fitted, budget, None))
     if not players:
         raise InputError(f"{method.name} has no classifier of its own. Leave out classifier='own'.")
-    played = players[0].play(validation)
-    scores = {}
+    scores, played = {}, None
     for player in players:
+        if played is None or problem.rules.band:  # each classifier then ends the episodes elsewhere
+            played = player.play(validation)
         probabilities = player.probabilities(player.classifier(), validation, played)
-        weighted = replace(player, class_weights=choose_class_weights(problem, validation.labels, probabilities))
+        weighted = replace(player, decision=choose_decision(problem, validation, probabilities))
         scores[weighted] = scores_of(weighted, validation.labels, probabilities, played)
     best = max(scores, key=lambda player: sign(problem.metric) * scores[player][problem.metric])
-    contents = gather_from(best, dataset, unfilled, training_data.train, reading)
+    contents = gather_from(best, dataset, unfilled, split.train, reading)
     return replace(contents, scores={f"val_{name}": value for name, value in scores[best].items()})
 
 

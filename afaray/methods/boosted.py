@@ -26,7 +26,10 @@ _HEAD_START = 1.15
 
 
 class Boosted(SearchingMethod):
-    """Follows the panel or, where that clearly gains, chooses for each row. Its classifier pools several models."""
+    """Follows the panel or, where that clearly gains, chooses for each row. Its classifier pools several models.
+
+    Where results are delayed it keeps to the panel's order, and plans after which tests to wait.
+    """
 
     name = "boosted"
     family = "planning"
@@ -85,6 +88,8 @@ def _promising(explorer: Explorer, order: Order) -> bool:
     """A cheap trial: whether the guide predicts better from its own first choices than from the panel's."""
     context, start = explorer.context, order[:_TRIAL_ACTIONS]
     problem, rows = context.problem, context.validation.first(_TRIAL_ROWS)
+    if problem.rules.delayed:  # the guide needs each result before its next choice
+        return False
     whole = start == order and not stops_short(context.budget)
     money = problem.limit(context.budget) if whole else float(totals(problem, start)[-1])
     bought = rows.given.clone()

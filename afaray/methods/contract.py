@@ -90,6 +90,8 @@ class Method(Trainer, ABC):
 
     Such a method is also trained at a budget of 0, where its own classifier reads the known columns. Others are not.
     """
+    plans_rounds: ClassVar[bool] = False
+    """Whether its policy can order tests while results are `pending`, and waits for them with STOP."""
 
     def refusal(self, problem: Problem) -> str | None:
         """Why it cannot run on `problem`, and what to do instead; None if it can."""
@@ -97,6 +99,11 @@ class Method(Trainer, ABC):
             return (
                 "it needs every pixel of every picture as a number. "
                 "On photographs use random, permutation, supervised_cae, gdfs or dime."
+            )
+        if problem.rules.delayed and not self.plans_rounds:
+            return (
+                "it needs each result before it chooses the next test, and 'max_rounds' or 'delayed' holds results "
+                "back. Use fixed, panel, cascade, tree or boosted."
             )
         return None
 

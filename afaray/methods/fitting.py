@@ -100,14 +100,16 @@ class Fitted:
         with isolated(self.seed, "policy"):
             return self.method.classifier(self.context(budget))
 
-    def player(self, budget: Budget, shards: Shards | None = None) -> Callable[[Rows], Trajectories]:
-        """Plays one set of rows after another, without building the policy anew in this process."""
+    def player(
+        self, budget: Budget, shards: Shards | None = None, classifier: Classifier | None = None
+    ) -> Callable[[Rows], Trajectories]:
+        """Plays one set of rows after another, without building the policy anew. `stop_when` reads `classifier`."""
         policy, thrifty = cache(lambda: self.policy(budget, shards)), self.method.thrifty
 
         def played(rows: Rows) -> Trajectories:
-            if shards and shards.count > 1 and self._splits_episodes(len(rows), shards.count):
+            if classifier is None and shards and shards.count > 1 and self._splits_episodes(len(rows), shards.count):
                 return roll_out(lambda: self.policy(budget), self.problem, rows, budget, self.seed, shards, thrifty)
-            return play(policy(), self.problem, rows, budget, self.seed, thrifty)
+            return play(policy(), self.problem, rows, budget, self.seed, thrifty, classifier)
 
         return played
 

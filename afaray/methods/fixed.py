@@ -11,7 +11,7 @@ from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingC
 from afaray.methods.contract import Method
 from afaray.methods.panels.base import LadderMethod
 from afaray.methods.panels.coding import Coding
-from afaray.methods.panels.ladder import InOrder, fit_ladder
+from afaray.methods.panels.ladder import InOrder, fit_ladder, rung_lengths
 from afaray.methods.panels.model import best_of_trees_and_linear
 from afaray.methods.panels.search import Order, affordable, totals
 from afaray.models.threads import one_thread
@@ -49,7 +49,8 @@ class Fixed(LadderMethod):
         order, coding = self._tests(context.problem, context.budget), Coding.of(context.problem, context.train.values)
         learn = partial(best_of_trees_and_linear, kind=self.settings.model)
         with one_thread():
-            return fit_ladder(context, coding, order, sorted({0, len(order)}), learn)
+            lengths = rung_lengths(len(order)) if context.problem.rules.band else sorted({0, len(order)})
+            return fit_ladder(context, coding, order, lengths, learn)
 
     def policy(self, context: PolicyContext) -> Policy:
         return InOrder(context.state["order"])

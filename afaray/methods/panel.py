@@ -1,5 +1,7 @@
 """The best fixed set of tests within the budget: what an adaptive policy has to beat."""
 
+import torch
+
 from afaray.methods.contexts import PolicyContext
 from afaray.methods.panels.base import SearchingMethod
 from afaray.methods.panels.ladder import InOrder, Ladder
@@ -19,5 +21,6 @@ class Panel(SearchingMethod):
         ladder = Ladder(problem, state)
         rung = ladder.rungs_within(problem.limit(context.budget)) - 1
         if alpha is not None:
-            rung = int((state["losses"] + rate_of(alpha, problem.prices) * state["costs"]).mean(0)[: rung + 1].argmin())
+            totals = (state["losses"] + rate_of(alpha, problem.prices) * state["costs"]).mean(0)
+            rung = int(totals.where(ladder.lengths >= len(problem.rules.always), torch.inf)[: rung + 1].argmin())
         return InOrder(ladder.order[: ladder.lengths[rung]])

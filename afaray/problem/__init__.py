@@ -1,12 +1,13 @@
 """The acquisition problem: what can be bought, at what price, and the episode that enforces the rules."""
 
 from afaray.problem.budget import Budget
-from afaray.problem.episode import Episodes, Trajectories, play, play_chunk
+from afaray.problem.episode import Episodes, play, play_chunk
 from afaray.problem.policy import STOP, Classifier, Evidence, Observation, Policy
 from afaray.problem.prices import Prices
 from afaray.problem.problem import Problem
 from afaray.problem.rows import Rows, Split
 from afaray.problem.streams import stream, stream_seed
+from afaray.problem.trajectories import Trajectories
 from afaray.problem.unmasker import Unmasker
 
 __all__ = [

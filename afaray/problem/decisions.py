@@ -1,20 +1,88 @@
-"""How probabilities become a decision where the likeliest class is a poor one."""
+"""How probabilities become a decision: by error costs, by class weights or by a threshold, unless the case is open."""
+
+from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from afaray.metrics import from_confusion
+from afaray.metrics import REFER, confusion_place, from_confusion
 from afaray.problem.problem import Problem
+from afaray.problem.rows import Rows
+from afaray.problem.rules import CONFIDENCE, Floor
 
 # 0 predicts the likeliest class, and 1 treats all classes as equally common. The nearest to 0 comes first.
 _POWERS = np.array(sorted(np.arange(-4, 25) / 16, key=abs))
 _SMOOTHING = 0.1
+# A probability's last digits depend on its batch. Cases that tie with the threshold's own must stay on its side.
+_ROUNDING = 1e-5
 
-Weights = list[float] | None
+
+@dataclass(frozen=True)
+class Decision:
+    """What was settled on validation rows."""
+
+    class_weights: list[float] | None = None
+    """What each class's probability is multiplied by before the highest is predicted."""
+    threshold: float | None = None
+    """Under a floor: the probability from which the positive class is predicted."""
+
+    def of(self, problem: Problem, probabilities: Tensor) -> Tensor:
+        """[...] from `probabilities` [..., classes]: a class, or REFER. Ties go to the lowest index."""
+        if problem.error_costs is not None:
+            merits = -(probabilities.double() @ problem.error_costs)
+        else:
+            merits = probabilities if self.class_weights is None else probabilities * torch.tensor(self.class_weights)
+        band, threshold = problem.rules.band, self.cut(problem)
+        if threshold is None or problem.positive is None:
+            return merits.argmax(-1)
+        chances = probabilities[..., problem.positive].double()
+        others = merits.index_fill(-1, torch.tensor(problem.positive), -torch.inf).argmax(-1)
+        decisions = others.where(chances < threshold, problem.positive)
+        return decisions if band is None else decisions.where(~band.holds(chances), REFER)
+
+    def cut(self, problem: Problem) -> float | None:
+        """The threshold in force. A floor may move it out of a band, but only to the side that keeps the floor."""
+        band, floor = problem.rules.band, problem.rules.floor
+        if band is None:
+            return self.threshold
+        if floor is None or self.threshold is None:
+            return band.above
+        return min(self.threshold, band.above) if floor.score == "sensitivity" else max(self.threshold, band.below)
 
 
-def choose_class_weights(problem: Problem, labels: Tensor, probabilities: Tensor) -> Weights:
-    """The weights for `Problem.predict` that give the best macro F1 on these rows; None under any other metric.
+def choose_decision(problem: Problem, rows: Rows, probabilities: Tensor) -> Decision:
+    """From the final `probabilities` [rows, classes] of validation rows."""
+    if problem.rules.floor is None or problem.positive is None:
+        return Decision(_class_weights(problem, rows.labels, probabilities))
+    cases = cases_of_floor(problem, rows.labels, rows.units)
+    return Decision(threshold=safe_threshold(problem.rules.floor, probabilities[cases, problem.positive]))
+
+
+def cases_of_floor(problem: Problem, labels: Tensor, units: Tensor | None) -> Tensor:
+    """The indices of the rows that set the threshold. A unit's rows are alike, so only its first counts."""
+    assert problem.rules.floor is not None and problem.positive is not None
+    rows = problem.rules.floor.covers(labels, problem.positive).nonzero()[:, 0]
+    return rows if units is None else rows[np.unique(units[rows].numpy(), return_index=True)[1]]
+
+
+def safe_threshold(floor: Floor, chances: Tensor) -> float:
+    """The order statistic of Tong, Feng and Li (2018), from the `chances` of cases that no training has seen.
+
+    It gives up as many of them as it can, while the chance that new cases fall short stays within 1 - CONFIDENCE.
+    """
+    from scipy.stats import binom  # slow to import
+
+    n_cases, sensitive = len(chances), floor.score == "sensitivity"
+    rank = int((binom.cdf(np.arange(n_cases), n_cases, 1 - floor.level) <= 1 - CONFIDENCE).sum())
+    if not rank:
+        return 0.0 if sensitive else 2.0
+    last_right = float(chances.sort(descending=not sensitive).values[rank - 1])
+    return last_right * (1 - _ROUNDING) if sensitive else last_right * (1 + _ROUNDING) + 1e-12
+
+
+def _class_weights(problem: Problem, labels: Tensor, probabilities: Tensor) -> list[float] | None:
+    """Those that give the best macro F1 on these rows; None under any other metric.
 
     A class's weight is a power of its rarity, so one number is fitted however many classes there are. With two classes
     that is a threshold. Each power is scored together with its neighbours, since a few rows make F1 jump.
@@ -23,8 +91,9 @@ def choose_class_weights(problem: Problem, labels: Tensor, probabilities: Tensor
         return None
     shares, n_classes = problem.class_shares.numpy().clip(1e-9), problem.n_classes
     weights = (shares.max() / shares) ** _POWERS[:, None]
-    pairs = (labels.numpy() * n_classes + problem.predict(probabilities, each.tolist()).numpy() for each in weights)
-    confusion = np.stack([np.bincount(pair, minlength=n_classes**2) for pair in pairs])
-    f1 = from_confusion(confusion.reshape(-1, n_classes, n_classes))["f1_macro"]
+    decisions = (Decision(each.tolist()).of(problem, probabilities).numpy() for each in weights)
+    places = (confusion_place(labels.numpy(), each, n_classes) for each in decisions)
+    confusion = np.stack([np.bincount(each, minlength=n_classes * (n_classes + 1)) for each in places])
+    f1 = from_confusion(confusion.reshape(len(weights), n_classes, -1))["f1_macro"]
     nearness = np.exp(-0.5 * ((_POWERS[:, None] - _POWERS) / _SMOOTHING) ** 2)
     return weights[(nearness @ f1 / nearness.sum(1)).round(9).argmax()].tolist()

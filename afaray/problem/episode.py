@@ -1,7 +1,4 @@
-"""The one batched episode loop. It owns costs, budgets and stopping; policies only choose."""
-
-from collections.abc import Iterable
-from dataclasses import dataclass
+"""The one batched episode loop. It owns costs, budgets, the rules of the house and stopping; policies only choose."""
 
 import torch
 from torch import Tensor
@@ -9,54 +6,15 @@ from torch.nn import functional
 
 from afaray.errors import ProtocolError
 from afaray.problem.budget import Budget, within
-from afaray.problem.policy import STOP, Observation, Policy
+from afaray.problem.policy import STOP, Classifier, Evidence, Observation, Policy
 from afaray.problem.problem import Problem
 from afaray.problem.rows import Rows
 from afaray.problem.streams import isolated, stream
+from afaray.problem.trajectories import Trajectories
 
 # Floating-point results depend on a batch's shape, so rows are always played in chunks of this size.
 CHUNK_ROWS = 256
 _CELLS_PER_LOOK = 1 << 20
-
-
-@dataclass(frozen=True, eq=False)
-class Trajectories:
-    """What each row bought, in order."""
-
-    actions: Tensor
-    """[rows, steps] int64, padded with STOP."""
-    total_costs: Tensor
-    """[rows, steps + 1] float64: the spend after each step, from step 0. A finished row keeps its last."""
-
-    @property
-    def lengths(self) -> Tensor:
-        return (self.actions != STOP).sum(1)
-
-    def bought(self, given: Tensor, steps: Tensor) -> Tensor:
-        """[rows, len(steps), actions] bool: what each row holds after each of `steps`, starting from `given`."""
-        n_rows, n_steps = self.actions.shape
-        n_actions = given.shape[1]
-        bought_at = torch.full((n_rows, n_actions + 1), n_steps + 1)
-        # The remainder sends STOP to the spare last column.
-        bought_at.scatter_(1, self.actions % (n_actions + 1), torch.arange(1, n_steps + 1).expand(n_rows, -1))
-        return (bought_at[:, None, :-1] <= steps.clamp(max=n_steps)[:, None]) | given[:, None]
-
-    @staticmethod
-    def join(parts: Iterable["Trajectories"], n_rows: int) -> "Trajectories":
-        """Copies each part as it comes: thousands of small tensors, kept, would fragment the heap."""
-        whole, start = Trajectories(torch.full((n_rows, 0), STOP), torch.zeros(n_rows, 1, dtype=torch.float64)), 0
-        for part in parts:
-            width, some = max(whole.actions.shape[1], part.actions.shape[1]), slice(start, start + len(part.actions))
-            whole, part, start = whole._widened(width), part._widened(width), some.stop
-            whole.actions[some], whole.total_costs[some] = part.actions, part.total_costs
-        return whole
-
-    def _widened(self, width: int) -> "Trajectories":
-        n_steps = self.actions.shape[1]
-        if width == n_steps:
-            return self
-        actions = functional.pad(self.actions, (0, width - n_steps), value=STOP)
-        return Trajectories(actions, self.total_costs[:, torch.arange(width + 1).clamp(max=n_steps)])
 
 
 def legal_actions(available: Tensor, bought: Tensor, spent: Tensor, prices: Tensor, limit: float) -> Tensor:
@@ -67,39 +25,49 @@ def legal_actions(available: Tensor, bought: Tensor, spent: Tensor, prices: Tens
 class Episodes:
     """One episode for each of `rows`, advanced together: call `observe`, then `step`, until `observe` gives None.
 
-    With `thrifty`, STOP is legal under a hard budget too.
+    With `thrifty`, STOP is legal under a hard budget too. Under `stop_when`, the probabilities of `classifier` end
+    episodes; a training, which has none yet, plays on.
     """
 
     def __init__(
-        self, problem: Problem, rows: Rows, budget: Budget, generator: torch.Generator, thrifty: bool = False
+        self,
+        problem: Problem,
+        rows: Rows,
+        budget: Budget,
+        generator: torch.Generator,
+        thrifty: bool = False,
+        classifier: Classifier | None = None,
     ) -> None:
         self.problem = problem
         self.rows = rows
-        self.bought = rows.given.clone()
+        # All that is ordered, and of that what has no result yet.
+        self.bought, self.pending = rows.given.clone(), torch.zeros_like(rows.given)
         self.spent = torch.zeros(len(rows), dtype=torch.float64)
         self.steps = torch.zeros(len(rows), dtype=torch.int64)
-        # The rows still playing, in the order of the latest observation.
-        self.active = torch.arange(len(rows))
+        self.round = torch.ones(len(rows), dtype=torch.int64)
+        # The rows that `stop_when` has ended.
+        self.settled = torch.zeros(len(rows), dtype=torch.bool)
+        # The rows still playing, in the order of the latest observation, and what `always` makes each buy now, or STOP.
+        self.active, self.owed = torch.arange(len(rows)), torch.full((len(rows),), STOP)
         self._stopped = torch.zeros(len(rows), dtype=torch.bool)
-        self._limit = problem.limit(budget)
+        self._limit, self._rules = problem.limit(budget), problem.rules
         self._can_stop = budget.soft
         self._must_buy = not (budget.soft or thrifty)
         self._generator = generator
-        self._purchases: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
+        self._classifier = classifier if problem.rules.band else None
+        self._purchases: list[tuple[Tensor, Tensor, Tensor, Tensor, Tensor]] = []
 
     def observe(self) -> Observation | None:
         """What the policy may see of the rows that have not stopped and still have a legal action."""
         prices = self.problem.prices.given(self.bought)
         legal = legal_actions(self.rows.available, self.bought, self.spent, prices, self._limit)
+        legal, owed = self._by_the_rules(legal)
         self.active = active = (legal.any(1) & ~self._stopped).nonzero()[:, 0]
         if not len(active):
             return None
-        bought, spent = self.bought[active], self.spent[active]
-        mask = self.problem.unmasker.columns(bought)
+        spent, self.owed = self.spent[active], owed[active]
         return Observation(
-            values=self.rows.values[active].where(mask, torch.nan),
-            mask=mask,
-            bought=bought,
+            **vars(self.seen(active)),
             legal=legal[active],
             prices=prices[active],
             money_left=(self._limit - spent).clamp(min=0),
@@ -107,14 +75,29 @@ class Episodes:
             steps=self.steps[active],
             can_stop=self._can_stop,
             generator=self._generator,
+            pending=self.pending[active],
+            round=self.round[active],
         )
+
+    def seen(self, rows: Tensor) -> Evidence:
+        """The results that these rows have in hand."""
+        bought = self.bought[rows] & ~self.pending[rows] if self._rules.delayed else self.bought[rows]
+        mask = self.problem.unmasker.columns(bought)
+        return Evidence(self.rows.values[rows].where(mask, torch.nan), mask, bought)
 
     def step(self, request: Tensor) -> None:
         """Carry out a policy's answer to the latest observation."""
         lists = self._checked(request)
+        if self._classifier is not None:  # any result may settle the case
+            lists = lists[:, :1]
+        if self._rules.always:
+            owed = functional.pad(self.owed[:, None], (0, lists.shape[1] - 1), value=STOP)
+            lists = lists.where(self.owed[:, None] == STOP, owed)
         if self._must_buy and bool((lists[:, 0] == STOP).any()):
             raise ProtocolError("it returned STOP under a hard budget while an action was still legal")
         self._buy(self.active, lists)
+        if self._rules.delayed:
+            self._stopped[self._end_round(self._stopped)] = False
 
     def charge(self, lists: Tensor) -> None:
         """Enter purchases [rows, k], padded with STOP, that were made outside the episode, even beyond its budget."""
@@ -126,12 +109,43 @@ class Episodes:
     def trajectories(self) -> Trajectories:
         width = int(self.steps.max())
         actions = torch.full((len(self.rows), width), STOP)
-        totals = torch.zeros(len(self.rows), width + 1, dtype=torch.float64)
+        totals, rounds = torch.zeros(len(self.rows), width + 1, dtype=torch.float64), torch.zeros_like(actions)
         if self._purchases:
-            rows, steps, bought, spent = (torch.cat(part) for part in zip(*self._purchases, strict=True))
-            actions[rows, steps] = bought
-            totals[rows, steps + 1] = spent
-        return Trajectories(actions, totals.cummax(1).values)
+            rows, steps, bought, spent, when = (torch.cat(part) for part in zip(*self._purchases, strict=True))
+            actions[rows, steps], totals[rows, steps + 1], rounds[rows, steps] = bought, spent, when
+        return Trajectories(actions, totals.cummax(1).values, rounds if self._rules.has_rounds else None)
+
+    def _by_the_rules(self, legal: Tensor) -> tuple[Tensor, Tensor]:
+        """What is left of `legal`, and the action that each row owes."""
+        rules, owed = self._rules, torch.full((len(legal),), STOP)
+        if rules.requires:
+            legal = legal & rules.unlocked(self.bought)
+        for action in reversed(rules.always):
+            owed = owed.where(~legal[:, action], action)
+        if rules.always:
+            legal = legal & ((owed[:, None] == STOP) | (owed[:, None] == torch.arange(legal.shape[1])))
+        if self._classifier is not None:
+            self._settle(legal.any(1) & ~self._stopped & (owed == STOP))
+        if rules.max_rounds is not None:
+            legal = legal & (self.round <= rules.max_rounds)[:, None]
+        return legal, owed
+
+    def _settle(self, playing: Tensor) -> None:
+        """Stops the rows whose probability has left the band. One that awaits results gets them first."""
+        assert self._classifier is not None and self._rules.band is not None
+        while len(rows := playing.nonzero()[:, 0]):
+            chances = torch.as_tensor(self._classifier.probabilities(self.seen(rows)))[:, self.problem.positive]
+            sure = torch.zeros_like(playing).index_put((rows,), ~self._rules.band.holds(chances.float().double()))
+            playing = self._end_round(sure)
+            self.settled |= sure & ~playing
+            self._stopped |= self.settled
+
+    def _end_round(self, rows: Tensor) -> Tensor:
+        """Of the marked `rows`, those that await results get them. Returns which those were."""
+        waiting = rows & self.pending.any(1)
+        self.pending[waiting] = False
+        self.round += waiting
+        return waiting
 
     def _checked(self, request: Tensor) -> Tensor:
         expected = f"an integer tensor of shape [{len(self.active)}] or [{len(self.active)}, k]"
@@ -161,8 +175,11 @@ class Episodes:
         self._stopped[rows] = (counts == 0) | (counts < listed.sum(1))
         which, places = taken.nonzero().T
         buyers, purchases = rows[which], actions[which, places]
-        self._purchases.append((buyers, self.steps[buyers] + places, purchases, totals[which, places + 1]))
+        spent = totals[which, places + 1]
+        self._purchases.append((buyers, self.steps[buyers] + places, purchases, spent, self.round[buyers]))
         self.bought[buyers, purchases] = True
+        if self._rules.delayed:
+            self.pending[buyers, purchases] = torch.isin(purchases, torch.tensor(self._rules.delayed))
         self.spent[rows] = totals.gather(1, counts[:, None])[:, 0]
         self.steps[rows] += counts
 
@@ -172,6 +189,8 @@ class Episodes:
             times_asked = torch.zeros(bought.shape, dtype=torch.int32).scatter_add_(1, actions, asked.int())
             held |= times_asked.gather(1, actions) > 1
         illegal = asked & (held | ~self.rows.available[rows[:, None], actions])
+        for action, needed in self._rules.requires:
+            illegal |= asked & (actions == action) & ~bought[:, needed, None] & ((actions == needed).cumsum(1) == 0)
         if illegal.any():
             row, place = illegal.nonzero()[0]
             raise ProtocolError(
@@ -180,11 +199,11 @@ class Episodes:
             )
 
 
-def playable_rows(problem: Problem, rows: Rows, budget: Budget) -> Tensor:
+def playable_rows(problem: Problem, rows: Rows, budget: Budget, classifier: Classifier | None = None) -> Tensor:
     """The indices of the rows that have a legal first action."""
     playable = []
     for index in torch.arange(len(rows)).split(max(1, _CELLS_PER_LOOK // len(problem.columns))):
-        episodes = Episodes(problem, rows.take(index), budget, torch.Generator())
+        episodes = Episodes(problem, rows.take(index), budget, torch.Generator(), classifier=classifier)
         episodes.observe()
         playable.append(index[episodes.active])
     return torch.cat(playable)
@@ -196,7 +215,8 @@ def count_capped(problem: Problem, rows: Rows, budget: Budget, played: Trajector
         return None
     bought = played.bought(rows.given, torch.tensor([played.actions.shape[1]]))[:, 0]
     legal = legal_actions(rows.available, bought, played.total_costs[:, -1], problem.prices.given(bought), problem.cap)
-    return int(((rows.available & ~bought).any(1) & ~legal.any(1)).sum())
+    left = rows.available & ~bought & problem.rules.unlocked(bought)
+    return int((left.any(1) & ~(left & legal).any(1)).sum())
 
 
 def chunks(n_rows: int) -> tuple[Tensor, ...]:
@@ -205,10 +225,17 @@ def chunks(n_rows: int) -> tuple[Tensor, ...]:
 
 
 def play_chunk(
-    policy: Policy, problem: Problem, rows: Rows, budget: Budget, seed: int, number: int, thrifty: bool = False
+    policy: Policy,
+    problem: Problem,
+    rows: Rows,
+    budget: Budget,
+    seed: int,
+    number: int,
+    thrifty: bool = False,
+    classifier: Classifier | None = None,
 ) -> Trajectories:
     """Play all of `rows` to the end as one batch, with the random streams of the chunk of that `number`."""
-    episodes = Episodes(problem, rows, budget, stream(seed, "episodes", number), thrifty)
+    episodes = Episodes(problem, rows, budget, stream(seed, "episodes", number), thrifty, classifier)
     # A plug-in may draw from the global generators, and must get the same numbers on any shard.
     with isolated(seed, "global in episodes", number), torch.no_grad():
         while (observation := episodes.observe()) is not None:
@@ -217,8 +244,16 @@ def play_chunk(
 
 
 def play(
-    policy: Policy, problem: Problem, rows: Rows, budget: Budget, seed: int, thrifty: bool = False
+    policy: Policy,
+    problem: Problem,
+    rows: Rows,
+    budget: Budget,
+    seed: int,
+    thrifty: bool = False,
+    classifier: Classifier | None = None,
 ) -> Trajectories:
     numbered = enumerate(chunks(len(rows)))
-    parts = (play_chunk(policy, problem, rows.take(index), budget, seed, n, thrifty) for n, index in numbered)
+    parts = (
+        play_chunk(policy, problem, rows.take(index), budget, seed, n, thrifty, classifier) for n, index in numbered
+    )
     return Trajectories.join(parts, len(rows))

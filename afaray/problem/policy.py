@@ -29,7 +29,7 @@ class Observation(Evidence):
     """The rows that wait for a decision. Each has at least one legal action."""
 
     legal: Tensor
-    """[rows, actions] bool: not bought, available and affordable."""
+    """[rows, actions] bool: not ordered yet, available, affordable, and allowed by the rules of the house."""
     prices: Tensor
     """[rows, actions] float64: what each action costs now."""
     money_left: Tensor
@@ -42,6 +42,10 @@ class Observation(Evidence):
     """True under a soft budget. Under a hard budget alone STOP is illegal, unless the method is `thrifty`."""
     generator: torch.Generator
     """The stream for any random choice."""
+    pending: Tensor
+    """[rows, actions] bool: ordered in this round, with the result still to come. STOP then waits for it."""
+    round: Tensor
+    """[rows] int64, from 1."""
 
     def best(self, scores: Tensor) -> Tensor:
         """Each row's legal action of highest score; ties go to the lowest index. `scores` is [rows, actions]."""

@@ -5,11 +5,12 @@ from torch import Tensor
 
 from afaray.errors import ProtocolError
 from afaray.metrics import SMALLEST_PROBABILITY
-from afaray.problem.episode import Trajectories, chunks
+from afaray.problem.episode import chunks
 from afaray.problem.policy import Classifier, Evidence
 from afaray.problem.problem import Problem
 from afaray.problem.rows import Rows
 from afaray.problem.task import Task
+from afaray.problem.trajectories import Trajectories
 
 EVERY_STEP_UP_TO = 64
 GRID_GROWTH = 1.125
@@ -39,7 +40,7 @@ def probabilities_at(
     """[rows, len(steps), classes]: the prediction after each of `steps`. A finished row keeps its last state."""
     result = torch.empty(len(rows), len(steps), problem.n_classes)
     for index in chunks(len(rows)):
-        chunk = Trajectories(trajectories.actions[index], trajectories.total_costs[index])
+        chunk = trajectories.take(index)
         values, given = rows.values[index], rows.given[index]
         for places in torch.arange(len(steps)).split(max(1, _CELLS_PER_PASS // values.numel())):
             bought = chunk.bought(given, steps[places]).flatten(0, 1)

@@ -1,8 +1,7 @@
 """All that a method may know about a data set before it sees a row."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor
 from afaray.problem.budget import Budget, within
 from afaray.problem.image import Image
 from afaray.problem.prices import Prices
+from afaray.problem.rules import Rules
 from afaray.problem.unmasker import Unmasker
 
 HORIZON_ACTIONS = 32
@@ -36,11 +36,13 @@ class Problem:
     class_shares: Tensor | None = None
     """[classes]; None if all are equally common."""
     metric: str = "accuracy"
-    """The headline score, by which settings are chosen. With error costs it is `error_cost`."""
+    """The headline score, by which settings are chosen. It is the other of the two under a floor on
+    sensitivity or specificity, and otherwise `error_cost` if there are error costs."""
     image: Image | None = None
     """How the columns and actions lie in a picture, if they do."""
     cap: float | None = None
     """The cost at which episodes without a hard budget end, if the user wrote a `horizon`."""
+    rules: Rules = field(default_factory=Rules)
 
     @property
     def needs_backbone(self) -> bool:
@@ -69,15 +71,11 @@ class Problem:
         limit = min(self.limit(budget), self.prices.total)
         return Budget(self.horizon if within(limit, self.horizon) else limit)
 
-    def predict(self, probabilities: Tensor, class_weights: Sequence[float] | None = None) -> Tensor:
-        """The class of highest probability times its weight, or with error costs the cheapest.
-
-        Ties go to the lowest index.
-        """
-        if self.error_costs is not None:
-            return (probabilities.double() @ self.error_costs).argmin(-1)
-        weighted = probabilities if class_weights is None else probabilities * torch.tensor(class_weights)
-        return weighted.argmax(-1)
+    @property
+    def least_spend(self) -> float:
+        """What the actions that are always bought cost together."""
+        nothing = torch.zeros(1, self.n_actions, dtype=torch.bool)
+        return float(self.prices.along(nothing, torch.tensor([self.rules.always], dtype=torch.int64)).sum())
 
 
 def _with_own_tensors(original: Any) -> Any:

@@ -17,6 +17,7 @@ METRIC_NAMES = {
     "specificity": "specificity",
     "log_loss": "log loss",
     "error_cost": "error cost",
+    "referred": "share referred",
     "mean_cost": "mean cost",
 }
 PHASES = {"train": "in training", "test": "at test", "both": "in training and at test"}

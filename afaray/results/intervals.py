@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from afaray.metrics import LOWER_IS_BETTER
+from afaray.metrics import LOSSES
 from afaray.results.statistics import Estimate, unseen_share, widened_for_a_share
 
 
@@ -60,7 +60,7 @@ class Sample:
 
 
 def is_share(score: str) -> bool:
-    return score not in (*LOWER_IS_BETTER, "mean_cost")
+    return score not in (*LOSSES, "mean_cost")
 
 
 def of_score(resampled: Estimate, score: str, sample: Sample, level: float = 0.95) -> Estimate:

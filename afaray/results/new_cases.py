@@ -30,6 +30,7 @@ def for_new_cases(
     units: np.ndarray | None = None,
     positive: int | None = None,
     error_costs: np.ndarray | None = None,
+    refers: bool = False,
     level: float = 0.95,
     resamples: int = RESAMPLES,
 ) -> dict[str, Estimate]:
@@ -41,11 +42,9 @@ def for_new_cases(
     check_level(level)
     unit_of = np.arange(len(labels)) if units is None else np.unique(units, return_inverse=True)[1]
     n_units, random = int(unit_of.max()) + 1, np.random.default_rng(0)
-    tallies = sparse.csr_array(
-        (np.ones(len(labels), np.int64), (unit_of, labels * n_classes + predictions)), (n_units, n_classes**2)
-    )
+    tallies = confusion_by_unit(unit_of, labels, predictions, n_classes)
     passes = [
-        metrics.from_confusion(totals.reshape(-1, n_classes, n_classes), positive, error_costs)
+        metrics.from_confusion(totals.reshape(len(totals), n_classes, -1), positive, error_costs, refers)
         for totals in _totals(tallies, resamples, random)
     ]
     # In each of these arrays the rows as they are come first, and the resamples follow.
@@ -71,6 +70,17 @@ def for_new_cases(
         name: _with_floor(intervals.of_score(found, name, cases, level), name, rows, level)
         for name, found in estimates.items()
     }
+
+
+def confusion_by_unit(
+    unit_of: np.ndarray, labels: np.ndarray, predictions: np.ndarray, n_classes: int
+) -> sparse.csr_array:
+    """[units, places]: each unit's flattened confusion table."""
+    places, shape = (
+        metrics.confusion_place(labels, predictions, n_classes),
+        (unit_of.max() + 1, n_classes * (n_classes + 1)),
+    )
+    return sparse.csr_array((np.ones(len(labels), np.int64), (unit_of, places)), shape)
 
 
 def _with_floor(found: Estimate, name: str, rows: Sample, level: float) -> Estimate:

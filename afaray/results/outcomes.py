@@ -1,5 +1,6 @@
 """How each test row of a cell ended, read from `steps`."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +30,10 @@ class Outcomes:
     def positive(self) -> int | None:
         return _positive(self.facts)
 
+    @property
+    def refers(self) -> bool:
+        return "stop_when" in rules_of(self.facts)
+
     def n_positive(self, among: Any = slice(None)) -> int | None:
         return None if self.positive is None else int((self.labels[among] == self.positive).sum())
 
@@ -43,6 +48,7 @@ class Outcomes:
             units=self.units(among),
             positive=self.positive,
             error_costs=_error_costs(self.facts),
+            refers=self.refers,
             resamples=resamples,
         )
 
@@ -51,6 +57,11 @@ class Outcomes:
 
     def units(self, among: Any = slice(None)) -> np.ndarray | None:
         return None if self.facts["units"] is None else self.facts["units"][self.rows[among]]
+
+
+def rules_of(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """A data set's rules of the house, as a spec writes them."""
+    return json.loads(facts["rules"]) if pd.notna(facts["rules"]) else {}
 
 
 def outcome_columns(classifier: str) -> list[str]:
@@ -78,7 +89,7 @@ def balanced_sample(facts: Mapping[str, Any], n_rows: int) -> Sample:
 
 
 def numbered(names: pa.ChunkedArray, among: Sequence[str]) -> np.ndarray:
-    """The place of each name, and -1 for null."""
+    """The place of each name, and -1 for null or any other name, such as that of a referral."""
     return pc.index_in(names, pa.array(among, pa.string())).fill_null(-1).to_numpy().astype(np.int64)
 
 

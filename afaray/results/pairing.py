@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy import sparse
 from scipy.special import stdtrit
 
 from afaray import metrics
 from afaray.results.field import Candidate
-from afaray.results.new_cases import NEEDS_PROBABILITIES
+from afaray.results.new_cases import NEEDS_PROBABILITIES, confusion_by_unit
 from afaray.results.policies import score_column, sign
 from afaray.results.reading import Results
 from afaray.results.statistics import Estimate
@@ -76,13 +75,11 @@ class Pairing:
             return np.zeros(_RESAMPLES)
         units, n_classes = outcomes.units(), len(self._sample.per_class)
         cases = np.unique(outcomes.rows if units is None else units, return_inverse=True)[1]
-        tallies = sparse.csr_array(
-            (np.ones(len(cases)), (cases, outcomes.labels * n_classes + outcomes.predictions)),
-            (cases.max() + 1, n_classes**2),
-        )
+        tallies = confusion_by_unit(cases, outcomes.labels, outcomes.predictions, n_classes)
         kept, counts = _draws(tallies.shape[0])
-        confusions = (counts @ tallies[kept]).reshape(-1, n_classes, n_classes)
-        scores = metrics.from_confusion(confusions, self._sample.positive, self._sample.error_costs)[self._metric]
+        confusions = (counts @ tallies[kept]).reshape(len(counts), n_classes, -1)
+        task = self._sample.positive, self._sample.error_costs, outcomes.refers
+        scores = metrics.from_confusion(confusions, *task)[self._metric]
         return np.nan_to_num(scores, nan=0) * math.sqrt(len(kept) / tallies.shape[0])
 
 

@@ -39,7 +39,12 @@ def score_column(metric: str, classifier: str) -> str:
 def better_classifier(cells: pd.DataFrame, metric: str) -> str:
     """`judge` or `own`, whichever has the better mean validation score in these cells of one policy."""
     judge, own = (cells["val_" + score_column(metric, name)].to_numpy(float)[None] for name in CLASSIFIERS)
-    return "own" if own_is_better(judge, own, metric)[0] else "judge"
+    return "own" if own_is_better(judge, own, metric)[0] or stopped_by_own(cells).any() else "judge"
+
+
+def stopped_by_own(cells: pd.DataFrame) -> np.ndarray:
+    """Under `stop_when`, the classifier that ends a policy's episodes has to be the one that decides."""
+    return cells["val_own_referred"].notna().to_numpy()
 
 
 def own_is_better(judge: np.ndarray, own: np.ndarray, metric: str) -> np.ndarray:

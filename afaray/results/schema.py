@@ -46,6 +46,9 @@ _COLUMNS = {
         # What each class's probability is multiplied by before the highest is predicted, by the judge and by its own.
         "class_weights": pa.list_(_NUMBER),
         "own_class_weights": pa.list_(_NUMBER),
+        # Under `require`, the probability from which the positive class is predicted.
+        "threshold": _NUMBER,
+        "own_threshold": _NUMBER,
         # The test episodes that a written horizon ended.
         "n_capped": _COUNT,
         "carries_rows": pa.bool_(),
@@ -53,6 +56,8 @@ _COLUMNS = {
         "judge": _TEXT,
         # Whether the method may leave a hard budget unspent.
         "thrifty": pa.bool_(),
+        # JSON of a policy that is a flow chart.
+        "flow_chart": _TEXT,
     },
     "steps": {
         "cell_id": _TEXT,
@@ -64,6 +69,8 @@ _COLUMNS = {
         "prediction": _TEXT,
         "own_prediction": _TEXT,
         "probabilities": pa.list_(_NUMBER),
+        # From 1, and 0 at step 0. Null if the data set has no rounds.
+        "round": _COUNT,
     },
     "curves": {"cell_id": _TEXT, "step": _COUNT, **dict.fromkeys(TEST_SCORES, _NUMBER)},
     "failures": {**COORDINATES, "stage": _TEXT, "error": _TEXT, "traceback": _TEXT, "output": _TEXT},
@@ -91,6 +98,8 @@ _COLUMNS = {
         "units": pa.list_(_COUNT),
         "subgroups": pa.list_(pa.struct({"column": _TEXT, "levels": pa.list_(_TEXT), "codes": pa.list_(_COUNT)})),
         "cautions": pa.list_(_TEXT),
+        # JSON of the rules of the house, as a spec writes them. Null without any.
+        "rules": _TEXT,
         # A hash of the rows as they were read, and of the problem.
         "digest": _TEXT,
     },

@@ -11,7 +11,8 @@ from afaray.errors import InputError
 from afaray.metrics import SMALLEST_PROBABILITY
 from afaray.models.encoding import Encoder
 from afaray.models.warp import LARGEST_SCORE
-from afaray.problem import Budget, Classifier, Episodes, Problem, Rows
+from afaray.problem import STOP, Budget, Classifier, Episodes, Problem, Rows
+from afaray.problem.decisions import Decision
 from afaray.problem.episode import playable_rows
 from afaray.problem.predictions import evidence
 
@@ -28,7 +29,7 @@ class AcquisitionEnv(gymnasium.Env[View, np.int64]):
     def __init__(self, problem: Problem, rows: Rows, budget: Budget, encoder: Encoder, classifier: Classifier) -> None:
         self.problem = problem
         self._rows, self._budget, self._encoder, self._classifier = rows, budget, encoder, classifier
-        self._playable = playable_rows(problem, rows, budget)
+        self._playable = playable_rows(problem, rows, budget, classifier)
         if not len(self._playable):
             raise InputError("No row can buy anything under this budget. Raise it.")
         self._legal = np.zeros(problem.n_actions + 1, np.int8)
@@ -44,7 +45,9 @@ class AcquisitionEnv(gymnasium.Env[View, np.int64]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[View, dict[str, Any]]:
         super().reset(seed=seed)
         row = self._playable[int(self.np_random.integers(len(self._playable)))]
-        self._episode = Episodes(self.problem, self._rows.take(row[None]), self._budget, torch.Generator())
+        self._episode = Episodes(
+            self.problem, self._rows.take(row[None]), self._budget, torch.Generator(), classifier=self._classifier
+        )
         self._find_legal()
         return self._view(), self._info()
 
@@ -63,7 +66,7 @@ class AcquisitionEnv(gymnasium.Env[View, np.int64]):
             rows = self._episode.rows
             probabilities = self._classifier.probabilities(evidence(self.problem, rows.values, self._episode.bought))
             reward += float(probabilities[0, rows.labels[0]].clamp(min=SMALLEST_PROBABILITY).log())
-            info |= {"true_class": int(rows.labels), "prediction": int(self.problem.predict(probabilities))}
+            info |= {"true_class": int(rows.labels), "prediction": int(Decision().of(self.problem, probabilities))}
         return self._view(), reward, ended, False, info
 
     def action_masks(self) -> np.ndarray:
@@ -72,7 +75,9 @@ class AcquisitionEnv(gymnasium.Env[View, np.int64]):
 
     def _find_legal(self) -> None:
         observation = self._episode.observe()
-        self._legal[:] = 0 if observation is None else [*observation.legal[0].tolist(), observation.can_stop]
+        self._legal[:] = 0
+        if observation is not None:
+            self._legal[:] = [*observation.legal[0].tolist(), observation.can_stop and int(self._episode.owed) == STOP]
 
     def _view(self) -> View:
         episode = self._episode

@@ -18,6 +18,7 @@ from afaray.deploy.sweep_rows import remember
 from afaray.errors import InputError, unknown
 from afaray.metrics import SCORES
 from afaray.problem import Rows
+from afaray.problem.decisions import Decision
 from afaray.problem.streams import isolated
 from afaray.results.expectation import expected
 from afaray.results.policies import CLASSIFIERS, better_classifier, score_column, with_policies
@@ -86,12 +87,15 @@ def export_cell(
     named, classifier = classifier, classifier or better_classifier(seeds, dataset.problem.metric)
     if row[score_column("accuracy", classifier)] is None:
         raise InputError(f"{row['method']} has no classifier of its own. Leave out --classifier.")
+    if classifier == "judge" and row["own_referred"] is not None:
+        raise InputError(f"under 'stop_when', {row['method']} stopped by its own classifier. Leave out --classifier.")
     with isolated(row["seed"], "split"):
         unfilled = dataset.unfilled(row["seed"])
         filled = dataset.filled(unfilled, row["seed"])
-    judge, weights = restored.judge if classifier == "judge" else None, row[CLASSIFIERS[classifier] + "class_weights"]
+    judge, prefix = restored.judge if classifier == "judge" else None, CLASSIFIERS[classifier]
+    decision = Decision(row[prefix + "class_weights"], row[prefix + "threshold"])
     judge_state(judge)  # refuses before anything is unpickled
-    player = Player(restored.fitted, restored.budget, judge, weights, restored.judge_class)
+    player = Player(restored.fitted, restored.budget, judge, decision, restored.judge_class)
     chosen_by = chosen_by or _recommendation_of(results, row, named, classifier)
     alone = partial(recommend, results, row["dataset"], among=[row["cell_id"]], classifier=named)
     estimates = expected(results, chosen_by or alone(with_training_rows=True))

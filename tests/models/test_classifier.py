@@ -8,6 +8,7 @@ from afaray.data.cube import Cube
 from afaray.models.classifier import MaskedClassifier, train_classifier
 from afaray.models.encoding import Encoder
 from afaray.problem import stream
+from afaray.problem.decisions import Decision
 from afaray.problem.predictions import evidence
 from afaray.problem.streams import isolated
 from tests.problems import built_in, table
@@ -48,8 +49,8 @@ def test_probabilities_are_calibrated_at_the_datas_class_frequencies():
 def test_the_prediction_is_the_likeliest_class_or_the_cheapest():
     values, labels, chances = np.zeros((10, 1)), np.arange(10) % 2, torch.tensor([[0.95, 0.05], [0.8, 0.2], [0.4, 0.6]])
     costly = table(values, labels, positive="1", error_costs={"false_negative": 10, "false_positive": 1})
-    assert table(values, labels).problem.predict(chances).tolist() == [0, 0, 1]
-    assert costly.problem.predict(chances).tolist() == [0, 1, 1]
+    assert Decision().of(table(values, labels).problem, chances).tolist() == [0, 0, 1]
+    assert Decision().of(costly.problem, chances).tolist() == [0, 1, 1]
 
 
 def test_a_wider_classifier_starts_with_the_same_answers():

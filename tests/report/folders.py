@@ -137,7 +137,8 @@ class Made:
         ids, classes = pa.array([cell["cell_id"] for cell in cells]), pa.array(CLASSES)
         columns = [ids.take(owner), row, step, pa.array(self.actions).take(action), step.astype(float)]
         columns += [classes.take(label), classes.take(predicted), classes.take(label), probabilities]
-        return pa.table(columns, SCHEMAS["steps"].names)
+        rest = [pa.nulls(len(row), field.type) for field in list(SCHEMAS["steps"])[len(columns) :]]
+        return pa.table(columns + rest, SCHEMAS["steps"].names)
 
 
 @cache

@@ -1,6 +1,7 @@
 """What a cell settles on validation rows besides its training: the threshold, the alpha, and the tuning winner."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 import torch
 from sklearn.metrics import f1_score
 
-from afaray.problem.decisions import choose_class_weights
+from afaray.problem.decisions import choose_decision
 from afaray.sweep.plan.grid import make_plan
 from tests.sweeps import computed
 
@@ -58,7 +59,7 @@ def test_the_weights_come_near_the_best_threshold_for_macro_f1():
     random = np.random.default_rng(1)
     chances = 1 / (1 + np.exp(2.6 - random.normal(size=20_000)))
     labels, both = (random.random(20_000) < chances).astype(int), torch.tensor(np.stack([1 - chances, chances], 1))
-    found = problem.predict(both, choose_class_weights(problem, torch.tensor(labels), both))
+    found = choose_decision(problem, SimpleNamespace(labels=torch.tensor(labels)), both).of(problem, both)
     best = max(f1_score(labels, chances > threshold, average="macro") for threshold in np.arange(0.05, 0.55, 0.01))
     assert f1_score(labels, found, average="macro") > best - 0.005 > f1_score(labels, chances > 0.5, average="macro")
 

@@ -22,6 +22,7 @@ class LadderMethod(Method):
     """Its state is a ladder, which is also its classifier."""
 
     thrifty = True
+    plans_rounds = True
 
     def needs(self) -> Sequence[Pretraining]:
         return ()
@@ -44,7 +45,7 @@ class SearchingMethod(LadderMethod):
         limit, budget = context.train_budget.limit, context.budget
         if limit is None:
             return Budget()
-        short = budget.soft or context.problem.limit(budget) < limit
+        short = budget.soft or context.problem.limit(budget) < limit or context.problem.rules.band is not None
         return Budget(min(limit, context.problem.prices.total), 0.0 if short else None)
 
     def search(self, context: TrainingContext, scout: Scout) -> Search:

@@ -104,21 +104,49 @@ class InOrder:
 
 
 class WhileInDoubt:
-    """Climbs from rung to rung for as long as the next is worth its price to the row."""
+    """Climbs from rung to rung for as long as the next is worth its price to the row.
+
+    Where results are delayed it waits for them at each rung, so it uses only as many rungs as the rounds allow.
+    """
 
     def __init__(self, ladder: Ladder, n_rungs: int, rate: float) -> None:
-        self._ladder, self._task, self._lengths = ladder, Task(ladder.problem), ladder.lengths[:n_rungs]
+        self._ladder, self._task, self._rungs = ladder, Task(ladder.problem), _worth_a_wait(ladder, n_rungs, rate)
+        self._lengths = ladder.lengths[self._rungs]
         self._order = ladder.order[: int(self._lengths[-1])]
-        self._stopping = Stopping(ladder.state["doubts"][:, :n_rungs], ladder.state["costs"][:, :n_rungs], rate)
+        self._stopping = _stopping(ladder, self._rungs.tolist(), rate)
 
     def act(self, observation: Observation) -> Tensor:
         if not len(self._order):
             return torch.full((len(observation),), STOP)
-        legal, lengths = observation.legal[:, self._order], self._lengths
+        legal, lengths, all_places = observation.legal[:, self._order], self._lengths, torch.arange(len(self._order))
         places = legal.int().argmax(1)
-        rungs = torch.searchsorted(lengths, places, right=True) - 1
+        stages = torch.searchsorted(lengths, places, right=True) - 1
         # Between two rungs the doubt stays and the price falls, so a row that has set out goes on.
-        doubts = self._task.entropy(self._ladder.at(rungs, observation.values, places))
-        wanted = legal & (torch.arange(len(self._order)) < lengths[rungs + 1, None])
+        doubts = self._task.entropy(self._ladder.at(self._rungs[stages], observation.values, places))
+        wanted = legal & (all_places < lengths[stages + 1, None])
         prices = self._ladder.problem.prices.in_means((observation.prices[:, self._order] * wanted).sum(1))
-        return self._order[places].where(legal.any(1) & self._stopping.goes_on(rungs, doubts, prices), STOP)
+        waits = (observation.pending[:, self._order] & (all_places < lengths[stages, None])).any(1)
+        return self._order[places].where(legal.any(1) & ~waits & self._stopping.goes_on(stages, doubts, prices), STOP)
+
+
+def _stopping(ladder: Ladder, rungs: list[int], rate: float) -> Stopping:
+    return Stopping(ladder.state["doubts"][:, rungs], ladder.state["costs"][:, rungs], rate)
+
+
+def _worth_a_wait(ladder: Ladder, n_rungs: int, rate: float) -> Tensor:
+    """The rungs at which to look. While they need too many rounds, the one that is missed least goes."""
+    rules, rungs = ladder.problem.rules, list(range(n_rungs))
+    if rules.max_rounds is None:
+        return torch.tensor(rungs)
+    is_delayed = torch.isin(ladder.order, torch.tensor(rules.delayed, dtype=torch.int64))
+    delayed_so_far = torch.nn.functional.pad(is_delayed.cumsum(0), (1, 0))[ladder.lengths]
+    to_expect = ladder.state["doubts"] + rate * ladder.state["costs"]
+
+    def outcome(kept: list[int]) -> float:
+        return float(to_expect[:, kept].gather(1, _stopping(ladder, kept, rate).ends[:, None]).mean())
+
+    while 1 + int((delayed_so_far[rungs[:-1]].diff() > 0).sum()) > rules.max_rounds:
+        # A look before the first delayed test is free.
+        costly = [rung for rung in rungs if delayed_so_far[rung]]
+        rungs = min(([rung for rung in rungs if rung != dropped] for dropped in costly), key=outcome)
+    return torch.tensor(rungs)

@@ -31,12 +31,14 @@ def totals(problem: Problem, order: Sequence[int]) -> Tensor:
 
 
 def affordable(problem: Problem, wishes: Sequence[int], limit: float, start: Order = ()) -> Order:
-    """`start`, and then each of `wishes` that still fits."""
+    """`start`, and then each of `wishes` that still fits, after what the rules of the house put before it."""
     bought, spent = torch.zeros(problem.n_actions, dtype=torch.bool), float(totals(problem, start)[-1])
     bought[list(start)] = True
-    for action in wishes:
-        if not bought[action] and within(total := spent + float(problem.prices.given(bought)[action]), limit):
-            bought[action], spent, start = True, total, (*start, action)
+    for action in (*problem.rules.always, *wishes):
+        if new := problem.rules.with_required([action], start)[len(start) :]:
+            total = spent + float(problem.prices.along(bought[None], torch.tensor([new])).sum())
+            if within(total, limit):
+                bought[list(new)], spent, start = True, total, (*start, *new)
     return start
 
 
@@ -48,16 +50,17 @@ class Search:
         self._losses: dict[frozenset[int], float] = {}
         """Of every set that was tried."""
         self._learners: Sequence[str] = (TREES, LINEAR)
+        self._always = affordable(self._problem, (), limit)
 
     def order(self, longest: float = math.inf) -> Order:
         """By gain for the price, for as long as that helps."""
-        return self._best_start(self._forward((), self._scout.usable, longest))
+        return self._best_start(self._forward(self._always, self._scout.usable, longest))
 
     def reordered(self, panel: Order) -> Order:
         """By gain for the price."""
         allowed = torch.zeros_like(self._scout.usable)
         allowed[list(panel)] = True
-        order = affordable(self._problem, panel, self._limit, self._forward((), allowed))
+        order = affordable(self._problem, panel, self._limit, self._forward(self._always, allowed))
         # Discounts can make one order dearer than another.
         return order if len(order) == len(panel) else panel
 
@@ -68,15 +71,15 @@ class Search:
         return affordable(self._problem, top(merits, merits > 0, len(merits)), self._limit, start)
 
     def panel(self) -> Order:
-        problem, usable = self._problem, self._scout.usable
-        if not self._fitting((), usable).any():
-            return ()
+        problem, usable, always = self._problem, self._scout.usable, self._always
+        if not self._fitting(always, usable).any():
+            return always
         found, leaders = [self.order()], self._learners
         # Cheap actions with small gains can use up the money that one good action needs.
-        gains = self._scout.promise((), self._trial(()))[0].where(self._fitting((), usable), -torch.inf)
+        gains = self._scout.promise(always, self._trial(always))[0].where(self._fitting(always, usable), -torch.inf)
         if (best := int(gains.argmax())) not in found[0] and problem.prices.full[best] > problem.prices.full.min():
-            found.append(self._best_start(self._forward((best,), usable)))
-        found.append(self.filled_up(()))
+            found.append(self._best_start(self._forward(self._with(always, best), usable)))
+        found.append(self.filled_up(always))
         self._learners = leaders if len(found[0]) > _ONE_AT_A_TIME else (TREES, LINEAR)
         panel = found[0]
         for rival in found[1:]:
@@ -98,10 +101,17 @@ class Search:
         self._learners = [name for name, loss in trial.by_learner.items() if loss <= _TRAILING * trial.loss]
         return trial
 
+    def _with(self, order: Order, action: int) -> Order:
+        return self._problem.rules.with_required([action], order)
+
     def _prices(self, order: Order) -> Tensor:
-        bought = torch.zeros(self._problem.n_actions, dtype=torch.bool)
+        """[actions]: what adding each costs, with all that it requires."""
+        problem, bought = self._problem, torch.zeros(self._problem.n_actions, dtype=torch.bool)
         bought[list(order)] = True
-        return self._problem.prices.given(bought).where(~bought, torch.inf)
+        prices = problem.prices.given(bought).where(~bought, torch.inf)
+        for action in {action for action, _ in problem.rules.requires} - set(order):
+            prices[action] = totals(problem, self._with(order, action))[-1] - totals(problem, order)[-1]
+        return prices
 
     def _fitting(self, order: Order, allowed: Tensor) -> Tensor:
         return allowed & within(totals(self._problem, order)[-1] + self._prices(order), self._limit)
@@ -119,7 +129,7 @@ class Search:
         failures = 0
         while failures < _PATIENCE and len(order) < longest and self._fitting(order, allowed).any():
             if len(order) < _ONE_AT_A_TIME:
-                order = (*order, self._next(order, trial, allowed))
+                order = self._with(order, self._next(order, trial, allowed))
             else:
                 order = self._with_block(order, trial, allowed, len(order) * (1 + failures) // 4)
             trial = self._follow(order)
@@ -128,7 +138,8 @@ class Search:
 
     def _next(self, order: Order, trial: Trial, allowed: Tensor) -> int:
         rivals = {
-            action: self._trial((*order, action)) for action in self._named(order, trial, allowed, self._contenders)
+            action: self._trial(self._with(order, action))
+            for action in self._named(order, trial, allowed, self._contenders)
         }
         prices = self._problem.prices.in_means(self._prices(order))
         rates = {action: rival.gain_over(trial, _CLEARLY) / float(prices[action]) for action, rival in rivals.items()}
@@ -153,13 +164,14 @@ class Search:
         trial = self._trial(panel)
         for member in sorted(panel, key=lambda action: -float(self._problem.prices.full[action])):
             rest = tuple(action for action in panel if action != member)
-            if not within(float(totals(self._problem, rest)[-1]), self._limit):
+            # It stays if the rules of the house need it, or if the rest would lose its discount and cost too much.
+            if affordable(self._problem, rest, self._limit) != rest or member in self._always:
                 continue
             without, others = self._trial(rest), self._scout.usable.clone()
             others[member] = False
             if trial.gain_over(without, _CLEARLY / 2) <= _TRIFLE * trial.loss:
                 panel, trial = rest, without
             for action in self._named(rest, without, others, math.ceil(self._contenders / 3)):
-                if (rival := self._trial((*rest, action))).gain_over(trial, _CLEARLY) > _TRIFLE * trial.loss:
-                    panel, trial = (*rest, action), rival
+                if (rival := self._trial(self._with(rest, action))).gain_over(trial, _CLEARLY) > _TRIFLE * trial.loss:
+                    panel, trial = self._with(rest, action), rival
         return panel

@@ -85,6 +85,8 @@ class FixedOrder(Method):
     The loss is the shared classifier's, measured once for all alphas.
     """
 
+    plans_rounds = True
+
     @abstractmethod
     def order(self, context: TrainingContext | PolicyContext) -> Policy:
         """The policy that buys for as long as it can."""

@@ -94,6 +94,7 @@ def dataset_row(data: PlannedData) -> dict[str, Any]:
         "image_shape": image and image.shape,
         "patch": image and image.patch,
         "cautions": data.dataset.warnings(),
+        "rules": json.dumps(rules) if (rules := problem.rules.by_name(problem.actions)) else None,
         "digest": data.key,
         **data.dataset.facts(),
     }

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from afaray.data.house_rules import too_little
 from afaray.data.validation import resolve_amount
 from afaray.errors import InputError, Place
 from afaray.methods.completion import Completion
@@ -150,6 +151,8 @@ class _Planner:
                     "Raise it, or give that data set its own 'budgets'.",
                     place,
                 )
+            if resolved is not None and (reason := too_little(problem, resolved)):
+                raise self._document.error(f"on {data.label}, a budget of {reason}", place)
             return resolved
 
         spends = [
@@ -182,7 +185,9 @@ class _Planner:
             )
         if not spends:
             defaults = [resolve_amount(amount, problem.prices.total) for amount in data.dataset.recipe.budgets]
-            limits = [amount for amount in defaults if within(cheapest, amount)] or [problem.prices.total]
+            limits = [amount for amount in defaults if within(max(cheapest, problem.least_spend), amount)] or [
+                problem.prices.total
+            ]
             spends = [_Spend(Budget(amount), Budget(amount)) for amount in limits]
         return list(dict.fromkeys(spends))
 

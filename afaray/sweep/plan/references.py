@@ -42,7 +42,7 @@ def reference_grids(data: PlannedData, methods: dict[str, PlannedMethod], cells:
     seeds, problem = sorted({cell.view.seed for cell in own}), data.dataset.problem
     most = min(problem.limit(Budget()), problem.prices.total)
     budgets = {
-        NOTHING: [BudgetEntry(budget=0)],
+        NOTHING: [] if problem.rules.always else [BudgetEntry(budget=0)],
         PANEL: _panel_budgets(problem, most, {cell.budget.limit for cell in own if cell.budget.limit}),
         # A horizon may forbid it.
         EVERYTHING: [BudgetEntry(budget="all")] * within(problem.prices.total, most),
@@ -63,5 +63,5 @@ def _panel_budgets(problem: Problem, most: float, limits: Collection[float]) -> 
         *(BudgetEntry(budget=each) for each in searched),
         *(BudgetEntry(budget=each, train_budget=None) for each in rungs),
     ]
-    cheapest = float(problem.prices.full.min())
+    cheapest = max(float(problem.prices.full.min()), problem.least_spend)
     return [entry for entry in entries if within(cheapest, entry.budget)]

@@ -77,7 +77,10 @@ def _settle(
     @lru_cache(maxsize=1)  # a policy may hold all training rows
     def under(budget: Budget) -> tuple[Fitted, Callable[[Rows], Trajectories]]:
         fitted = _fitted_of(candidate, problem, cell.view.seed, blobs, budget.alpha)
-        return fitted, lru_cache(maxsize=1)(fitted.player(budget, shards))
+        stopping = None
+        if problem.rules.band:
+            stopping = fitted.classifier(budget) or cell.judge_choice.predictor(problem, blobs[cell.judge.id])
+        return fitted, lru_cache(maxsize=1)(fitted.player(budget, shards, stopping))
 
     def chosen(budget: Budget) -> Chosen:
         fitted, play = under(budget)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from afaray import metrics
 from afaray.problem import Classifier, Problem, Rows, Trajectories
-from afaray.problem.decisions import Weights, choose_class_weights
+from afaray.problem.decisions import Decision, choose_decision
 from afaray.problem.predictions import probabilities_at
 from afaray.results.files import as_parquet
 from afaray.results.schema import SCHEMAS, TEST_SCORES
@@ -25,52 +25,52 @@ class Scored:
     probabilities: np.ndarray
     predictions: np.ndarray
     scores: dict[str, np.ndarray]
-    class_weights: Weights
+    decision: Decision
     final_only: bool = False
     """Whether the arrays hold the final states alone."""
 
 
 def scored_at_end(classifier: Classifier, problem: Problem, validation: Rows, played: Trajectories) -> Scored:
-    """Of the ends of validation episodes, on which the class weights are chosen."""
+    """Of the ends of validation episodes, on which the decision is settled."""
     end = torch.tensor([played.actions.shape[1]])
     probabilities = probabilities_at(classifier, problem, validation, played, end)
-    weights = choose_class_weights(problem, validation.labels, probabilities[:, 0])
-    return _scored(probabilities, weights, problem, validation, played, end)
+    decision = choose_decision(problem, validation, probabilities[:, 0])
+    return _scored(probabilities, decision, problem, validation, played, end)
 
 
 def scored_at(
     classifier: Classifier,
-    weights: Weights,
+    decision: Decision,
     problem: Problem,
     rows: Rows,
     played: Trajectories,
     grid: Tensor,
 ) -> Scored:
     if len(grid) > 1 and getattr(classifier, "final_only", False):
-        last = scored_at(classifier, weights, problem, rows, played, grid[-1:])
+        last = scored_at(classifier, decision, problem, rows, played, grid[-1:])
         scores = {name: np.append(np.full(len(grid) - 1, np.nan), value) for name, value in last.scores.items()}
         return replace(last, scores=scores, final_only=True)
-    return _scored(probabilities_at(classifier, problem, rows, played, grid), weights, problem, rows, played, grid)
+    return _scored(probabilities_at(classifier, problem, rows, played, grid), decision, problem, rows, played, grid)
 
 
 def _scored(
-    probabilities: Tensor, weights: Weights, problem: Problem, rows: Rows, played: Trajectories, grid: Tensor
+    probabilities: Tensor, decision: Decision, problem: Problem, rows: Rows, played: Trajectories, grid: Tensor
 ) -> Scored:
     # A finished row keeps exactly the prediction of its last step, so that `steps` adds up to the cell's scores.
     ends = torch.searchsorted(grid, played.lengths)
     at_end = probabilities[torch.arange(len(rows)), ends]
     error_costs = None if problem.error_costs is None else problem.error_costs.numpy()
     predictions, parts = np.empty((len(rows), len(grid)), np.int16), []
-    per_pass = max(1, _STEPS_PER_PASS // len(rows))
+    per_pass, refers = max(1, _STEPS_PER_PASS // len(rows)), problem.rules.band is not None
     for start in range(0, len(grid), per_pass):
         some = slice(start, start + per_pass)
         finished = torch.arange(len(grid))[some] > ends[:, None]
         chances = probabilities[:, some] = at_end[:, None].where(finished[..., None], probabilities[:, some])
-        predictions[:, some] = predicted = problem.predict(chances, weights).numpy()
-        part = metrics.scores(rows.labels.numpy(), chances.numpy(), predicted, problem.positive, error_costs)
+        predictions[:, some] = predicted = decision.of(problem, chances).numpy()
+        part = metrics.scores(rows.labels.numpy(), chances.numpy(), predicted, problem.positive, error_costs, refers)
         parts.append(part | {"mean_cost": played.total_costs[:, grid[some]].mean(0).numpy()})
     scores = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return Scored(probabilities.numpy(), predictions, scores, weights)
+    return Scored(probabilities.numpy(), predictions, scores, decision)
 
 
 def named_scores(judged: Scored, own: Scored | None) -> dict[str, np.ndarray]:
@@ -93,10 +93,14 @@ def steps_table(
     keep_probabilities: bool,
 ) -> pa.Table | bytes:
     """A large table comes as a finished Parquet file, and is never whole in memory."""
-    positions, steps_in_grid, classes = rows.positions.numpy(), grid.numpy(), pa.array(problem.classes, pa.string())
+    positions, steps_in_grid, classes = (
+        rows.positions.numpy(),
+        grid.numpy(),
+        pa.array([*problem.classes, metrics.REFER_NAME], pa.string()),
+    )
 
     def steps_of(block: Tensor) -> pa.Table:
-        episodes = Trajectories(played.actions[block], played.total_costs[block])
+        episodes = played.take(block)
         lengths = episodes.lengths.numpy()
         rank, step = np.nonzero(np.arange(lengths.max() + 1) <= lengths[:, None])
         row, is_last = block.numpy()[rank], step == lengths[rank]
@@ -108,14 +112,17 @@ def steps_table(
             if view is None:
                 return pa.nulls(len(row), pa.string())
             if view.final_only:
-                return classes.take(pa.array(view.predictions[row, 0], mask=~is_last))
-            return classes.take(pa.array(view.predictions[row, place], mask=off_grid))
+                return classes.take(pa.array(view.predictions[row, 0] % len(classes), mask=~is_last))
+            return classes.take(pa.array(view.predictions[row, place] % len(classes), mask=off_grid))
 
         probabilities = pa.nulls(len(row), pa.list_(pa.float64()))
         if keep_probabilities:
             offsets = np.append(0, np.cumsum(~off_grid) * problem.n_classes).astype(np.int32)
             flat = by_classifier[0].probabilities[row[~off_grid], place[~off_grid]].astype(np.float64).ravel()
             probabilities = pa.ListArray.from_arrays(offsets, flat, mask=pa.array(off_grid))
+        rounds = pa.nulls(len(row), pa.int64())
+        if episodes.rounds is not None:
+            rounds = pa.array(np.pad(episodes.rounds.numpy(), ((0, 0), (1, 0)))[rank, step])
         columns = [
             pa.repeat(cell_id, len(row)),
             positions[row],
@@ -125,6 +132,7 @@ def steps_table(
             classes.take(rows.labels.numpy()[row]),
             *map(predicted, by_classifier),
             probabilities,
+            rounds,
         ]
         return pa.Table.from_arrays(columns, schema=SCHEMAS["steps"])
 

@@ -11,6 +11,7 @@ from typing import Any, TypedDict
 import pyarrow as pa
 
 from afaray.data.dataset import Dataset
+from afaray.data.splits import rows_for_training
 from afaray.errors import ProtocolError
 from afaray.methods.fitting import TrainingData, train_stage
 from afaray.methods.stages import Blobs, Stage, View
@@ -66,10 +67,10 @@ class Worker:
         return shards if self._device == "cpu" else Shards()
 
     def train(self, stage: Stage, blobs: Blobs, shards: Shards) -> bytes:
-        split = self._split(stage.view).split
-        training_data = TrainingData(self._problem(stage.view), split.train, split.validation, stage.view.seed)
+        split, problem, seed = self._split(stage.view).split, self._problem(stage.view), stage.view.seed
         trainer, started = stage.trainer(), time.perf_counter()
         with _blaming(stage.name), on_device(self._device):
+            training_data = TrainingData(problem, *rows_for_training(problem, split, seed), seed)
             pretrained = {name: blobs[need.id] for name, need in stage.needs.items()}
             state, notes = train_stage(trainer, training_data, stage.budget, pretrained, self._usable(shards))
         row = {
@@ -102,11 +103,13 @@ class Worker:
         with _blaming(cell.coordinates["method"]), isolated(cell.view.seed, "evaluation"):
             chosen, tuning_scores = choose(cell, problem, blobs, masked, shards)
             fitted, budget, on_test = chosen.fitted, chosen.budget, chosen.play(test)
-            grid = step_grid(on_test.actions.shape[1])
+            grid, on_validation = step_grid(on_test.actions.shape[1]), chosen.on_validation
+            if problem.rules.floor and masked.like_test is not validation:  # it has to hold under the test's gaps
+                validation, on_validation = masked.like_test, chosen.play(masked.like_test)
 
             def by_classifier(classifier: Classifier) -> tuple[Scored, Scored]:
-                settled = scored_at_end(classifier, problem, validation, chosen.on_validation)
-                return settled, scored_at(classifier, settled.class_weights, problem, test, on_test, grid)
+                settled = scored_at_end(classifier, problem, validation, on_validation)
+                return settled, scored_at(classifier, settled.decision, problem, test, on_test, grid)
 
             own = fitted.classifier(budget)
             by_own = (None, None) if own is None else by_classifier(own)
@@ -131,8 +134,8 @@ class Worker:
             "completion": cell.completion,
             "carries_rows": fitted.method.carries_rows,
             "thrifty": fitted.method.thrifty,
-            "class_weights": of_test[0].class_weights,
-            "own_class_weights": of_test[1] and of_test[1].class_weights,
+            **vars(by_judge[0].decision),
+            **{f"own_{key}": value for key, value in (vars(by_own[0].decision) if by_own[0] else {}).items()},
             "n_capped": count_capped(problem, test, budget, on_test),
             "n_candidates": len(cell.candidates),
             "tuning_scores": tuning_scores,
