@@ -3,13 +3,16 @@ BIN := .venv/bin
 LOWEST := .venv/lowest
 PYTEST := pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-all test-lowest lint docs bench
+.PHONY: run test test-long test-all test-lowest lint docs bench
 
 run: .venv
 	$(BIN)/afaray run
 
 test: .venv
-	$(BIN)/$(PYTEST) -m "not slow"
+	$(BIN)/$(PYTEST) -m "not long and not slow"
+
+test-long: .venv
+	$(BIN)/$(PYTEST) -m "long and not slow"
 
 test-all: .venv
 	$(BIN)/$(PYTEST)

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+from tests import suites
 from tests.quick import short_training
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
@@ -14,10 +15,12 @@ torch.set_num_threads(1)
 os.environ["AFARAY_OFFLINE"] = "1"
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
 def pytest_collection_modifyitems(items):
-    """The files that start Ray come first, so that both of xdist's workers stay busy to the end."""
-    long = ("tests/cli/", "tests/cluster/", "tests/sweep/test_running", "tests/test_docs")
-    items.sort(key=lambda item: not item.nodeid.startswith(long))
+    items.sort(key=lambda item: suites.turn(item.nodeid.removeprefix("tests/")))
+    for item in items:
+        if suites.is_long(item.nodeid.removeprefix("tests/")):
+            item.add_marker("long")
 
 
 @pytest.fixture(autouse=True)

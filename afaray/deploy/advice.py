@@ -13,6 +13,7 @@ from afaray.data.cases import parse_value
 from afaray.data.reading import dates
 from afaray.data.reading.columns import OTHER
 from afaray.deploy.contents import Contents, unlabelled
+from afaray.deploy.explanation import Alternative, Explainer
 from afaray.deploy.names import Names
 from afaray.errors import InputError
 from afaray.metrics import REFER
@@ -52,6 +53,8 @@ class Advice:
     """All that can be ordered before another result is needed, beginning with `action`."""
     round: int | None = None
     """The round of `orders`, from 1. None if the policy has no rounds."""
+    alternatives: tuple[Alternative, ...] = ()
+    """Each test that could be ordered now, with its price and expected gain. `action` comes first."""
 
     @property
     def stop(self) -> bool:
@@ -69,9 +72,11 @@ class Adviser:
         self._experience, self._table_format = contents.experience, contents.reading.table_format
         self._contents, self._problem, self._classifier = contents, contents.problem, classifier
         self._policy: Policy = contents.player.fitted.policy(contents.player.budget)
-        self.names = Names(contents.problem)
+        self.names, self._explainer = Names(contents.problem), Explainer(contents, classifier, self._shown)
 
-    def advise(self, values: Mapping[str, Any], unavailable: Iterable[str], free: Iterable[str]) -> Advice:
+    def advise(
+        self, values: Mapping[str, Any], unavailable: Iterable[str], free: Iterable[str], explained: bool = True
+    ) -> Advice:
         problem, seed = self._problem, self._contents.player.fitted.seed
         numbers = self._numbers(values)
         ruled_out = self.names.mask(unavailable)
@@ -79,9 +84,12 @@ class Adviser:
         seen, spent = evidence(problem, episode.rows.values, episode.bought.clone()), float(episode.spent)
         with isolated(seed, "advice"), torch.no_grad():
             probabilities = self._classifier.probabilities(seen)[0]
-            missed = self._missed(episode.rows, paid)
+            missed, start = self._missed(episode.rows, paid), episode.observe()
             orders, episode = self._in_rounds(episode.rows, paid) if problem.rules.has_rounds else self._next(episode)
-        action = orders[0] if orders else None
+            action, alternatives = orders[0] if orders else None, tuple[Alternative, ...]()
+            if explained and len(episode.active):
+                legal = torch.zeros(problem.n_actions, dtype=torch.bool) if start is None else start.legal[0]
+                alternatives = self._explainer.alternatives(seen, probabilities, legal, action)
         predicted = int(self._contents.player.predict(probabilities))
         odds = probabilities if problem.class_shares is None else probabilities / problem.class_shares.clamp(min=1e-9)
         is_clear = predicted != REFER and seen.bought.any() and odds[predicted] >= _LEAST_EVIDENCE * odds.sum()
@@ -102,6 +110,7 @@ class Adviser:
             undecided=undecided,
             orders=tuple(problem.actions[order] for order in orders),
             round=int(episode.round) if orders and problem.rules.has_rounds else None,
+            alternatives=alternatives,
         )
 
     def number(self, column: int, value: Any) -> float:

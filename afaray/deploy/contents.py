@@ -13,6 +13,7 @@ from torch import Tensor
 from afaray.data.dataset import Dataset
 from afaray.deploy.experience import Experience, experience_of
 from afaray.deploy.header import CodeRecord, Reading
+from afaray.deploy.likely_results import LikelyResults
 from afaray.deploy.seen_rows import SeenRows
 from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.sweep_rows import SweepRows
@@ -131,6 +132,7 @@ class Contents:
     sweep_rows: SweepRows | None = None
     source: SourceMark | None = None
     seen_rows: SeenRows | None = None
+    likely_results: LikelyResults | None = None
     cautions: list[str] = field(default_factory=list)
     origin: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)
@@ -149,6 +151,7 @@ def gather_from(player: Player, dataset: Dataset, unfilled: Split, train: Rows, 
         gather(player, measured, reading),
         source=SourceMark.of(dataset),
         seen_rows=SeenRows.of(unfilled),
+        likely_results=LikelyResults.of(dataset.problem, measured),
         cautions=dataset.warnings(),
     )
 

@@ -5,6 +5,9 @@ import sys
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field
+from textwrap import indent
+
+from tabulate import tabulate
 
 from afaray.deploy.advice import Advice, Adviser, shown
 from afaray.deploy.contents import Contents
@@ -15,11 +18,12 @@ HELP = """Type the value that is asked for, or:
   skip [NAME]      this test, or that one, cannot be had
   NAME=VALUE       another test that you bought, or a correction
   free NAME=VALUE  a result that you already had, which costs nothing
+  why              what this test and the others are expected to tell
   undo             take back the last answer
   quit             end with the prediction so far"""
 _SKIP = ("skip", "unavailable")
 _QUIT = ("quit", "exit")
-_CLASSES_SHOWN = 5
+_CLASSES_SHOWN, _TESTS_SHOWN = 5, 12
 _LONGEST_HINT = 100
 
 
@@ -54,7 +58,7 @@ class Dialogue:
         announced = None
         while True:
             case = self._history[-1]
-            advice = self._adviser.advise(case.answers, case.unavailable, case.free)
+            advice = self._adviser.advise(case.answers, case.unavailable, case.free, explained=False)
             waiting = self._waiting(case)
             if not waiting and advice.stop:
                 return self._conclude(f"Stop: {advice.reason}.", advice)
@@ -88,6 +92,30 @@ class Dialogue:
         for order in advice.orders:
             self._warn_if_rare(self._names.action(order))
 
+    def _explain(self, case: _Case) -> None:
+        if waiting := self._waiting(case):
+            raise InputError(f"{waiting[0]} costs nothing more, and the policy chooses once it has it.")
+        advice = self._adviser.advise(case.answers, case.unavailable, case.free)
+        rows = [
+            (each.action, _money(each.price), "-" if each.gain is None else f"{each.gain:.3f}")
+            for each in advice.alternatives[:_TESTS_SHOWN]
+        ]
+        table = tabulate(
+            rows, ("test", "price", "expected gain"), disable_numparse=True, colalign=("left", "right", "right")
+        )
+        more = len(advice.alternatives) - len(rows)
+        _say(indent(table + f"\nand {more:,} more, with less gain for their price" * (more > 0), "  "))
+        _say("  The gain is the fall in log loss to expect of that test alone. The policy has its own estimates.")
+        if advice.action in [self._problem.actions[action] for action in self._problem.rules.always]:
+            _say(f"  The rules of the house order {advice.action} for every case.")
+        changes = advice.alternatives[0].changes
+        _say(
+            f"  The prediction is now {advice.prediction}."
+            + f" No usual result of {advice.action} alone changes it." * (not changes)
+        )
+        for change in changes:
+            _say(f"  If {change.column} is {change.results}, it becomes {change.prediction}.")
+
     def _conclude(self, why: str, advice: Advice) -> Advice:
         _say(f"\n{why} Spent {_money(advice.spent)}.")
         missed = f"without {', '.join(advice.missed)}, which the policy wanted"
@@ -115,6 +143,9 @@ class Dialogue:
             self._record(case, column, line)
         elif line.casefold() in ("", "?", "help"):
             print(HELP)
+            return
+        elif line.casefold() == "why":
+            self._explain(case)
             return
         elif line.casefold() in _QUIT:
             raise EOFError

@@ -1,8 +1,9 @@
 """A trained policy in use. It needs neither its sweep nor Ray, and unpickles nothing."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from afaray.data.profile import listed
 from afaray.data.reading.dialect import Dialect
 from afaray.data.validation import validated
 from afaray.deploy.advice import Advice, Adviser
+from afaray.deploy.case_run import Run, run_case
 from afaray.deploy.container import check_free, read_file, write_file
 from afaray.deploy.contents import Contents
 from afaray.deploy.evaluation import with_intervals
@@ -75,6 +77,27 @@ class ExportedPolicy:
         named in `free`. Nothing is kept between calls.
         """
         return self._adviser.advise({} if values is None else values, unavailable, free)
+
+    def run(
+        self,
+        known: Mapping[str, Any],
+        fetch: Callable[[str], Any],
+        *,
+        unavailable: Iterable[str] = (),
+        free: Iterable[str] = (),
+    ) -> Run:
+        """Take one case to its decision, calling `fetch(test)` for each test that the policy buys, and for no other.
+
+        `fetch` returns the result, for a group a mapping from its columns, or None if the test cannot be had.
+        """
+        ruled_out, had = (list(compress(self.actions, self._names.mask(names))) for names in (unavailable, free))
+
+        @exclusive()  # not around `fetch`, which may take hours
+        def advise(values: Mapping[str, Any]) -> Advice:
+            return self._adviser.advise(values, ruled_out, had, explained=False)
+
+        terms = {"method": self.method, "budget": self.budget, "alpha": self.alpha, "classifier": self.classifier}
+        return run_case(advise, self.actions, known, fetch, terms | self.origin)
 
     @exclusive()
     def play(self, table: Any, *, unavailable: Iterable[str] = (), **layout: Any) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from afaray.deploy.container import seal, unseal
 from afaray.deploy.contents import Contents, Player, Witness, code_versions
 from afaray.deploy.experience import Experience
 from afaray.deploy.header import Header, MethodRecord
+from afaray.deploy.likely_results import LikelyResults
 from afaray.deploy.seen_rows import SeenRows
 from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.stored_problem import problem_from, problem_parts
@@ -31,6 +32,7 @@ _PARTS: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "sweep_rows": (SweepRows, ("digest", "ranks", "blocked", "drawn")),
     "source": (SourceMark, ("n_rows", "checksums")),
     "seen_rows": (SeenRows, ("marks", "bits", "chance")),
+    "likely_results": (LikelyResults, ("edges", "shares", "loadings")),
 }
 
 

@@ -7,6 +7,7 @@ from safetensors.numpy import save_file
 from afaray.data.builtin import BUILT_IN
 from afaray.methods.registry import built_in_methods
 from afaray.sweep.plan.grid import make_plan
+from afaray.sweep.spec.load import load_spec
 from tests.pictures import backbone
 from tests.sweeps import ROOT
 
@@ -29,7 +30,7 @@ def test_it_plans_every_method_on_every_data_set_that_is_at_hand(path, tmp_path)
         pytest.skip("needs the real data: set AFARAY_DATA")
     if "parts" in spec and len(spec["datasets"]) < len(entries):
         pytest.skip("needs the real data: set AFARAY_DATA")
-    plan = make_plan(spec, path.parent)
+    plan = make_plan(load_spec(spec, path.parent))
     pairs = {(cell.coordinates["method"], cell.coordinates["dataset"]) for cell in plan.cells}
     if "parts" in spec:
         of_the_papers = {name for name, kind in built_in_methods().items() if not kind.thrifty}

@@ -30,7 +30,7 @@ def write_table(path):
 def spec_for(folder, **changes):
     data = {"path": str(folder / "clinic.csv"), "target": "diagnosis", "positive": "sepsis"}
     return {
-        "datasets": [data | {"costs": {"a": 2}, "default_cost": 1}],
+        "datasets": [data | {"costs": {"a": 2}, "default_cost": 1, "empty": "block"}],
         "methods": [
             "random",
             {"name": "permutation", "target_costs": [3]},
