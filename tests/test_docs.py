@@ -90,3 +90,11 @@ def test_the_manual_names_every_option_key_column_and_data_set():
 def test_the_readme_links_to_files_that_exist():
     targets = re.findall(r"\]\(([^)#:]+)[)#]", (ROOT / "README.md").read_text())
     assert targets and [target for target in targets if not (ROOT / target).exists()] == []
+
+
+def test_every_benchmark_that_the_manual_names_exists():
+    done = subprocess.run(
+        [sys.executable, "-m", "tests.benchmarks", "--list"], cwd=ROOT, capture_output=True, text=True
+    )
+    named = re.findall(r"[Bb]enchmark `(\w+)`", (ROOT / "docs" / "benchmarks.md").read_text())
+    assert named and set(named) <= set(done.stdout.split()), done.stderr

@@ -1,4 +1,4 @@
-"""Measures the project's goals: `python -m tests.benchmarks [NAME ...]`."""
+"""Measures the project's goals: `python -m tests.benchmarks [NAME ...]`. `--list` prints their names."""
 
 import pkgutil
 import sys
@@ -21,6 +21,9 @@ for file in pkgutil.iter_modules([str(Path(__file__).parent)]):
     if file.name != "__main__":
         BENCHMARKS |= getattr(import_module(f"tests.benchmarks.{file.name}"), "GOALS", {})
 
+if sys.argv[1:] == ["--list"]:
+    print(*BENCHMARKS, sep="\n")
+    sys.exit()
 names = sys.argv[1:] or list(BENCHMARKS)
 for name in names:
     if name not in BENCHMARKS:

@@ -9,7 +9,7 @@ from ray import tune
 
 import afaray
 from afaray.sweep.engine.progress import ProgressDisplay
-from afaray.sweep.engine.ray_private import Scheduler
+from afaray.sweep.engine.ray_private import _NoPreference
 from afaray.sweep.engine.session import ray_session
 from tests.sweeps import command
 
@@ -50,7 +50,7 @@ def bare_trial():
             Bare,
             num_samples=TRIALS,
             max_concurrent_trials=CPUS,
-            scheduler=Scheduler(),
+            scheduler=_NoPreference(),
             reuse_actors=True,
             callbacks=[Clock()],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),

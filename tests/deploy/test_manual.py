@@ -64,8 +64,8 @@ def test_the_tutorial_goes_from_table_to_report_to_dialogue(real_data, tmp_path,
 def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.copy(ROOT / "tests" / "samples" / "policy-format-1" / "policy.safetensors", tmp_path)
-    for code in blocks("policies.md", "python"):
-        exec(code, {})
-    advice, accuracy = capsys.readouterr().out.splitlines()
+    exec("\n".join(blocks("policies.md", "python")), {})
+    advice, run, accuracy = capsys.readouterr().out.splitlines()
+    assert run.startswith("ill ") and '"trail": [{"action": ' in run
     assert advice.split()[0] in ("lipids", "troponin", "ecg", "pulse") and float(accuracy) > 0.85
     assert afaray.load_policy("fitted.safetensors").budget == 30
