@@ -59,13 +59,22 @@ class Episodes:
 
     def observe(self) -> Observation | None:
         """What the policy may see of the rows that have not stopped and still have a legal action."""
-        prices = self.problem.prices.given(self.bought)
-        legal = legal_actions(self.rows.available, self.bought, self.spent, prices, self._limit)
-        legal, owed = self._by_the_rules(legal)
+        prices, legal, owed = self.choices()
         self.active = active = (legal.any(1) & ~self._stopped).nonzero()[:, 0]
         if not len(active):
             return None
-        spent, self.owed = self.spent[active], owed[active]
+        self.owed = owed[active]
+        return self.observation(active, prices, legal)
+
+    def choices(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Of every row: the present prices, the legal actions, and the action that it owes or STOP."""
+        prices = self.problem.prices.given(self.bought)
+        legal = legal_actions(self.rows.available, self.bought, self.spent, prices, self._limit)
+        return prices, *self._by_the_rules(legal)
+
+    def observation(self, active: Tensor, prices: Tensor, legal: Tensor) -> Observation:
+        """Of the rows at `active`, from every row's `choices`."""
+        spent = self.spent[active]
         return Observation(
             **vars(self.seen(active)),
             legal=legal[active],
@@ -90,6 +99,9 @@ class Episodes:
         lists = self._checked(request)
         if self._classifier is not None:  # any result may settle the case
             lists = lists[:, :1]
+        for action, needed in self._rules.requires:  # a policy is asked again once it has a new choice
+            unlocks = (lists == needed) & (lists != action).all(1, keepdim=True)
+            lists = lists.where(unlocks.cumsum(1) == unlocks, STOP)
         if self._rules.always:
             owed = functional.pad(self.owed[:, None], (0, lists.shape[1] - 1), value=STOP)
             lists = lists.where(self.owed[:, None] == STOP, owed)

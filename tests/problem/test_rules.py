@@ -9,6 +9,7 @@ from scipy.stats import norm
 
 from afaray import metrics
 from afaray.errors import InputError, ProtocolError
+from afaray.methods.shared.fixed_order import Ranked
 from afaray.problem import STOP, Budget, Episodes, play
 from afaray.problem.decisions import Decision, choose_decision, safe_threshold
 from afaray.problem.rules import Floor
@@ -48,6 +49,11 @@ def test_a_test_waits_for_the_one_that_it_requires_also_within_a_list():
     assert orders(play(listing(0, 2), problem, rows, Budget(2), 0)) == {(0, 2)}
     with pytest.raises(ProtocolError, match=r"'x2', which row .* cannot buy"):
         play(listing(2, 0), problem, rows, Budget(2), 0)
+
+
+def test_a_ranking_returns_to_a_test_as_soon_as_that_is_unlocked():
+    problem, rows = four_tests(requires={"x1": "x2"})
+    assert orders(play(Ranked(torch.tensor([1, 2, 0, 3])), problem, rows, Budget(3), 0)) == {(2, 1, 0)}
 
 
 def test_a_delayed_result_is_hidden_until_stop_ends_the_round():
