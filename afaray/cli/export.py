@@ -36,7 +36,7 @@ def export(
     """Save one trained policy with its classifier, names, prices and scores."""
     from afaray.deploy.container import check_free, write_file
     from afaray.deploy.exported import holds_rows
-    from afaray.deploy.storage import to_bytes
+    from afaray.deploy.formats import file_bytes
     from afaray.results.reading import load
     from afaray.sweep.export import export_cell, recommended
 
@@ -58,7 +58,7 @@ def export(
     contents = exported.contents
     if (holder := contents.player.holder_of_rows) and not with_training_rows:
         raise InputError(holds_rows(holder, "--with-training-rows"))
-    blobs = [to_bytes(contents), *([exported.test_table().to_csv().encode()] if test_rows else [])]
+    blobs = [file_bytes(contents, to), *([exported.test_table().to_csv().encode()] if test_rows else [])]
     for path, blob in zip(paths, blobs, strict=True):
         write_file(path, blob)
 

@@ -136,6 +136,7 @@ class Contents:
     cautions: list[str] = field(default_factory=list)
     origin: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)
+    flow_chart: dict[str, Any] | None = None
 
     @property
     def problem(self) -> Problem:

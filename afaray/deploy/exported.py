@@ -21,9 +21,10 @@ from afaray.deploy.case_run import Run, run_case
 from afaray.deploy.container import check_free, read_file, write_file
 from afaray.deploy.contents import Contents
 from afaray.deploy.evaluation import with_intervals
+from afaray.deploy.formats import file_bytes
 from afaray.deploy.later_table import LaterTable, Request, as_frame, read_later, read_rows
 from afaray.deploy.names import Names
-from afaray.deploy.storage import from_bytes, to_bytes
+from afaray.deploy.storage import from_bytes
 from afaray.errors import InputError
 from afaray.methods.contract import Method
 from afaray.models.predictors.contract import Predictor
@@ -199,7 +200,7 @@ class ExportedPolicy:
             raise InputError(holds_rows(holder, "with_training_rows=True"))
         path = Path(file).expanduser()
         check_free(path, overwrite, "overwrite=True")
-        write_file(path, to_bytes(self._contents))
+        write_file(path, file_bytes(self._contents, path))
 
     @cached_property
     def _own_classifier(self) -> Classifier | None:

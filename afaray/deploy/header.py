@@ -95,3 +95,4 @@ class Header(_Record):
     origin: dict[str, Any]
     scores: dict[str, float]
     cautions: list[str] = []
+    flow_chart: dict[str, Any] | None = None

@@ -58,6 +58,7 @@ def to_bytes(contents: Contents) -> bytes:
         origin=contents.origin,
         scores=contents.scores,
         cautions=contents.cautions,
+        flow_chart=contents.flow_chart,
     )
 
     def opened(blob: bytes | None) -> State | None:
@@ -145,6 +146,7 @@ def _contents(header: Header, state: State, method: Method, judge_class: type[Pr
         cautions=header.cautions,
         origin=header.origin,
         scores=header.scores,
+        flow_chart=header.flow_chart,
         **parts,
     )
 

@@ -13,6 +13,7 @@ from afaray.data.splits import VALIDATION, deal, rows_for_training
 from afaray.data.validation import checked_amount, resolve_amount, validated_params
 from afaray.deploy.contents import Contents, Player, gather_from
 from afaray.deploy.evaluation import scores_of
+from afaray.deploy.flow_chart import Counted, flow_chart
 from afaray.deploy.header import Reading
 from afaray.errors import InputError, unknown
 from afaray.methods.contract import Method, SharedClassifier, Trainer
@@ -115,6 +116,11 @@ def train_policy(
         scores[weighted] = scores_of(weighted, validation.labels, probabilities, played)
     best = max(scores, key=lambda player: sign(problem.metric) * scores[player][problem.metric])
     contents = gather_from(best, dataset, unfilled, split.train, reading)
+    if best.judge is None and played is not None:  # the own classifier's episodes are the last
+        counted = Counted("validation", validation, played)
+        contents = replace(
+            contents, flow_chart=flow_chart(best.classifier(), best.decision, problem, budget, dataset, counted)
+        )
     return replace(contents, scores={f"val_{name}": value for name, value in scores[best].items()})
 
 

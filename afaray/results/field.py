@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from afaray.results.labels import SPEND, describe_spend
-from afaray.results.policies import own_is_better, sign, stopped_by_own
+from afaray.results.policies import bound_to_own, own_is_better, sign
 
 DEFAULT_MARGIN = 0.01
 # Losses have no fixed scale, so their default margin is a share of the reference's loss.
@@ -70,7 +70,7 @@ class Field:
         self._records = self.policies[["method", *SPEND, "everything", "carries_rows", "fixed"]].to_dict("records")
         self._numbers, self._everything = self.policies["policy"].to_numpy(), self.policies["everything"].to_numpy()
         self._free_panels = (self.policies["unbounded"] & (self.policies["method_name"] == "panel")).to_numpy()
-        self._stopped_by_own = stopped_by_own(self.policies)
+        self._bound_to_own = bound_to_own(self.policies)
         columns = ("cell_id", "val_mean_cost", f"val_{metric}", f"val_own_{metric}")
         self._ids, self._costs, self._judge, self._own = (
             cells[column].to_numpy().reshape(-1, len(self.seeds)) for column in columns
@@ -116,7 +116,7 @@ class Field:
         """Each policy's score and cost, and whether the score is its own classifier's."""
         judge, own, costs = self._judge[:, seeds], self._own[:, seeds], self._costs[:, seeds].mean(1)
         if self._classifier is None:
-            by_own = own_is_better(judge, own, self.metric) | self._stopped_by_own
+            by_own = own_is_better(judge, own, self.metric) | self._bound_to_own
         else:
             by_own = np.full(len(costs), self._classifier == "own")
         return np.where(by_own, own.mean(1), judge.mean(1)), costs, by_own

@@ -39,12 +39,12 @@ def score_column(metric: str, classifier: str) -> str:
 def better_classifier(cells: pd.DataFrame, metric: str) -> str:
     """`judge` or `own`, whichever has the better mean validation score in these cells of one policy."""
     judge, own = (cells["val_" + score_column(metric, name)].to_numpy(float)[None] for name in CLASSIFIERS)
-    return "own" if own_is_better(judge, own, metric)[0] or stopped_by_own(cells).any() else "judge"
+    return "own" if own_is_better(judge, own, metric)[0] or bound_to_own(cells).any() else "judge"
 
 
-def stopped_by_own(cells: pd.DataFrame) -> np.ndarray:
-    """Under `stop_when`, the classifier that ends a policy's episodes has to be the one that decides."""
-    return cells["val_own_referred"].notna().to_numpy()
+def bound_to_own(cells: pd.DataFrame) -> np.ndarray:
+    """A flow chart decides by its leaves, and under `stop_when` the classifier that ends the episodes has to decide."""
+    return (cells["val_own_referred"].notna() | cells["flow_chart"].notna()).to_numpy()
 
 
 def own_is_better(judge: np.ndarray, own: np.ndarray, metric: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Takes one cell's trained policy out of a results folder."""
 
 import itertools
+import json
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -107,6 +108,7 @@ def export_cell(
         sweep_rows=remember(unfilled.test, filled.test, masked.test),
         origin={key: row[key] for key in _ORIGIN if row[key] is not None},
         scores=scores,
+        flow_chart=json.loads(row["flow_chart"]) if row["flow_chart"] and classifier == "own" else None,
     )
     # The rows that a folder keeps of a DataFrame lack the columns that some of its cautions were about.
     stored = results.facts_of(row["dataset"])["cautions"]

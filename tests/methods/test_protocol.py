@@ -51,7 +51,7 @@ def behaviour(fitted, rows, budget):
 def test_the_designs_methods_are_all_there():
     thesis = "eddi gdfs dime jafa ol ol_mask odin_mf odin_mb aaco dime_ipw aaco_zero_fill aaco_mask_aware aaco_dr"
     f_act = "fact lasso random_forest xgboost sefs mlp supervised_cae cae"
-    others = "random permutation aaco_nn lookahead fixed panel cascade boosted"
+    others = "random permutation aaco_nn lookahead fixed panel cascade boosted tree"
     assert set(METHODS) == {*thesis.split(), *f_act.split(), *others.split()}
 
 

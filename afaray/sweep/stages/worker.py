@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from afaray.data.dataset import Dataset
 from afaray.data.splits import rows_for_training
+from afaray.deploy.flow_chart import Counted, flow_chart
 from afaray.errors import ProtocolError
 from afaray.methods.fitting import TrainingData, train_stage
 from afaray.methods.stages import Blobs, Stage, View
@@ -140,6 +141,10 @@ class Worker:
             "n_candidates": len(cell.candidates),
             "tuning_scores": tuning_scores,
         }
+        if by_own[0] is not None:
+            dataset, counted = self._dataset_of(cell.view.data), Counted("test", test, on_test)
+            chart = flow_chart(own, by_own[0].decision, problem, budget, dataset, counted)
+            row["flow_chart"] = chart and json.dumps(chart)
         if cell.target_cost is not None:
             row["alpha"] = row["train_alpha"] = budget.alpha
             row["target_met"] = target_met(row["mean_cost"], cell.target_cost)

@@ -1,0 +1,95 @@
+"""What the search learns from: a shortlist of columns, and labels that a random forest has smoothed."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from afaray.methods.tree.till import Till
+from afaray.problem import Problem, Rows
+
+# The forest's share in a row's target. The rest is the row's own label.
+TRUST = 0.6
+_MOST_ROWS, _MOST_COLUMNS = 12_000, 40
+_TREES, _ROWS_PER_TREE = 64, 2500
+_SHARPNESS = np.linspace(0, 3, 13)
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    columns: np.ndarray
+    """The shortlist, as places among the problem's columns."""
+    values: np.ndarray
+    """[rows, shortlist] float32"""
+    targets: np.ndarray
+    """[rows, classes]: how many cases of each class a row stands for."""
+    payable: np.ndarray
+    """[rows, actions] bool: whether ordering the action costs this row anything."""
+
+    @property
+    def shares(self) -> np.ndarray:
+        counts = self.targets.sum(0) + 0.5
+        return counts / counts.sum()
+
+
+def lessons_from(problem: Problem, rows: Rows, till: Till, seed: int) -> Lessons:
+    kept, weights = _thinned(rows.labels.numpy(), problem.n_classes)
+    rows = rows.take(torch.from_numpy(kept))
+    available = rows.available
+    for _ in problem.rules.requires:
+        available = available & (problem.rules.unlocked(available) | rows.given)
+    values, labels = problem.unmasker.reveal(rows.values, available).numpy(), rows.labels.numpy()
+    prices = till.quotes(till.first, till.owners)
+    varies = np.fmax.reduce(values, 0) > np.fmin.reduce(values, 0)
+    columns = np.flatnonzero(np.isfinite(prices) & varies)
+    if len(columns) > _MOST_COLUMNS:
+        merits = _forest(values[:, columns], labels, seed, n_estimators=_TREES // 2).feature_importances_
+        columns = columns[_shortlist(merits, prices[columns])]
+    targets = np.eye(problem.n_classes)[labels]
+    if len(columns) and TRUST:
+        forest = _forest(values[:, columns], labels, seed, n_estimators=_TREES, max_features=0.3, oob_score=True)
+        votes = np.zeros_like(targets)
+        votes[:, forest.classes_] = forest.oob_decision_function_
+        targets += TRUST * (_calibrated(votes, targets) - targets)
+    return Lessons(columns, values[:, columns], targets * weights, (available & ~rows.given).numpy())
+
+
+def _thinned(labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to keep, of which a rare class loses none, and how many cases a kept row of each class stands for."""
+    counts = np.bincount(labels, minlength=n_classes)
+    caps = np.arange(1, _MOST_ROWS + 1)
+    cap = caps[np.minimum(counts, caps[:, None]).sum(1) <= max(_MOST_ROWS, n_classes)][-1]
+    kept = np.concatenate([np.flatnonzero(labels == label)[:cap] for label in range(n_classes)])
+    return np.sort(kept), np.maximum(counts / cap, 1)
+
+
+def _forest(values: np.ndarray, labels: np.ndarray, seed: int, **settings: Any) -> Any:
+    from sklearn.ensemble import RandomForestClassifier  # slow to import
+
+    drawn = min(len(labels), _ROWS_PER_TREE)
+    forest = RandomForestClassifier(min_samples_leaf=2, max_samples=drawn, random_state=seed, **settings)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # in a tiny table, of rows in every tree
+        return forest.fit(values, labels)
+
+
+def _shortlist(merits: np.ndarray, prices: np.ndarray) -> np.ndarray:
+    """In turn the columns that tell most, and those that tell most for their price."""
+    for_price = merits / np.maximum(prices, prices[prices > 0].min(initial=1) / 2)
+    in_turn = np.stack([np.argsort(-each, kind="stable") for each in (merits, for_price)], 1).ravel()
+    return np.sort(list(dict.fromkeys(in_turn.tolist()))[:_MOST_COLUMNS])
+
+
+def _calibrated(votes: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The power of the out-of-bag `votes` that fits `truth` best, with each class as common as it is there."""
+    shares = truth.mean(0).clip(1e-12)
+    best, best_fit = truth, -np.inf
+    for power in _SHARPNESS:
+        chances = (votes / shares + 1 / _TREES) ** power
+        for _ in range(8):
+            chances *= shares / chances.mean(0)
+            chances /= chances.sum(1, keepdims=True)
+        if (fit := np.log((chances * truth).sum(1)).sum()) > best_fit:
+            best, best_fit = chances, fit
+    return best
