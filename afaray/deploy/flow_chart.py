@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from afaray.data.dataset import Dataset
 from afaray.data.reading import dates
 from afaray.data.reading.columns import OTHER
 from afaray.data.reading.dialect import TableFormat
-from afaray.methods.tree.nodes import LEAF, NO, YES, Follower, Nodes
+from afaray.methods.tree.nodes import LEAF, Follower, Nodes
 from afaray.metrics import REFER, REFER_NAME
 from afaray.problem import STOP, Budget, Classifier, Problem, Rows, Trajectories
 from afaray.problem.decisions import Decision
@@ -62,7 +63,7 @@ def flow_chart(
             if name in asked
         },
         "counted_on": counted.name,
-        "total": writer.tally(list(range(len(classifier.nodes)))),
+        "total": writer.tally(slice(None)),
         "nodes": nodes,
     }
 
@@ -86,28 +87,26 @@ class _Writer:
 
     def add(self, node: int, held: tuple[int, ...], round_now: int, in_hand: frozenset[int]) -> int:
         """Writes `node` and all below it, and returns its id. `in_hand` are the columns that must have a value here."""
-        problem, nodes, below = self._problem, self._nodes, self._below(node)
+        problem, nodes = self._problem, self._nodes
         orders = tuple(order for order in nodes.orders[node].tolist() if order != STOP)
         path = torch.tensor([held + orders], dtype=torch.int64)
         prices = problem.prices.along(torch.zeros(1, problem.n_actions, dtype=torch.bool), path)[
             0, len(held) :
         ].tolist()
-        # A threshold or class weights that were set after the training can leave a question without effect.
-        is_leaf = bool((nodes.orders[below[1:]] == STOP).all()) and len(self._decisions[below].unique()) == 1
         record: Record = {
             "id": len(self.records),
             "orders": [
                 {"test": problem.actions[order], "price": price} for order, price in zip(orders, prices, strict=True)
             ],
             "round": round_now if orders and problem.rules.has_rounds else None,
-            "waits": bool(nodes.waits[node]) and not is_leaf,
+            "waits": bool(nodes.waits[node]),
             **dict.fromkeys(["question", "yes", "no", "no_result"]),
             "prediction": (*problem.classes, REFER_NAME)[self._decisions[node]],
             "probabilities": dict(zip(problem.classes, map(_short, nodes.probabilities[node].tolist()), strict=True)),
-            "ended": self.tally(below if is_leaf else [node]),
+            "ended": self.tally(self._ends == node),
         }
         self.records.append(record)
-        if not is_leaf:
+        if nodes.columns[node] != LEAF:
             column, (*ways, no_result) = int(nodes.columns[node]), nodes.children[node].tolist()
             record["question"], flipped = self._question(node, column)
             for name, child in zip(("yes", "no"), ways[::-1] if flipped else ways, strict=True):
@@ -117,9 +116,8 @@ class _Writer:
                 record["no_result"] = "end" if no_result == node else "yes" if no_result == ways[flipped] else "no"
         return record["id"]
 
-    def tally(self, nodes: list[int]) -> Record:
-        """Of the rows that end at `nodes`."""
-        here, positive = torch.isin(self._ends, torch.tensor(nodes)), self._problem.positive
+    def tally(self, here: Tensor | slice) -> Record:
+        positive = self._problem.positive
         labels, decided = self._labels[here], self._decisions[self._ends[here]]
         wrong = (decided != labels) & (decided != REFER)
         return {
@@ -132,12 +130,6 @@ class _Writer:
             "misses": None if positive is None else int((wrong & (labels == positive)).sum()),
             "false_alarms": None if positive is None else int((wrong & (decided == positive)).sum()),
         }
-
-    def _below(self, node: int) -> list[int]:
-        """`node` first."""
-        if self._nodes.columns[node] == LEAF:
-            return [node]
-        return [node, *(each for way in (YES, NO) for each in self._below(int(self._nodes.children[node, way])))]
 
     def _question(self, node: int, column: int) -> tuple[Record, bool]:
         """And whether it is put the other way round, to list fewer categories."""

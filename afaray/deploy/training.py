@@ -96,7 +96,7 @@ def train_policy(
     unasked = type(trainer) is SharedClassifier
     check_judge_fits(judge, problem)
     with threadpool_limits(1):
-        fitted = fit_method(method, training_data, budget, completion=completion)
+        fitted = fit_method(method, training_data, budget, completion=completion).settled(budget, validation)
         if classifier is None and unasked and not method.needs() and fitted.classifier(budget) is not None:
             classifier = "own"
         players = []
@@ -111,8 +111,9 @@ def train_policy(
     for player in players:
         if played is None or problem.rules.band:  # each classifier then ends the episodes elsewhere
             played = player.play(validation)
-        probabilities = player.probabilities(player.classifier(), validation, played)
-        weighted = replace(player, decision=choose_decision(problem, validation, probabilities))
+        probabilities = player.probabilities(predictor := player.classifier(), validation, played)
+        decision = getattr(predictor, "decision", None) or choose_decision(problem, validation, probabilities)
+        weighted = replace(player, decision=decision)
         scores[weighted] = scores_of(weighted, validation.labels, probabilities, played)
     best = max(scores, key=lambda player: sign(problem.metric) * scores[player][problem.metric])
     contents = gather_from(best, dataset, unfilled, split.train, reading)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from afaray.methods.contexts import SHARED_CLASSIFIER, PlanContext, PolicyContext, State, TrainingContext
 from afaray.models.predictors.blend import Blend
 from afaray.problem import Budget, Classifier, Policy, Problem
+from afaray.problem.decisions import Decision
 
 
 class Trainer:
@@ -124,6 +125,14 @@ class Method(Trainer, ABC):
     def classifier(self, context: PolicyContext) -> Classifier | None:
         """The method's own classifier, if it has one. It is scored beside the judge."""
         return None
+
+    def settle(self, context: PolicyContext, decision: Decision) -> State:
+        """The state to go on with, once validation rows have set its own classifier's threshold or class weights.
+
+        A method that changes its state here must decide every case as before, and its classifier must from then on
+        carry this `decision` as an attribute, so that it is not set a second time.
+        """
+        return context.state
 
 
 def takes_part(method: Method, budget: Budget) -> bool:

@@ -2,8 +2,10 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+
+import torch
 
 from afaray.errors import ProtocolError
 from afaray.methods.completion import Completion, completed
@@ -12,8 +14,10 @@ from afaray.methods.contract import Method, Trainer, takes_part, wanted_training
 from afaray.methods.stages import Stage, StageGraph, View
 from afaray.methods.state import pack, unpack
 from afaray.problem import Budget, Classifier, Policy, Problem, Rows, Trajectories, play, stream
+from afaray.problem.decisions import choose_decision
 from afaray.problem.episode import chunks
 from afaray.problem.policy import BuysNothing
+from afaray.problem.predictions import probabilities_at
 from afaray.problem.streams import isolated
 from afaray.shards import Shards
 from afaray.shards.rollouts import roll_out
@@ -99,6 +103,16 @@ class Fitted:
             return None
         with isolated(self.seed, "policy"):
             return self.method.classifier(self.context(budget))
+
+    def settled(self, budget: Budget, rows: Rows) -> "Fitted":
+        """After `Method.settle`, for `budget` alone. `rows` are those that set the decision."""
+        if type(self.method).settle is Method.settle or (own := self.classifier(budget)) is None:
+            return self
+        played = self.player(budget, classifier=own)(rows)
+        with isolated(self.seed, "policy"):
+            ends = probabilities_at(own, self.problem, rows, played, torch.tensor([played.actions.shape[1]]))[:, 0]
+            state = self.method.settle(self.context(budget), choose_decision(self.problem, rows, ends))
+        return replace(self, trained=pack(state))
 
     def player(
         self, budget: Budget, shards: Shards | None = None, classifier: Classifier | None = None

@@ -82,7 +82,9 @@ def restore(results: Results, cell_id: str) -> Restored:
     with isolated(row["seed"], "split"):
         masked = masked_split(dataset, View("", row["seed"], missingness, dataset.recipe.training_rule is not None))
     fitted, judge = _trained(results, row, kind, dataset)
-    restored = Restored(dataset, entry, masked, fitted, Budget(row["budget"], row["alpha"]), judge, judge_class, row)
+    budget = Budget(row["budget"], row["alpha"])
+    fitted = fitted.settled(budget, masked.deciding(dataset.problem))
+    restored = Restored(dataset, entry, masked, fitted, budget, judge, judge_class, row)
     if not facts["digest"] and not _repeats_its_steps(results, restored, facts):
         raise changed
     return restored

@@ -28,6 +28,10 @@ class Lessons:
     payable: np.ndarray
     """[rows, actions] bool: whether ordering the action costs this row anything."""
 
+    def of(self, column: int, rows: np.ndarray) -> np.ndarray:
+        """The values in one of `columns`."""
+        return self.values[rows, self.columns.searchsorted(column)]
+
     @property
     def shares(self) -> np.ndarray:
         counts = self.targets.sum(0) + 0.5

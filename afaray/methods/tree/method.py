@@ -9,7 +9,8 @@ from pydantic import Field
 from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Pretraining
 from afaray.methods.panels.stopping import rate_of
-from afaray.methods.tree.branches import Finisher
+from afaray.methods.tree.branches import Branch, prune
+from afaray.methods.tree.finishing import Finisher
 from afaray.methods.tree.lessons import Lessons, lessons_from
 from afaray.methods.tree.nodes import Follower, Nodes
 from afaray.methods.tree.search import Search
@@ -17,6 +18,7 @@ from afaray.methods.tree.stakes import Stakes
 from afaray.methods.tree.till import Till
 from afaray.models.threads import one_thread
 from afaray.problem import Budget, Problem
+from afaray.problem.decisions import Decision
 from afaray.problem.task import Task
 
 _N_RATES = 14
@@ -62,17 +64,28 @@ class Tree(Method):
             finisher = Finisher(problem, lessons, stakes, till)
             distinct = {tree.shape: (tree, rate) for tree, rate in zip(found, rates, strict=True)}.values()
             losses, costs = torch.tensor([finisher.finish(*each) for each in distinct], dtype=torch.float32).T
-        return {"trees": [vars(finisher.nodes(tree)) for tree, _ in distinct], "losses": losses, "costs": costs}
+        return {"trees": [vars(tree.nodes(problem)) for tree, _ in distinct], "losses": losses, "costs": costs}
+
+    def settle(self, context: PolicyContext, decision: Decision) -> State:
+        """The cell's tree alone, without the tests and questions that `decision` leaves without effect."""
+        problem, best = context.problem, self._best(context)
+        tree, till = Branch.of(Nodes(**context.state["trees"][best])), Till(problem, problem.limit(context.budget))
+        prune(tree, problem, till, lambda chances: int(decision.of(problem, torch.tensor(chances).float())))
+        figures = {key: context.state[key][best, None] for key in ("losses", "costs")}
+        return {"trees": [vars(tree.nodes(problem))], **figures, "decision": vars(decision)}
 
     def policy(self, context: PolicyContext) -> Follower:
-        problem, alpha = context.problem, context.budget.alpha
-        losses, costs = context.state["losses"], context.state["costs"]
+        state = context.state
+        decision = Decision(**state["decision"]) if "decision" in state else None
+        return Follower(Nodes(**state["trees"][self._best(context)]), context.problem.n_actions, decision)
+
+    def _best(self, context: PolicyContext) -> int:
+        losses, costs, alpha = context.state["losses"], context.state["costs"], context.budget.alpha
         if alpha is None:
             totals = costs.where(losses <= (1 + self.settings.tolerance) * losses.min(), torch.inf)
         else:
-            totals = losses + rate_of(alpha, problem.prices) * costs
-        best = losses.where(totals == totals.min(), torch.inf).argmin()
-        return Follower(Nodes(**context.state["trees"][best]), problem.n_actions)
+            totals = losses + rate_of(alpha, context.problem.prices) * costs
+        return int(losses.where(totals == totals.min(), torch.inf).argmin())
 
     def classifier(self, context: PolicyContext) -> Follower:
         return self.policy(context)

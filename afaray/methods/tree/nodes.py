@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from afaray.problem import STOP, Evidence, Observation
+from afaray.problem.decisions import Decision
 
 LEAF = -1
 YES, NO, NO_RESULT = range(3)
@@ -73,8 +74,8 @@ class Nodes:
 class Follower:
     """The policy and the classifier of `nodes`."""
 
-    def __init__(self, nodes: Nodes, n_actions: int) -> None:
-        self.nodes, self.awaited = nodes, nodes.awaited(n_actions)
+    def __init__(self, nodes: Nodes, n_actions: int, decision: Decision | None = None) -> None:
+        self.nodes, self.awaited, self.decision = nodes, nodes.awaited(n_actions), decision
 
     def act(self, observation: Observation) -> Tensor:
         nodes, rows = self.nodes, torch.arange(len(observation))

@@ -21,7 +21,6 @@ _PRIOR_ROWS = 5
 
 class Question(NamedTuple):
     column: int
-    """Its place in the shortlist."""
     threshold: float
     members: tuple[int, ...]
     """The categories that answer yes. Empty for a number."""
@@ -47,7 +46,7 @@ class Scan:
 
 class Scanner:
     def __init__(self, problem: Problem, lessons: Lessons, stakes: Stakes) -> None:
-        self._stakes, values = stakes, lessons.values
+        self._stakes, self._columns, values = stakes, lessons.columns, lessons.values
         self._levels = np.array([len(problem.categories[column] or ()) for column in lessons.columns], np.int64)
         self._categorical = np.flatnonzero(self._levels)
         self._known = problem.unmasker.action_of_column.numpy()[lessons.columns] == problem.n_actions
@@ -65,21 +64,18 @@ class Scanner:
         self._codes, self._scans = codes, dict[bytes, Scan]()
         self._tallied = np.column_stack([lessons.targets, np.ones(len(values))]).astype(np.float32)
 
-    @property
-    def n_scans(self) -> int:
-        return len(self._scans)
-
     def scan(self, rows: np.ndarray) -> Scan:
         if (key := np.packbits(np.bincount(rows)).tobytes()) not in self._scans:
             self._scans[key] = self._scan(rows)
         return self._scans[key]
 
-    def question(self, scan: Scan, kind: int, column: int) -> Question:
-        cut, no_result = int(scan.cuts[kind, column]), int(scan.no_result[kind, column])
-        if not self._levels[column]:
-            return Question(column, float(self._cuts[column][cut]), (), no_result)
-        members = scan.ranks[self._categorical.searchsorted(column), : cut + 1]
-        return Question(column, 0.0, tuple(sorted(members[members < self._levels[column]].tolist())), no_result)
+    def question(self, scan: Scan, kind: int, place: int) -> Question:
+        """About the column at this `place` in the shortlist."""
+        column, cut, no_result = int(self._columns[place]), scan.cuts[kind, place], int(scan.no_result[kind, place])
+        if not self._levels[place]:
+            return Question(column, float(self._cuts[place][cut]), (), no_result)
+        members = scan.ranks[self._categorical.searchsorted(place), : cut + 1]
+        return Question(column, 0.0, tuple(sorted(members[members < self._levels[place]].tolist())), no_result)
 
     def _histograms(self, rows: np.ndarray) -> np.ndarray:
         """[classes + 1, columns, bins + 1]. The last of the first axis counts rows."""

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from afaray.methods.tree.branches import Branch, chances_of
+from afaray.methods.tree.branches import Branch, chances_of, is_open
 from afaray.methods.tree.lessons import Lessons
 from afaray.methods.tree.nodes import NO, NO_RESULT, YES
 from afaray.methods.tree.questions import Question, Scanner
@@ -116,7 +116,7 @@ class Search:
         if place.held not in self._quotes:
             self._quotes[place.held] = self._till.quotes(place.held, self._owners)
         prices = self._quotes[place.held]
-        possible = np.isfinite(prices) if self._is_open(place) else prices == 0
+        possible = np.isfinite(prices) if self._may_order(place) else prices == 0
         costs = self._rates[level] * self._sizes[place.rows].sum() * np.where(possible, prices, 0)
         possible &= costs < place.loss - 2 * self._stakes.per_leaf
         if not possible.any():
@@ -145,9 +145,9 @@ class Search:
 
     def _batches(self, place: _Place, question: Question, level: int, room: int) -> list[Order]:
         """Tests to send off before waiting: those that most cases would go on to order, were the rounds free."""
-        action = self._owners[question.column]
+        action = self._till.owners[question.column]
         is_awaited = action in place.pending or (action in self._problem.rules.delayed and action not in place.held)
-        if not is_awaited or place.rounds_left == math.inf or not self._is_open(place):
+        if not is_awaited or place.rounds_left == math.inf or not self._may_order(place):
             return []
         free = _Place(place.rows, place.held, place.pending, math.inf, None, place.chances, place.loss)
         if (option := self._option(free, question)) is None:
@@ -162,14 +162,12 @@ class Search:
         wanted = tuple(action for action, _ in demand.most_common())
         return list(dict.fromkeys(wanted[:size] for size in _BATCH_SIZES if wanted))
 
-    def _is_open(self, place: _Place) -> bool:
-        """Whether the rules of the house let it order anything."""
-        band = self._problem.rules.band
-        return place.rounds_left > 0 and (not band or band.below <= place.chances[self._problem.positive] <= band.above)
+    def _may_order(self, place: _Place) -> bool:
+        return place.rounds_left > 0 and is_open(self._problem, place.chances)
 
     def _option(self, place: _Place, question: Question, batch: Order = ()) -> _Option | None:
         """Adds it to the graph, unless the budget forbids it."""
-        action, lessons = int(self._owners[question.column]), self._lessons
+        action, lessons = int(self._till.owners[question.column]), self._lessons
         orders = self._till.orders(place.held, (action, *batch))
         if option := place.options.get((question, orders)):
             return option
@@ -178,7 +176,7 @@ class Search:
         rows = place.rows
         cost = self._sizes[rows] @ lessons.payable[rows[:, None], orders] @ bill if orders else 0.0
         pending = place.pending + tuple(order for order in orders if order in self._problem.rules.delayed)
-        waits, answers = action in pending, question.answers(lessons.values[rows, question.column])
+        waits, answers = action in pending, question.answers(lessons.of(question.column, rows))
         after = (place.held + orders, () if waits else pending, place.rounds_left - waits, place)
         ending = rows[answers == NO_RESULT]
         lost = lessons.targets[ending].sum(0) @ self._stakes.charges(place.chances) if len(ending) else 0.0

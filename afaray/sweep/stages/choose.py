@@ -77,6 +77,7 @@ def _settle(
     @lru_cache(maxsize=1)  # a policy may hold all training rows
     def under(budget: Budget) -> tuple[Fitted, Callable[[Rows], Trajectories]]:
         fitted = _fitted_of(candidate, problem, cell.view.seed, blobs, budget.alpha)
+        fitted = fitted.settled(budget, masked.deciding(problem))
         stopping = None
         if problem.rules.band:
             stopping = fitted.classifier(budget) or cell.judge_choice.predictor(problem, blobs[cell.judge.id])

@@ -34,7 +34,7 @@ def scored_at_end(classifier: Classifier, problem: Problem, validation: Rows, pl
     """Of the ends of validation episodes, on which the decision is settled."""
     end = torch.tensor([played.actions.shape[1]])
     probabilities = probabilities_at(classifier, problem, validation, played, end)
-    decision = choose_decision(problem, validation, probabilities[:, 0])
+    decision = getattr(classifier, "decision", None) or choose_decision(problem, validation, probabilities[:, 0])
     return _scored(probabilities, decision, problem, validation, played, end)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from afaray.data.dataset import Dataset
 from afaray.methods.stages import View
-from afaray.problem import Rows, Split
+from afaray.problem import Problem, Rows, Split
 from afaray.problem.missingness import draw_blocks
 
 _PARTS_AT = {"train": (0, 1), "test": (2,), "both": (0, 1, 2)}
@@ -17,6 +17,10 @@ class MaskedSplit:
     """The share of available (row, action) pairs that were blocked, in the parts that missingness applies to."""
     like_test: Rows
     """The validation rows, masked as the test rows are. What a policy spends on them foretells its test spend."""
+
+    def deciding(self, problem: Problem) -> Rows:
+        """The rows that set a classifier's decision. A floor has to hold under the test's gaps."""
+        return self.like_test if problem.rules.floor else self.split.validation
 
 
 def masked_split(dataset: Dataset, view: View) -> MaskedSplit:

@@ -105,8 +105,8 @@ class Worker:
             chosen, tuning_scores = choose(cell, problem, blobs, masked, shards)
             fitted, budget, on_test = chosen.fitted, chosen.budget, chosen.play(test)
             grid, on_validation = step_grid(on_test.actions.shape[1]), chosen.on_validation
-            if problem.rules.floor and masked.like_test is not validation:  # it has to hold under the test's gaps
-                validation, on_validation = masked.like_test, chosen.play(masked.like_test)
+            if (deciding := masked.deciding(problem)) is not validation:
+                validation, on_validation = deciding, chosen.play(deciding)
 
             def by_classifier(classifier: Classifier) -> tuple[Scored, Scored]:
                 settled = scored_at_end(classifier, problem, validation, on_validation)
