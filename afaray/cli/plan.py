@@ -1,7 +1,8 @@
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +10,9 @@ from afaray.cli.columns import print_columns
 from afaray.cli.common import Out
 from afaray.cli.display import print_table
 from afaray.errors import printable
+
+if TYPE_CHECKING:
+    from afaray.problem import Problem
 
 
 def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = None) -> None:
@@ -29,6 +33,8 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
     print_table(f"Methods: {', '.join(method.label for method in planned.methods)}", header, [rows])
     for data in planned.datasets:
         print_columns(data.label, data.dataset)
+        if rules := list(_rules_in_words(data.dataset.problem)):
+            print_table(f"Rules of {data.label}", ["key", "meaning"], [rules])
     n_stages, n_stored = len(folder_state.stages), len(folder_state.stored_stages)
     print("\n" + describe_work(planned, folder_state, folder_state.to_do, "do", folder))
     print(f"{n_stages} stages: {n_stored} done, {n_stages - n_stored} to do")
@@ -37,3 +43,22 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
     sys.stdout.flush()
     for note in folder_state.notes():
         print(printable(note), file=sys.stderr if note.startswith("Warning") else sys.stdout)
+
+
+def _rules_in_words(problem: "Problem") -> Iterator[tuple[str, str]]:
+    """As they will be enforced, with all that one rule adds to another."""
+    rules, named = problem.rules, problem.rules.by_name(problem.actions)
+    positive = None if problem.positive is None else problem.classes[problem.positive]
+    if floor := rules.floor:
+        yield "require", f"a {floor.score} of at least {floor.level:g} for {positive!r}"
+    if band := rules.band:
+        yield "stop_when", f"stop once the probability of {positive!r} leaves {band.below:g} to {band.above:g}"
+    if rules.always:
+        yield "always", f"{', '.join(named['always'])} first, at a cost of {problem.least_spend:g}"
+    for test, needed in named.get("requires", {}).items():
+        yield "requires", f"{test} only after {', '.join(needed)}"
+    if rules.max_rounds:
+        yield "max_rounds", f"decide after round {rules.max_rounds} at the latest"
+    if rules.has_rounds:
+        tests = {0: "no test", problem.n_actions: "every test"}.get(len(rules.delayed)) or ", ".join(named["delayed"])
+        yield "delayed", f"results come when the round ends for {tests}"

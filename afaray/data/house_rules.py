@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from afaray.data.options import Options
+from afaray.data.options import Options, Require
 from afaray.data.reading.text import Spellings
 from afaray.errors import InputError, Place, unknown
 from afaray.metrics import REFER_NAME
@@ -92,6 +92,8 @@ def _for_sale(find: _Finder, name: str, place: Place) -> int:
 def _requires(problem: Problem, options: Options, find: _Finder) -> tuple[tuple[int, int], ...]:
     pairs, graph = set(), graphlib.TopologicalSorter[int]()
     for name, others in options.requires.items():
+        if name in Require.model_fields and name not in (*problem.columns, *problem.actions):
+            raise InputError(f"'requires' orders tests. A floor on {name} goes under 'require'.", ("requires", name))
         action = _for_sale(find, name, ("requires", name))
         for needed in (find(other, ("requires", name)) for other in others):
             if needed is not None:

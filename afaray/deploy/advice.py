@@ -75,8 +75,14 @@ class Adviser:
         self.names, self._explainer = Names(contents.problem), Explainer(contents, classifier, self._shown)
 
     def advise(
-        self, values: Mapping[str, Any], unavailable: Iterable[str], free: Iterable[str], explained: bool = True
+        self,
+        values: Mapping[str, Any],
+        unavailable: Iterable[str],
+        free: Iterable[str],
+        explained: bool = True,
+        about: int | None = None,
     ) -> Advice:
+        """`about` is the one among a round's orders to explain, if not the first."""
         problem, seed = self._problem, self._contents.player.fitted.seed
         numbers = self._numbers(values)
         ruled_out = self.names.mask(unavailable)
@@ -89,7 +95,9 @@ class Adviser:
             action, alternatives = orders[0] if orders else None, tuple[Alternative, ...]()
             if explained and len(episode.active):
                 legal = torch.zeros(problem.n_actions, dtype=torch.bool) if start is None else start.legal[0]
-                alternatives = self._explainer.alternatives(seen, probabilities, legal, action)
+                alternatives = self._explainer.alternatives(
+                    seen, probabilities, legal, action if about is None else about
+                )
         predicted = int(self._contents.player.predict(probabilities))
         odds = probabilities if problem.class_shares is None else probabilities / problem.class_shares.clamp(min=1e-9)
         is_clear = predicted != REFER and seen.bought.any() and odds[predicted] >= _LEAST_EVIDENCE * odds.sum()
@@ -230,7 +238,9 @@ class Adviser:
             episode, orders = self._after(case, unasked, torch.tensor([len(unasked)]), 0), list[int]()
             while not orders or episode.pending[0, orders].all():
                 now, action = episode.round.clone(), int(self._step(episode))
-                if action == STOP and (orders or torch.equal(now, episode.round)):
+                # A round that ends with orders still open has no results to go on from.
+                moved_on = not torch.equal(now, episode.round)
+                if (action == STOP or moved_on) if orders else (action == STOP and not moved_on):
                     episode.round = now
                     break
                 orders += [action] * (action != STOP and action not in paid)

@@ -44,7 +44,7 @@ class Dialogue:
         self._warned: set[int] = set()
         self._basis = ""
         if floor := contents.problem.rules.floor:
-            self._basis = f", by the threshold that secures a {floor.score} of {floor.level:g}"
+            self._basis = f", by the threshold that was set for a {floor.score} of {floor.level:g}"
         elif contents.problem.rules.band:
             self._basis = ""
         elif contents.problem.error_costs is not None:
@@ -92,10 +92,11 @@ class Dialogue:
         for order in advice.orders:
             self._warn_if_rare(self._names.action(order))
 
-    def _explain(self, case: _Case) -> None:
+    def _explain(self, case: _Case, action: int | None) -> None:
         if waiting := self._waiting(case):
             raise InputError(f"{waiting[0]} costs nothing more, and the policy chooses once it has it.")
-        advice = self._adviser.advise(case.answers, case.unavailable, case.free)
+        advice = self._adviser.advise(case.answers, case.unavailable, case.free, about=action)
+        chosen = advice.alternatives[0]
         rows = [
             (each.action, _money(each.price), "-" if each.gain is None else f"{each.gain:.3f}")
             for each in advice.alternatives[:_TESTS_SHOWN]
@@ -106,14 +107,13 @@ class Dialogue:
         more = len(advice.alternatives) - len(rows)
         _say(indent(table + f"\nand {more:,} more, with less gain for their price" * (more > 0), "  "))
         _say("  The gain is the fall in log loss to expect of that test alone. The policy has its own estimates.")
-        if advice.action in [self._problem.actions[action] for action in self._problem.rules.always]:
-            _say(f"  The rules of the house order {advice.action} for every case.")
-        changes = advice.alternatives[0].changes
+        if action in self._problem.rules.always:
+            _say(f"  The rules of the house order {chosen.action} for every case.")
         _say(
             f"  The prediction is now {advice.prediction}."
-            + f" No usual result of {advice.action} alone changes it." * (not changes)
+            + f" No usual result of {chosen.action} alone changes it." * (not chosen.changes)
         )
-        for change in changes:
+        for change in chosen.changes:
             _say(f"  If {change.column} is {change.results}, it becomes {change.prediction}.")
 
     def _conclude(self, why: str, advice: Advice) -> Advice:
@@ -145,7 +145,7 @@ class Dialogue:
             print(HELP)
             return
         elif line.casefold() == "why":
-            self._explain(case)
+            self._explain(case, self._names.owner(column))
             return
         elif line.casefold() in _QUIT:
             raise EOFError

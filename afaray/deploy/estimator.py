@@ -179,7 +179,9 @@ class AcquisitionClassifier(ClassifierMixin, BaseEstimator):
         Under `stop_when` the array holds objects, and "refer" for each case that stayed open.
         """
         names = self._outcomes(X)["prediction"]
-        outcomes = np.array([*self.classes_, REFER_NAME], object) if self.stop_when else self.classes_
+        outcomes = (
+            np.array([*self.classes_, REFER_NAME], object) if "stop_when" in self.policy_.rules else self.classes_
+        )
         return outcomes[pd.Index(self.policy_.classes).get_indexer(names)]
 
     def predict_proba(self, X: Any) -> np.ndarray:

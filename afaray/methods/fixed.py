@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from afaray.errors import unknown
 from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
@@ -18,6 +18,14 @@ from afaray.models.threads import one_thread
 from afaray.problem import Budget, Policy, Problem
 
 
+def _as_names(given: Any) -> Any:
+    """One name stands for a list of one, and YAML reads the column 2019 as a number."""
+    if given is None:
+        return None
+    names = given if isinstance(given, list | tuple) else [given]
+    return [str(name) if type(name) in (int, float) else name for name in names]
+
+
 class Fixed(LadderMethod):
     """Buys the listed tests in their order, whatever the alpha, and leaves out those that the budget cannot pay."""
 
@@ -26,7 +34,7 @@ class Fixed(LadderMethod):
     grids = {"default": {"model": ("auto", "trees", "linear")}}
 
     class Settings(Method.Settings):
-        tests: Sequence[str] | None = Field(None, min_length=1)
+        tests: Annotated[Annotated[Sequence[str], Field(min_length=1)] | None, BeforeValidator(_as_names)] = None
         """Names of actions, or of their columns. By default every action, in the table's order."""
         model: Literal["auto", "trees", "linear"] = "auto"
         """Boosted trees, logistic regression, or whichever is better on the validation rows."""

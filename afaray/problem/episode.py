@@ -105,7 +105,7 @@ class Episodes:
         if self._rules.always:
             owed = functional.pad(self.owed[:, None], (0, lists.shape[1] - 1), value=STOP)
             lists = lists.where(self.owed[:, None] == STOP, owed)
-        if self._must_buy and bool((lists[:, 0] == STOP).any()):
+        if self._must_buy and bool(((lists[:, 0] == STOP) & ~self.pending[self.active].any(1)).any()):
             raise ProtocolError("it returned STOP under a hard budget while an action was still legal")
         self._buy(self.active, lists)
         if self._rules.delayed:
@@ -139,7 +139,7 @@ class Episodes:
         if self._classifier is not None:
             self._settle(legal.any(1) & ~self._stopped & (owed == STOP))
         if rules.max_rounds is not None:
-            legal = legal & (self.round <= rules.max_rounds)[:, None]
+            legal = legal & (self.round <= min(rules.max_rounds, legal.shape[1]))[:, None]
         return legal, owed
 
     def _settle(self, playing: Tensor) -> None:

@@ -43,7 +43,7 @@ class Observation(Evidence):
     generator: torch.Generator
     """The stream for any random choice."""
     pending: Tensor
-    """[rows, actions] bool: ordered in this round, with the result still to come. STOP then waits for it."""
+    """[rows, actions] bool: ordered in this round, with no result yet. STOP then waits for it, under any budget."""
     round: Tensor
     """[rows] int64, from 1."""
 

@@ -143,7 +143,10 @@ def _worth_a_wait(ladder: Ladder, n_rungs: int, rate: float) -> Tensor:
     to_expect = ladder.state["doubts"] + rate * ladder.state["costs"]
 
     def outcome(kept: list[int]) -> float:
-        return float(to_expect[:, kept].gather(1, _stopping(ladder, kept, rate).ends[:, None]).mean())
+        """No row can stop before it has the tests under `always`."""
+        if not (ends := [rung for rung in kept if ladder.lengths[rung] >= len(rules.always)]):
+            return torch.inf
+        return float(to_expect[:, ends].gather(1, _stopping(ladder, ends, rate).ends[:, None]).mean())
 
     while 1 + int((delayed_so_far[rungs[:-1]].diff() > 0).sum()) > rules.max_rounds:
         # A look before the first delayed test is free.

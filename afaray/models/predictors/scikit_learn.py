@@ -36,11 +36,14 @@ class Adapter:
 
 def check_estimator(estimator: Any) -> None:
     from sklearn.base import BaseEstimator
+    from sklearn.utils import get_tags
 
     if isinstance(estimator, type) and issubclass(estimator, BaseEstimator):
         raise InputError(f"Give the judge as an instance: {estimator.__name__}().")
     if not isinstance(estimator, BaseEstimator):
         raise InputError(f"{type(estimator).__name__} is neither an afaray.Predictor nor a scikit-learn classifier.")
+    if get_tags(estimator).estimator_type not in ("classifier", None):
+        raise InputError(f"{type(estimator).__name__} is not a classifier. Give one, such as LogisticRegression.")
     if not hasattr(estimator, "predict_proba"):
         raise InputError(
             f"{type(estimator).__name__} has no predict_proba, and a judge must give probabilities. "
@@ -63,7 +66,13 @@ def train_adapter(
     count = max(len(train), min(_MOST_COPIES * len(train), _MASKED_ROWS, _MOST_CELLS // encoder.n_inputs))
     copies = MaskedRows.of(train, count, relevance, generator)
     inputs = np.concatenate([_inputs(estimator, encoder, seen) for seen in copies.passes(problem)])
-    estimator.fit(inputs, copies.labels.numpy())
+    try:
+        estimator.fit(inputs, copies.labels.numpy())
+    except ValueError as error:
+        raise InputError(
+            f"The judge {type(estimator).__name__} cannot be fitted: {str(error).rstrip('.')}. It reads an array of "
+            "encoded columns, without names and with negative numbers. Change its settings, or choose another."
+        ) from error
     try:
         stored = skops.io.dumps(estimator)
         safe = not skops.io.get_untrusted_types(data=stored)

@@ -171,6 +171,8 @@ class _Planner:
             target = resolve_amount(amount, problem.prices.total)
             if not target:
                 raise self._document.error("a target cost must be above 0. To buy nothing, add 0 to 'budgets'.", at)
+            if reason := too_little(problem, target):
+                raise self._document.error(f"on {data.label}, a target cost of {reason}", at)
             if not within(target, most := min(problem.limit(Budget()), problem.prices.total)):
                 or_else = ", or raise the data set's 'horizon'" if problem.cap else ""
                 raise self._document.error(
