@@ -89,7 +89,7 @@ def first_spec(path: Path, keys: TableKeys, price_list: Path | None) -> tuple[st
         _key("default_cost", None, "1", "for what has no price; without 'costs' all cost 1"),
         _key("report_by", None, f"[{example}]", "subgroups in the report"),
         _key("empty", None, "block", "if a test without a result could not have been ordered"),
-        _line("methods: [panel, cascade, boosted]", "the best fixed tests, and two that adapt; see 'afaray list'"),
+        _line("methods: [panel, cascade, tree, boosted]", "fixed tests, and three that adapt; tree is a flow chart"),
         _line(f"budgets: {_list(budgets)}", "hard: the most that a row may spend, of the price of everything"),
         _line("alphas: default", "soft: each row stops when no test is worth its price"),
         f"seeds: {_SEEDS}",

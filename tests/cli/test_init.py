@@ -43,7 +43,8 @@ def test_the_spec_runs_as_printed_without_the_doubtful_columns(init):
     assert problem.actions == (*FRAME.columns[:-1], "bill", "tsh") and problem.classes[problem.positive] == "sepsis"
     assert data.entry.split_by == "patient_id"
     own = [cell for cell in plan.cells if not cell.is_reference]
-    assert {cell.method.name for cell in own} == {"panel", "cascade", "boosted"} and len(own) == 3 * (2 + 5) * 5
+    assert {cell.method.name for cell in own} == {"panel", "cascade", "tree", "boosted"}
+    assert len(own) == (4 * 2 + 3 * 5 + 6) * 5
     words = [line.split() for line in done.stdout.splitlines()]
     assert ["#", "age", "numbers", str(FRAME.age.min()), "to", str(FRAME.age.max())] in words
     assert ["#", "smoker", "true", "or", "false", "False,", "True"] in words
