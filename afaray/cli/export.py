@@ -56,9 +56,10 @@ def export(
         cell, classifier = recommendation.cell_id, recommendation.classifier
     exported = export_cell(results, cell, classifier, recommendation)
     contents = exported.contents
+    blobs = [file_bytes(contents, to, exported.test)]
     if (holder := contents.player.holder_of_rows) and not with_training_rows:
         raise InputError(holds_rows(holder, "--with-training-rows"))
-    blobs = [file_bytes(contents, to), *([exported.test_table().to_csv().encode()] if test_rows else [])]
+    blobs += [exported.test_table().to_csv().encode()] if test_rows else []
     for path, blob in zip(paths, blobs, strict=True):
         write_file(path, blob)
 

@@ -164,10 +164,15 @@ def gather(player: Player, train: Rows, reading: Reading) -> Contents:
     if experience is None:
         values = torch.randint(256, (_WITNESS_PICTURES, len(problem.columns)), generator=generator, dtype=torch.uint8)
     else:
-        draws = torch.rand(_WITNESS_ROWS, len(problem.columns), generator=generator)
-        n_levels = torch.tensor([len(levels or ()) for levels in problem.categories])
-        values = torch.where(n_levels > 0, (draws * n_levels).floor(), experience.low.lerp(experience.high, draws))
+        values = made_up_values(problem, experience, _WITNESS_ROWS, generator)
     return Contents(player, code_versions(player.fitted.method), reading, experience, Witness.of(player, values))
+
+
+def made_up_values(problem: Problem, experience: Experience, n_rows: int, generator: torch.Generator) -> Tensor:
+    """[rows, columns], each drawn evenly from its column's usual range."""
+    draws = torch.rand(n_rows, len(problem.columns), generator=generator)
+    n_levels = torch.tensor([len(levels or ()) for levels in problem.categories])
+    return torch.where(n_levels > 0, (draws * n_levels).floor(), experience.low.lerp(experience.high, draws))
 
 
 def code_versions(method: Method) -> CodeRecord:

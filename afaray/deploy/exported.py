@@ -196,11 +196,12 @@ class ExportedPolicy:
     @exclusive()
     def save(self, file: str | PathLike[str], *, overwrite: bool = False, with_training_rows: bool = False) -> None:
         """Write the policy to `file`. One that holds training rows is refused unless `with_training_rows` is set."""
-        if (holder := self._contents.player.holder_of_rows) and not with_training_rows:
-            raise InputError(holds_rows(holder, "with_training_rows=True"))
         path = Path(file).expanduser()
         check_free(path, overwrite, "overwrite=True")
-        write_file(path, file_bytes(self._contents, path))
+        blob = file_bytes(self._contents, path)
+        if (holder := self._contents.player.holder_of_rows) and not with_training_rows:
+            raise InputError(holds_rows(holder, "with_training_rows=True"))
+        write_file(path, blob)
 
     @cached_property
     def _own_classifier(self) -> Classifier | None:

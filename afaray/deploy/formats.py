@@ -7,12 +7,13 @@ from typing import Any
 from afaray.deploy.contents import Contents
 from afaray.deploy.storage import to_bytes
 from afaray.errors import InputError
+from afaray.problem import Rows
 
 CHART_SUFFIXES = (".svg", ".json")
 
 
-def file_bytes(contents: Contents, path: Path) -> bytes:
-    """Any suffix that names no other format gives the policy file, which `load_policy` opens."""
+def file_bytes(contents: Contents, path: Path, test: Rows | None = None) -> bytes:
+    """Any suffix that names no other format gives the policy file. An ONNX file is checked on the `test` rows."""
     match path.suffix.lower():
         case ".svg":
             from afaray.report.flow_chart import draw  # imports matplotlib
@@ -20,6 +21,10 @@ def file_bytes(contents: Contents, path: Path) -> bytes:
             return draw(_flow_chart(contents)).encode()
         case ".json":
             return (json.dumps(_flow_chart(contents), indent=2, allow_nan=False) + "\n").encode()
+        case ".onnx":
+            from afaray.deploy.onnx import to_onnx  # imports onnx and onnxruntime
+
+            return to_onnx(contents, test)
     return to_bytes(contents)
 
 

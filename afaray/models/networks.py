@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from afaray.problem.tracing import replaceable
+
 Model = TypeVar("Model", bound=nn.Module)
 
 
@@ -39,15 +41,20 @@ class _Sparse(_Hidden):
 
     def forward(self, inputs: Tensor) -> Tensor:
         cells = inputs.flatten()
-        # NumPy finds them several times as fast as torch does.
-        found = torch.from_numpy(np.flatnonzero(cells.detach().numpy() != 0)) if cells.is_cpu else None
-        if found is None or len(found) > _DENSEST_SPARSE * len(cells):
+        if (found := few_nonzero(cells)) is None:
             return super().forward(inputs)
         starts = torch.searchsorted(found, torch.arange(0, len(cells), self.in_features))
         sums = functional.embedding_bag(
             found % self.in_features, self.weight.T, starts, mode="sum", per_sample_weights=cells.gather(0, found)
         )
         return sums.view(*inputs.shape[:-1], -1) + self.bias
+
+
+@replaceable
+def few_nonzero(cells: Tensor) -> Tensor | None:
+    """The places of the cells that are not 0, if they are few. NumPy finds them several times as fast as torch."""
+    found = torch.from_numpy(np.flatnonzero(cells.detach().numpy() != 0)) if cells.is_cpu else None
+    return None if found is None or len(found) > _DENSEST_SPARSE * len(cells) else found
 
 
 def mlp(

@@ -6,6 +6,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from afaray.problem.tracing import replaceable
+
 STOP = -1
 
 
@@ -50,10 +52,15 @@ class Observation(Evidence):
     def best(self, scores: Tensor) -> Tensor:
         """Each row's legal action of highest score; ties go to the lowest index. `scores` is [rows, actions]."""
         scores = scores if scores.is_floating_point() else scores.double()
-        if bool((scores.isnan() & self.legal).any()):
-            raise ValueError("The score of a legal action is NaN. If a network gave it, lower its learning rate.")
+        check_scores(scores, self.legal)
         lowest = torch.finfo(scores.dtype).min
         return scores.clamp(min=lowest).where(self.legal, -torch.inf).argmax(1)
+
+
+@replaceable
+def check_scores(scores: Tensor, legal: Tensor) -> None:
+    if bool((scores.isnan() & legal).any()):
+        raise ValueError("The score of a legal action is NaN. If a network gave it, lower its learning rate.")
 
 
 class Policy(Protocol):

@@ -102,7 +102,7 @@ class ColumnReader:
         self._sheet, self._dialect, self._table_format = sheet, dialect, table_format or Dialect()
         self._later, self.is_first_edition = table_format is not None, dialect.is_first_edition
         self._verbatim = {sheet.names.own(name) for name in dialect.verbatim}
-        self._empty_numbers = [float(text) for text in dialect.empty_values if re.fullmatch(r"-?\d+(\.\d+)?", text)]
+        self._empty_numbers = dialect.empty_numbers
         self.day_first = dialect.day_first
         """As given, or as the dates read so far have shown."""
 

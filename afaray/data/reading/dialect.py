@@ -1,6 +1,7 @@
 """What settles how a table's cells are read."""
 
 import codecs
+import re
 from typing import Annotated, Literal
 
 import numpy as np
@@ -42,6 +43,10 @@ class Dialect(Keys):
     @property
     def is_first_edition(self) -> bool:
         return self.edition == FIRST_EDITION
+
+    @property
+    def empty_numbers(self) -> list[float]:
+        return [float(text) for text in self.empty_values if re.fullmatch(r"-?\d+(\.\d+)?", text)]
 
 
 class TableFormat(Dialect):

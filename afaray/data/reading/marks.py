@@ -21,6 +21,11 @@ def find_marks(values: np.ndarray) -> list[float]:
     return found[_lie_far(found, others.min(), others.max())].tolist() if len(others) else []
 
 
+def later_marks(low: float, high: float) -> list[float]:
+    """All the numbers that `are_marks` finds."""
+    return _USUAL[are_marks(_USUAL, low, high)].tolist()
+
+
 def are_marks(values: np.ndarray, low: float, high: float) -> np.ndarray:
     """Which later `values` are marks, in a column whose values lay between `low` and `high`."""
     return np.isin(values, _USUAL) & _lie_far(values, low, high)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from afaray.methods.contexts import State
 from afaray.methods.panels.coding import Coding
+from afaray.problem.tracing import replaceable
 
 _BINS = 8
 _COMPONENTS, _FEWEST_PER_CLASS = 1000, 4
@@ -105,10 +106,15 @@ class Guide:
         """[rows, classes]: log-probabilities."""
         return self.log_joint(places).logsumexp(2).log_softmax(1)
 
+    @replaceable
     def by_gaussians(self, places: Tensor) -> Tensor:
         """The same, if all components were Gaussians of one covariance."""
+        return self.by_gaussians_of(max(1, int((~places.isnan()).sum(1).max())), places)
+
+    def by_gaussians_of(self, most: int, places: Tensor) -> Tensor:
+        """For rows that show no more than `most` columns."""
         seen = ~places.isnan()
-        columns = (~seen).int().argsort(dim=1, stable=True)[:, : max(1, int(seen.sum(1).max()))]
+        columns = (~seen).int().argsort(dim=1, stable=True)[:, :most]
         held = seen.gather(1, columns)
         pairs, eye = held[:, :, None] & held[:, None], torch.eye(columns.shape[1])
         covariance = self.covariance[columns[:, :, None], columns[:, None]].where(pairs, eye)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -14,6 +15,7 @@ from afaray.methods.panels.stopping import Stopping
 from afaray.problem import STOP, Evidence, Observation, Problem
 from afaray.problem.budget import within
 from afaray.problem.task import Task
+from afaray.problem.tracing import by_group
 
 _EVERY_LENGTH_UP_TO = 8
 _GROWTH, _DOUBLING_FROM = 1.3, 32
@@ -77,12 +79,12 @@ class Ladder:
 
     def at(self, rungs: Tensor, values: Tensor, reached: Tensor) -> Tensor:
         """By each row's rung. The places from `reached` on are still to come, so their gaps mean nothing."""
-        chances = torch.empty(len(values), self.problem.n_classes)
-        for rung in rungs.unique().tolist():
-            rows, columns = rungs == rung, self._places < self.lengths[rung]
-            pending = self._places[columns] >= reached[rows, None]
-            chances[rows] = self._models[rung].probabilities(values[rows][:, columns], pending)
-        return chances
+        answers = [partial(self._at_rung, rung) for rung in range(len(self._models))]
+        return by_group(rungs, answers, self.problem.n_classes, values, reached)
+
+    def _at_rung(self, rung: int, values: Tensor, reached: Tensor) -> Tensor:
+        columns = self._places < self.lengths[rung]
+        return self._models[rung].probabilities(values[:, columns], self._places[columns] >= reached[:, None])
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,7 @@ from afaray.methods.panels.learners import (
 from afaray.methods.panels.network import BATCH, fit_network, jittered, network_logits
 from afaray.models.predictors.boosting import Forest
 from afaray.problem import Rows
+from afaray.problem.tracing import by_group
 
 Member = tuple[State, Tensor]
 """A fitted model, and its log-probabilities for the validation rows."""
@@ -157,14 +158,13 @@ class Model:
 
     def probabilities(self, values: Tensor, pending: Tensor) -> Tensor:
         """`pending` [rows, columns] marks the cells that are NaN only because their turn has not come."""
-        unknown, stand_ins = values.isnan() & (pending | ~self._coding.has_gaps), self._state["stand_ins"]
-        lacking, chances = unknown.any(1), torch.empty(len(values), len(self._state["floor"]))
-        if not lacking.all():
-            chances[~lacking] = self._of_whole(values[~lacking])
-        if lacking.any():
-            filled = torch.where(unknown[lacking, None], stand_ins, values[lacking, None])
-            chances[lacking] = self._of_whole(filled.flatten(0, 1)).unflatten(0, filled.shape[:2]).mean(1)
-        return chances
+        unknown = values.isnan() & (pending | ~self._coding.has_gaps)
+        answers = [lambda some, _: self._of_whole(some), self._averaged]
+        return by_group(unknown.any(1), answers, len(self._state["floor"]), values, unknown)
+
+    def _averaged(self, values: Tensor, unknown: Tensor) -> Tensor:
+        filled = torch.where(unknown[:, None], self._state["stand_ins"], values[:, None])
+        return self._of_whole(filled.flatten(0, 1)).unflatten(0, filled.shape[:2]).mean(1)
 
     def _of_whole(self, values: Tensor) -> Tensor:
         inputs = self._coding.inputs(values)

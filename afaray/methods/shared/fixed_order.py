@@ -13,10 +13,12 @@ from afaray.methods.contract import Method
 from afaray.problem import STOP, Budget, Classifier, Observation, Policy, play
 from afaray.problem.budget import within
 from afaray.problem.predictions import losses_at, step_grid
+from afaray.problem.tracing import replaceable
 
 _MOST_ROWS = 8192
 
 
+@replaceable
 def affordable_run(observation: Observation, orders: Tensor) -> Tensor:
     """Each row's legal actions among its `orders` [rows, k], for as long as the money lasts; padded with STOP."""
     legal = observation.legal.gather(1, orders)

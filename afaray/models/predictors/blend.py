@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, ClassVar, Protocol
 
 import torch
@@ -20,6 +21,7 @@ from afaray.models.predictors.survey import survey
 from afaray.models.predictors.trees import MaskedTrees, WholeTrees, train_masked_trees, train_whole_trees
 from afaray.problem import Evidence, Problem, Rows
 from afaray.problem.predictions import evidence
+from afaray.problem.tracing import by_group
 
 NETWORK, TREES, LINEAR, ESTIMATOR = "network", "trees", "linear", "estimator"
 
@@ -69,10 +71,13 @@ class Blend(Predictor):
         near, logits = nearness(evidence.bought, self.state["relevance"]), self.log_prior.repeat(len(evidence), 1)
         for name, member in self._members.items():
             say = near @ self._weights[name]
-            if len(rows := say.nonzero()[:, 0]):
-                seen = Evidence(evidence.values[rows], evidence.mask[rows], evidence.bought[rows])
-                logits[rows] += say[rows, None] * opinion(member.log_probabilities(seen), self.log_prior)
+            answers: list[Callable[..., Tensor]] = [lambda *_: torch.zeros(()), partial(self._opinion, member)]
+            seen = evidence.values, evidence.mask, evidence.bought
+            logits += say[:, None] * by_group(say != 0, answers, len(self.log_prior), *seen)
         return logits.log_softmax(1)
+
+    def _opinion(self, member: Member, values: Tensor, mask: Tensor, bought: Tensor) -> Tensor:
+        return opinion(member.log_probabilities(Evidence(values, mask, bought)), self.log_prior)
 
 
 def network_of(problem: Problem, state: dict[str, Any]) -> MaskedClassifier:

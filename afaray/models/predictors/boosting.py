@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from afaray.problem import Problem
+from afaray.problem.tracing import replaceable
 
 _SETTINGS = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbosity": -1}
 _SMALLEST = 1e-9
@@ -95,14 +96,20 @@ class Forest:
     def __init__(self, model: np.ndarray) -> None:
         import lightgbm
 
-        self._booster = lightgbm.Booster(model_str=zlib.decompress(model.tobytes()).decode())
+        self.text = zlib.decompress(model.tobytes()).decode()
+        self._booster = lightgbm.Booster(model_str=self.text)
 
     def log_probabilities(self, values: Tensor) -> Tensor:
         """[rows, classes] from `values` [rows, chosen columns]."""
+        margins = self.margins(values)
+        return (torch.cat([torch.zeros_like(margins), margins], 1) if margins.shape[1] == 1 else margins).log_softmax(1)
+
+    @replaceable
+    def margins(self, values: Tensor) -> Tensor:
+        """[rows, classes], or of two classes [rows, 1] for the second."""
         cells = np.ascontiguousarray(values.numpy(), np.float32)
         # Episodes are scored step by step, and most steps change nothing that the trees read.
         as_bytes = cells.view(np.dtype((np.void, cells.shape[1] * cells.itemsize)))[:, 0]
         _, firsts, kinds = np.unique(as_bytes, return_index=True, return_inverse=True)
         margins = self._booster.predict(cells[firsts], raw_score=True, num_threads=1)[kinds]
-        logits = np.stack([np.zeros_like(margins), margins], 1) if margins.ndim == 1 else margins
-        return torch.tensor(logits, dtype=torch.float32).log_softmax(1)
+        return torch.tensor(margins[:, None] if margins.ndim == 1 else margins, dtype=torch.float32)
