@@ -16,6 +16,7 @@ LONG = (
     *WITH_RAY[:-1],
     "deploy/test_export",
     "deploy/test_manual",
+    "deploy/test_onnx.py",
     "deploy/test_photographs",
     "deploy/test_safe_defaults",
     "exact/test_theorem_4_1",
@@ -29,7 +30,12 @@ LONG = (
     "sweep/test_environment",
 )
 # Of those folders, these are quick and cover the most.
-QUICK = ("methods/test_panels", "methods/test_protocol.py::test_it_passes_check_method", "models/test_predictors")
+QUICK = (
+    "deploy/test_onnx.py::test_the_manuals_loop",
+    "methods/test_panels",
+    "methods/test_protocol.py::test_it_passes_check_method",
+    "models/test_predictors",
+)
 
 
 def is_long(test: str) -> bool:

@@ -214,13 +214,19 @@ def sample(method):
         (sample("random_forest"), "its classifier computes outside torch.* --classifier judge"),
         (lambda: fitted(Mine, judge="linear"), "plug-in .*Mine"),
         (lambda: fitted("fixed", classifier="judge", judge=LogisticRegression()), "its judge"),
-        (lambda: fitted("fixed", known_at_random=1), "known_at_random"),
     ],
 )
 def test_what_cannot_be_translated_says_why_and_writes_nothing(policy, reason, tmp_path):
     with pytest.raises(InputError, match=f"cannot be written as ONNX: .*{reason}.*safetensors"):
         exported(policy(), tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_command_refuses_results_that_are_known_at_random(tmp_path):
+    data = {"data": table(), "target": "diagnosis", "known_at_random": 1}
+    sweep({"datasets": [data], "methods": ["fixed"], "budgets": 2, "seeds": 1}, tmp_path / "out")
+    done = call("export", tmp_path / "out", "--to", tmp_path / "policy.onnx")
+    assert done.status and "known_at_random" in done.err and not (tmp_path / "policy.onnx").exists()
 
 
 def test_a_file_that_acts_otherwise_is_refused(tmp_path, monkeypatch):
