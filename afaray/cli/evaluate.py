@@ -1,5 +1,6 @@
+from itertools import groupby
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +16,11 @@ from afaray.cli.policy_file import (
     plain_warnings,
     print_positive_class,
 )
+from afaray.cli.summary import print_cautions
+
+if TYPE_CHECKING:
+    from afaray.results.calibration import Calibration
+    from afaray.results.disparities import Disparity
 
 
 def evaluate(
@@ -23,6 +29,9 @@ def evaluate(
     target: Annotated[str | None, typer.Option(help="The column of classes, if it has another name there.")] = None,
     split_by: Annotated[
         str | None, typer.Option(help="The column of units, such as patients, to resample. Default: the sweep's.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Compare this column's subgroups. May be repeated.")
     ] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")] = None,
     encoding: Annotated[str | None, typer.Option(help="The encoding of a text file, such as cp932.")] = None,
@@ -38,17 +47,18 @@ def evaluate(
     judge: Judge = None,
 ) -> None:
     """Score an exported policy on a later or outside table."""
-    from afaray.deploy.exported import ExportedPolicy
+    from afaray.deploy.evaluation import evaluate, request_to_score
+    from afaray.problem.streams import exclusive
     from afaray.results.statistics import Estimate
 
     given: dict[str, object] = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
     given |= {"day_first": day_first, "empty_values": empty_values or None}
     layout = {key: value for key, value in given.items() if value is not None}
-    with plain_warnings():
+    with plain_warnings(), exclusive():
         contents = open_policy(file, plug_in, judge)
-        scores = ExportedPolicy(contents).evaluate(
-            table, target=target, split_by=split_by, unavailable=unavailable or (), **layout
-        )
+        request = request_to_score(contents, table, target, split_by, by, unavailable or (), layout)
+        found = evaluate(contents, contents.player.classifier(), request)
+    scores = found.scores
     rows = [
         (row.Index, Estimate(row.value, row.low, row.high, row.n_units).in_words(), number(row.sweep))
         for row in scores.itertuples()
@@ -61,3 +71,31 @@ def evaluate(
     if n_in_doubt := scores["n_in_doubt"].iloc[0]:
         say(f"These scores include rows that are in doubt ({n_in_doubt:,}): see the warning.")
     print_positive_class(contents)
+    if found.floor:
+        say(found.floor.in_words())
+        print_cautions(filter(None, [found.floor.warning()]))
+    _print_calibration(found.calibration)
+    _print_subgroups(found.disparities)
+
+
+def _print_calibration(calibration: "Calibration") -> None:
+    sections = [
+        [[curve.name or "the likeliest", f"{said:.4f}", true.in_words(), f"{true.n:,}"] for said, true in curve.points]
+        for curve in calibration.curves
+    ]
+    print_table("Calibration", ["class", "mean probability", "came true [95 % interval]", "cases"], sections)
+    say(calibration.in_words())
+
+
+def _print_subgroups(found: list["Disparity"]) -> None:
+    from afaray.results.disparities import HEADINGS, WHAT_IS_CLEAR, in_words, without_routine
+
+    shown, routine = without_routine(found)
+    for column, of_column in groupby(shown, lambda each: each.column):
+        sections = [
+            [[level, *each.in_columns()] for each in of_level]
+            for level, of_level in groupby(of_column, lambda each: each.level)
+        ]
+        print_table(f"By {column} [95 % intervals]", [column, *HEADINGS], sections)
+    if sentences := in_words(found, most=10):
+        say("\n".join(["", *[routine] * bool(routine), *sentences, WHAT_IS_CLEAR]))

@@ -74,12 +74,16 @@ def export(
 
 
 def _explain(results: "Results", recommendation: "Recommendation", is_narrowed: bool) -> None:
+    from afaray.results.expectation import Expectation
+    from afaray.results.saved import in_short
     from afaray.results.verdict_words import about_adapting, about_buying, in_words
 
     choice = "the choice among the cells that you named" if is_narrowed else "the recommended policy"
     plain = recommendation.verdict and in_words(results, recommendation.policy)
     say(f"It is {choice}{f': {plain}' if plain else ''}. {recommendation.reason}")
     for sentence in filter(None, [about_adapting(recommendation), about_buying(recommendation, recommendation.metric)]):
+        say(sentence)
+    for sentence in in_short(Expectation(results, recommendation)):
         say(sentence)
     if other := recommendation.passed_over:
         say(

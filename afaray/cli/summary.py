@@ -30,8 +30,9 @@ def print_summary(results: "Results") -> None:
 
 def print_verdicts(results: "Results") -> None:
     """For each data set that has references to compare with."""
-    from afaray.results.expectation import by_kind
+    from afaray.results.expectation import Expectation, by_kind
     from afaray.results.recommendation import recommend
+    from afaray.results.saved import in_short
     from afaray.results.verdict_words import ROLES, about_adapting, about_buying, in_words
 
     cells = results.with_references().cells
@@ -44,14 +45,15 @@ def print_verdicts(results: "Results") -> None:
         if advice.verdict is None:
             continue
         rows = [
-            [ROLES[kind], each.score(advice.metric).in_words(), f"{each.score('mean_cost').value:.2f}"]
+            [ROLES[kind], each.score(advice.metric).in_words(), f"{each.spend.value:.2f}"]
             for kind, each in by_kind(results, advice).items()
         ]
         title = f"{dataset}: on new cases, each with its better classifier [95 % interval]"
         print_table(title, ["", advice.metric, "cost"], [rows])
         spend = "budget " * advice.policy.spend[0].isdigit() + advice.policy.spend
         policy = in_words(results, advice.policy) or f"{advice.policy.method} at {spend}"
-        sentences = [f"\nRecommended: {policy}.", about_adapting(advice), about_buying(advice, advice.metric)]
+        sentences = [f"\nRecommended: {policy}.", *in_short(Expectation(results, advice))]
+        sentences += [about_adapting(advice), about_buying(advice, advice.metric)]
         say("\n".join(filter(None, sentences)))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from afaray.data.profile import listed
-from afaray.data.reading import roles
+from afaray.data.reading import dates, roles
 from afaray.data.reading.categories import Texts
 from afaray.data.reading.columns import OTHER, ColumnReader
 from afaray.data.reading.dialect import Dialect, Mark, TableFormat
@@ -23,6 +23,7 @@ from afaray.data.reading.numbers import read_numbers, unambiguous
 from afaray.data.reading.sheet import NAME_A_SHEET, Sheet
 from afaray.data.reading.text import as_text, match_levels, tidy
 from afaray.data.source import Header
+from afaray.data.subgroups import Subgroups, levels_of
 from afaray.errors import InputError, unknown
 from afaray.spreadsheet import unguarded
 
@@ -48,6 +49,7 @@ class Cases:
     """[rows] of str: the cells of each row that could not be taken at their word, or ""."""
     units: np.ndarray | None = None
     """[rows] int64: which unit, such as a patient, each row belongs to."""
+    subgroups: Subgroups = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +68,11 @@ def read_cases(
     split_by: str | None = None,
     usual: Usual | None = None,
     decimal: Mark = None,
+    by: Sequence[str] = (),
 ) -> Cases:
     """`table` is a path, a frame, or a matrix of just these columns. Only rows without a label are left out.
 
-    `decimal` overrules the mark that the table's format implies.
+    `decimal` overrules the mark that the table's format implies. `by` names any columns that make subgroups.
     """
     sheet = _open(table, header, target, table_format)
     sheet = replace(sheet, decimal=decimal or sheet.decimal)
@@ -100,7 +103,7 @@ def read_cases(
                 marks[at] += np.where(marks[at] == "", said, "; " + said)
     has_units = split_by is not None and split_by in sheet.names
     units = roles.read_units(sheet, reader, sheet.names.own(split_by)) if split_by and has_units else None
-    return Cases(values, filled, labels, np.flatnonzero(kept), notes, marks, units)
+    return Cases(values, filled, labels, np.flatnonzero(kept), notes, marks, units, _subgroups(sheet, reader, by))
 
 
 def parse_value(
@@ -177,6 +180,20 @@ def _labels(
     if not kept.any():
         raise InputError(f"{sheet.name}, column {own!r}: no row has a class. Fill it in.")
     return kept, labels[kept]
+
+
+def _subgroups(sheet: Sheet, reader: ColumnReader, names: Sequence[str]) -> Subgroups:
+    subgroups = {}
+    for name in names:
+        if name not in sheet.names:
+            raise InputError(f"{sheet.name}: {unknown('column', name, sheet.columns)}", ("by",))
+        try:
+            column = reader.read(own := sheet.names.own(name))
+        except InputError:  # numbers mixed with words still tell rows apart
+            column = reader.read(own, categorical=True)
+        shown = [dates.shown] if column.kind == "dates" else []
+        subgroups[own] = levels_of(column.values, column.categories, *shown)
+    return subgroups
 
 
 def _codes(texts: Texts, levels: Sequence[str], verbatim: bool, table_format: TableFormat) -> np.ndarray:

@@ -20,7 +20,7 @@ from afaray.data.problem_builder import build_problem, respelt
 from afaray.data.profile import Profile
 from afaray.data.reading.dialect import Mark, TableFormat
 from afaray.data.source import Part, Source, Table
-from afaray.data.subgroups import find_subgroups
+from afaray.data.subgroups import find_subgroups, known_subgroups
 from afaray.errors import InputError
 from afaray.problem import Rows, Split, stream, stream_seed
 from afaray.problem.initializers import give_at_random
@@ -55,6 +55,8 @@ class Dataset:
         """The path of a price list starts from `folder`, and `decimal` settles its ambiguous numbers."""
         self.recipe, header, options = recipe, recipe.source.header, options or Options()
         self._notes: list[str] = []
+        # Prices of the user's own need not be in the currency of those that they replace.
+        self.currency = options.currency or (None if "costs" in options.model_fields_set else recipe.options.currency)
         if isinstance(options.costs, str):
             from afaray.data.price_list import prices_for  # imports the readers, which workers never need
 
@@ -62,6 +64,7 @@ class Dataset:
             merged = options.model_copy(update={"costs": {}}).over(recipe.options)
             found = prices_for(path, header, merged, self.table_format.model_copy(update={"decimal": decimal}))
             options, self._notes = options.model_copy(update={"costs": found.prices}), found.notes
+            self.currency = self.currency or found.currency
         # A price replaces the default one however it spells the name.
         self.options = respelt(respelt(options, header).over(recipe.options), header)
         self._subgroups = find_subgroups(recipe.source, recipe.profile, self.options.report_by)
@@ -119,9 +122,10 @@ class Dataset:
             return spread.tolist()
 
         units = source.units if isinstance(source, Table) else None
+        named = "report_by" in self.options.model_fields_set
         subgroups = [
             {"column": column, "levels": levels, "codes": by_source_row(codes)}
-            for column, (levels, codes) in self._subgroups.items()
+            for column, (levels, codes) in (self._subgroups if named else known_subgroups(source, self.problem)).items()
         ]
         return {
             "availability": self.pattern.availability.tolist(),

@@ -23,6 +23,13 @@ def _as_price(value: Any) -> Any:
 
 Price = Annotated[float, BeforeValidator(_as_price)]
 ErrorCost = Annotated[float, Field(ge=0)]
+_LONGEST_CURRENCY = 12
+
+
+def _as_currency(value: str) -> str:
+    if not (0 < len(value.strip()) <= _LONGEST_CURRENCY and value.isprintable()) or any(map(str.isdigit, value)):
+        raise InputError(f"{value[:40]!r} is no currency. Give a symbol, a code or one short word, such as EUR.")
+    return value.strip()
 
 
 class BinaryErrorCosts(Keys):
@@ -91,6 +98,7 @@ class Options(Keys):
     group_cost: Literal["sum", "mean"] = "sum"
     costs: dict[Name, Price] | str = {}
     default_cost: Price | None = None
+    currency: Annotated[Name, AfterValidator(_as_currency)] | None = None
     discounts: dict[Name, dict[Name, Price]] = {}
     empty: Literal["fill", "block", "impute"] = "fill"
     horizon: float | None = Field(None, gt=0)
@@ -103,6 +111,18 @@ class Options(Keys):
     requires: dict[Name, Names] = {}
     max_rounds: int | None = Field(None, ge=1)
     delayed: Names | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _currency_as_written(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or "currency" in given:
+            return given
+        prices = [given.get("default_cost"), *(costs.values() if isinstance(costs := given.get("costs"), dict) else ())]
+        if not (texts := [price for price in prices if isinstance(price, str)]):
+            return given
+        from afaray.data.reading.numbers import currency_in  # imports pyarrow
+
+        return given | {"currency": currency} if (currency := currency_in(texts)) else given
 
     @property
     def prices(self) -> dict[str, float]:

@@ -19,7 +19,7 @@ from afaray.data.reading.dialect import Dialect
 from afaray.data.reading.files import is_parquet, is_workbook, read_unpacked, text_of
 from afaray.data.reading.frames import read_parquet
 from afaray.data.reading.limits import check_bytes
-from afaray.data.reading.numbers import CURRENCY, read_numbers
+from afaray.data.reading.numbers import CURRENCY, currency_in, read_numbers
 from afaray.data.reading.sheet import TOTALS, Sheet
 from afaray.data.reading.text import Spellings, as_text, folded, folded_name, near_misses, tidy
 from afaray.data.reading.workbook import read_pages
@@ -43,6 +43,7 @@ _NAME = ""  # the key of the names' column, which no heading can take
 class PriceList:
     prices: dict[str, float]
     notes: list[str]
+    currency: str | None
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,8 @@ def read_prices(
         )
     if others:
         notes.append(f"{path.name} prices tests that the table lacks, which are passed over: {listed(list(others))}.")
-    return PriceList(prices, notes)
+    written = sheet.keep(is_known).cells(column).to_pylist()
+    return PriceList(prices, notes, currency_in(written) or currency_in([column.replace("_", " ")]))
 
 
 def _prices(

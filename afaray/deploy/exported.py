@@ -1,6 +1,5 @@
 """A trained policy in use. It needs neither its sweep nor Ray, and unpickles nothing."""
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import compress
@@ -13,14 +12,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from afaray.data.profile import listed
 from afaray.data.reading.dialect import Dialect
 from afaray.data.validation import validated
 from afaray.deploy.advice import Advice, Adviser
 from afaray.deploy.case_run import Run, run_case
 from afaray.deploy.container import check_free, read_file, write_file
 from afaray.deploy.contents import Contents
-from afaray.deploy.evaluation import with_intervals
+from afaray.deploy.evaluation import evaluate, request_to_score
 from afaray.deploy.formats import file_bytes
 from afaray.deploy.later_table import LaterTable, Request, as_frame, read_later, read_rows
 from afaray.deploy.names import Names
@@ -32,6 +30,7 @@ from afaray.problem import STOP, Classifier, Trajectories
 from afaray.problem.episode import chunks
 from afaray.problem.predictions import evidence
 from afaray.problem.streams import exclusive
+from afaray.results.disparities import as_table
 
 
 class ExportedPolicy:
@@ -138,35 +137,21 @@ class ExportedPolicy:
         *,
         target: str | None = None,
         split_by: str | None = None,
+        by: str | Iterable[str] = (),
         unavailable: Iterable[str] = (),
         **layout: Any,
     ) -> pd.DataFrame:
         """For each score its `value` on `table`, a 95 % interval, and what the `sweep` measured.
 
         `target` and `split_by` name columns, by default the sweep's. The interval resamples `split_by` units, or rows.
+        With `by`, one column of the table or several, it gives each subgroup's scores and orders against the others'.
         """
-        for key, name in {"target": target, "split_by": split_by}.items():
-            if not isinstance(name, str | None):
-                raise InputError(f"{key} must name a column of the table, not be a {type(name).__name__}.")
-        reading = self._contents.reading
-        unit = split_by or reading.split_by
-        later, played = self._play(table, unavailable, layout, target or reading.target, unit)
-        rows, probabilities = later.rows, self._probabilities(later, played)
-        units = None if later.units is None else later.units[later.back.argsort()]
-        if unit is not None and units is None:
-            name_it = "Name the column of units with --split-by (in Python, split_by=)."
-            if split_by is not None:
-                raise InputError(f"the table lacks {unit!r}. {name_it}")
-            too_narrow = f"so the intervals resample rows, and are too narrow if one {unit} has several"
-            warnings.warn(f"the table lacks {unit!r}, {too_narrow}. {name_it}", stacklevel=3)
-        if absent := [repr(name) for place, name in enumerate(self.classes) if place not in rows.labels]:
-            warnings.warn(f"no row is of the class {listed(absent)}, so these scores say nothing of it.", stacklevel=3)
-        return with_intervals(self._contents.player, rows.labels, probabilities, played, units).assign(
-            sweep=pd.Series(self.scores, dtype=float),
-            n_rows=len(rows),
-            n_in_doubt=int((later.marks != "").sum()),
-            n_units=len(rows) if units is None else len(np.unique(units)),
-        )
+        request = request_to_score(self._contents, table, target, split_by, by, unavailable, layout)
+        found = evaluate(self._contents, self._predictor, request)
+        if request.by:
+            return as_table(found.disparities).set_index(["column", "level", "score"])
+        found.scores.attrs["calibration"] = found.calibration.records()
+        return found.scores
 
     @property
     @exclusive()
@@ -215,15 +200,8 @@ class ExportedPolicy:
     def _adviser(self) -> Adviser:
         return Adviser(self._contents, self._predictor)
 
-    def _play(
-        self,
-        table: Any,
-        unavailable: Iterable[str],
-        layout: dict[str, Any],
-        target: str | None = None,
-        unit: str | None = None,
-    ) -> tuple[LaterTable, Trajectories]:
-        request = Request(table, self._names.mask(unavailable), validated(Dialect, layout), target, unit)
+    def _play(self, table: Any, unavailable: Iterable[str], layout: dict[str, Any]) -> tuple[LaterTable, Trajectories]:
+        request = Request(table, self._names.mask(unavailable), validated(Dialect, layout))
         later = read_later(self._contents, request)
         return later, self._contents.player.play(later.rows)
 

@@ -1,6 +1,7 @@
 """Reads a later table into the rows that a policy plays, and writes rows as such a table."""
 
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -17,6 +18,7 @@ from afaray.data.profile import listed
 from afaray.data.reading.dialect import Dialect, TableFormat
 from afaray.data.reading.frames import has_names
 from afaray.data.source import Header
+from afaray.data.subgroups import Subgroups
 from afaray.deploy.contents import Contents, unlabelled
 from afaray.deploy.pictures import read_pictures
 from afaray.deploy.telling_gaps import with_telling_gaps_drawn
@@ -31,6 +33,7 @@ _CALLER = 6
 _HINTS: dict[Place, str] = {
     ("columns",): "If it is a test that cannot be had, name it with --unavailable (in Python, unavailable=).",
     ("target",): "Name the column of classes with --target (in Python, target=).",
+    ("by",): "--by (in Python, by=) takes any column of this table.",
     ("day_first",): "Or say which with --day-first or --month-first (in Python, day_first=).",
     ("decimal",): "Or name the mark with --decimal (in Python, decimal=).",
 }
@@ -48,6 +51,8 @@ class LaterTable:
     """For each row in that order, why its prediction is in doubt, or empty text."""
     units: np.ndarray | None = None
     """For each row in that order, its unit, such as a patient."""
+    subgroups: Subgroups = field(default_factory=dict)
+    """In that order too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +69,8 @@ class Request:
     split_by: str | None = None
     classes: np.ndarray | None = None
     """[rows]: of rows that are to be scored, though the table has no target."""
+    by: Sequence[str] = ()
+    """The columns that make subgroups."""
 
 
 def read_rows(contents: Contents, request: Request) -> LaterTable:
@@ -71,14 +78,16 @@ def read_rows(contents: Contents, request: Request) -> LaterTable:
     problem, table = contents.problem, request.table
     table = Path(table).expanduser() if isinstance(table, str | PathLike) else table
     if problem.needs_backbone:
+        if request.by:
+            raise InputError("photographs have no columns that could make subgroups. Leave out --by (in Python, by=).")
         rows, index = read_pictures(problem, table, labelled=request.target is not None)
-        marks, units = np.full(len(rows), "", object), None
+        marks, units, subgroups = np.full(len(rows), "", object), None, {}
     else:
         rows, cases = _read(contents, replace(request, table=table))
         index = table.index[cases.positions] if isinstance(table, pd.DataFrame) else pd.Index(cases.positions)
-        marks, units = cases.marks, cases.units
+        marks, units, subgroups = cases.marks, cases.units, cases.subgroups
     rows = rows.block(request.unavailable[None], problem.unmasker)
-    return LaterTable(rows, torch.arange(len(rows)), index, _with_doubts(contents, rows, marks), units)
+    return LaterTable(rows, torch.arange(len(rows)), index, _with_doubts(contents, rows, marks), units, subgroups)
 
 
 def read_later(contents: Contents, request: Request) -> LaterTable:
@@ -127,7 +136,8 @@ def _without_seen_rows(contents: Contents, request: Request, later: LaterTable) 
         )
         new, rows = ~seen.numpy(), later.rows.take(~seen)
         units = None if later.units is None else later.units[new]
-        return LaterTable(rows, torch.arange(len(rows)), later.index[new], later.marks[new], units)
+        subgroups = {column: (levels, codes[new]) for column, (levels, codes) in later.subgroups.items()}
+        return LaterTable(rows, torch.arange(len(rows)), later.index[new], later.marks[new], units, subgroups)
     if source and source.begins(values, contents.problem.unmasker.columns(~unavailable)):
         warnings.warn(
             f"the first {source.n_rows:,} rows are the table that the policy was made from, and it was trained on most "
@@ -178,7 +188,9 @@ def _read(contents: Contents, request: Request) -> tuple[Rows, Cases]:
         problem.classes,
     )
     try:
-        cases = read_cases(table, header, request.target, table_format, request.split_by, usual, layout.decimal)
+        cases = read_cases(
+            table, header, request.target, table_format, request.split_by, usual, layout.decimal, request.by
+        )
     except InputError as error:
         if error.place in _HINTS:
             raise InputError(f"{error} {_HINTS[error.place]}") from None

@@ -6,12 +6,14 @@ import pandas as pd
 
 from afaray.errors import InputError
 from afaray.report import words
+from afaray.report.episodes import no_steps
 from afaray.report.study import Study, Unsupported, at_budget, remembered
 from afaray.results.expectation import Expectation
 from afaray.results.field import Candidate
-from afaray.results.labels import CONDITION, PANEL, REFERENCES
+from afaray.results.labels import CONDITION, PANEL, REFERENCES, present
 from afaray.results.policies import CLASSIFIER_NAMES, sign
 from afaray.results.recommendation import Recommendation, choose
+from afaray.results.saved import Saved
 
 
 @remembered
@@ -33,6 +35,26 @@ def advice_for(study: Study, dataset: str) -> Recommendation:
 @remembered
 def expectation_for(study: Study, dataset: str) -> Expectation:
     return Expectation(study.results, advice_for(study, dataset))
+
+
+@remembered
+def saved_for(study: Study, dataset: str) -> Saved | None:
+    """None if the folder holds no steps."""
+    return Saved.of(expectation_for(study, dataset))
+
+
+def saved_policy(study: Study, dataset: str | None) -> tuple[str, Saved]:
+    """The label, by default the first data set's, and its `saved_for`."""
+    dataset = study.of(dataset)["dataset"].iloc[0]
+    if (saved := saved_for(study, dataset)) is None:
+        raise no_steps(study)
+    return dataset, saved
+
+
+def has_sheet(study: Study, dataset: str) -> bool:
+    """Whether it gets a page for whoever signs: a user's table does, and a table with real prices if it is alone."""
+    priced = present(study.sweep.facts[dataset]["currency"]) and len(study.shown_datasets) == 1
+    return (dataset in study.sweep.targets or priced) and saved_for(study, dataset) is not None
 
 
 def how_chosen(study: Study, dataset: str) -> str:

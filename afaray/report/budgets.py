@@ -1,15 +1,17 @@
 """Score against cost: the thesis's Figures 5.1 to 5.4, and the frontier."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from afaray.report import words
-from afaray.report.advice import advice_for, cells_of, describe_budgets, largest_budgets
+from afaray.report.advice import advice_for, cells_of, describe_budgets, has_sheet, largest_budgets
 from afaray.report.canvas import Style, in_panels
 from afaray.report.chart import FAINT, INK, Chart, theme
+from afaray.report.close_up import NOTE, close_up
 from afaray.report.lines import draw_lines
 from afaray.report.points import columns, notes, policy_points, with_gaps
 from afaray.report.study import Study, Unsupported
@@ -35,25 +37,26 @@ def hard_budgets(study: Study) -> Chart:
     """Each method's test score at each hard budget (Figure 5.1)."""
     points = in_panels(study, with_gaps(study, policy_points(study, hard_cells(study))))
     points = points.assign(x=points["budget"])
-    figure, _ = draw_lines(study, points, "Hard budget", scale="cost")
-    return Chart(figure, f"Test score by {study.scorer} at each hard budget. {notes(study, points)}", points)
+    figure, panels = draw_lines(study, points, "Hard budget", scale="cost")
+    caption = f"Test score by {study.scorer} at each hard budget."
+    return Chart(figure, words.sentences(caption, _close_ups(study, points, panels), notes(study, points)), points)
 
 
 def soft_budgets(study: Study) -> Chart:
     """Each method's test score against what it spent, when it decides itself when to stop (Figure 5.2)."""
     points = _soft_points(study)
-    figure, _ = draw_lines(study, points, _MEAN_COST)
+    figure, panels = draw_lines(study, points, _MEAN_COST)
     caption = f"Test score by {study.scorer} under soft budgets, one point for each alpha or target cost."
-    return Chart(figure, f"{caption} {notes(study, points)}", points)
+    return Chart(figure, words.sentences(caption, _close_ups(study, points, panels), notes(study, points)), points)
 
 
 def two_way_bars(study: Study) -> Chart:
     """The soft budgets with bars for both the score and the cost (Figure 5.4)."""
     points = _soft_points(study)
     points = points.assign(x_low=points["cost_low"], x_high=points["cost_high"])
-    figure, _ = draw_lines(study, points, _MEAN_COST, bars=True, joined=False)
+    figure, panels = draw_lines(study, points, _MEAN_COST, bars=True, joined=False)
     caption = f"Test score by {study.scorer} and cost under soft budgets, with bars for both."
-    return Chart(figure, f"{caption} {notes(study, points)}", points)
+    return Chart(figure, words.sentences(caption, _close_ups(study, points, panels), notes(study, points)), points)
 
 
 def trajectories(study: Study) -> Chart:
@@ -96,12 +99,16 @@ def frontier(study: Study) -> Chart:
     figure, panels = draw_lines(study, points, _MEAN_COST, bars=True, joined=False, scale="cost", more_in_legend=keys)
     with theme():
         for panel, x, y, settings in marks:
-            panels[panel].plot(x, y, **settings)
+            panels[panel].plot(x, y, **settings, label="buying nothing" if settings is _NOTHING else None)
+    # The level of buying everything stays in view, wherever its line begins.
+    kept = [(panel, *at) for panel, x, y, how in marks if how is _RECOMMENDED for at in zip(x, y, strict=True)]
+    kept += [(panel, x[0], y[0]) for panel, x, y, how in marks if how is _EVERYTHING]
     caption = words.sentences(
         f"Every policy's cost and test score by {study.scorer}. The frontier joins those that no cheaper one beats on",
         "validation rows, which also pick the recommendation; so a test score may lie beyond it.",
         "A policy that is recommended with its own classifier is drawn at the judge's score, like the others."
         * any(advice_for(study, dataset).classifier != study.compared_by for dataset in points["dataset"].unique()),
+        _close_ups(study, points, panels, kept),
         notes(study, points),
     )
     return Chart(figure, caption, points)
@@ -124,6 +131,22 @@ def score_curves(study: Study, cells: pd.DataFrame) -> dict[str, pd.Series]:
     curves = pd.concat([batch.to_pandas() for batch in batches]).set_index("step")
     datasets = dict(zip(cells["cell_id"], cells["dataset"], strict=True))
     return {cell_id: curve[column_of[datasets[cell_id]]] for cell_id, curve in curves.groupby("cell_id")}
+
+
+@theme()
+def _close_ups(
+    study: Study,
+    points: pd.DataFrame,
+    panels: Mapping[str, Axes],
+    kept: Sequence[tuple[str, float, float]] = (),
+) -> str:
+    """For a caption. The figures of benchmarks stay whole, as in the papers, unless they have references."""
+    cut = False
+    for (dataset, panel), own in points.dropna(subset="mean").groupby(["dataset", "panel"]):
+        if has_sheet(study, dataset) or (kept and advice_for(study, dataset).verdict):
+            places = [(x, y) for title, x, y in kept if title == panel]
+            cut |= close_up(study, panels[panel], own, sign(study.metric_of(dataset)), places)
+    return NOTE * cut
 
 
 def _references(study: Study, dataset: str, ends: list[float]) -> Iterator[tuple[str, Any, Any, Style]]:

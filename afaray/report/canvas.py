@@ -13,10 +13,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from afaray.report import words
 from afaray.report.chart import FONT_SIZE
 from afaray.report.fonts import breadth
 from afaray.report.study import Study
+from afaray.results.labels import short
 
 # The first nine are from the colour-blind palettes of Okabe and Ito and of Tol.
 _COLOURS = (
@@ -63,8 +63,7 @@ def wrapped(text: str, inches: float) -> str:
 
 def clipped(text: str, inches: float) -> str:
     """`text` on one line of that width."""
-    letters, text = _letters_in(inches, text), words.one_line(text)
-    return text if len(text) <= letters else f"{text[: letters // 2 - 1]}…{text[-letters // 2 :]}"
+    return short(text, _letters_in(inches, text))
 
 
 def text_width(texts: Sequence[str]) -> float:

@@ -1,37 +1,33 @@
-"""What to expect of the recommended policy on new cases: its scores, its calibration, and its subgroups."""
+"""What to expect of the recommended policy on new cases: its scores, overall and by subgroup."""
 
 import math
 from collections.abc import Iterable, Sequence
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from afaray.report import canvas, words
-from afaray.report.advice import advice_for, by_merit, cells_of, describe, expectation_for, how_chosen, showcase
-from afaray.report.chart import FAINT, Chart, theme
+from afaray.report.advice import advice_for, expectation_for, how_chosen
+from afaray.report.chart import Chart
 from afaray.report.dots import draw_dots
-from afaray.report.episodes import affordable, no_steps
-from afaray.report.lines import draw_lines
+from afaray.report.episodes import no_steps
 from afaray.report.points import columns
-from afaray.report.study import Study, Unsupported, remembered
+from afaray.report.study import Study, Unsupported
 from afaray.report.table import Table
+from afaray.results.disparities import MOST_LEVELS
 from afaray.results.expectation import Expectation
 from afaray.results.labels import describe_positive
 from afaray.results.new_cases import NEEDS_PROBABILITIES
 from afaray.results.outcomes import Outcomes
-from afaray.results.statistics import Estimate, widened_for_a_share
-
-_BINS, _ROWS_PER_BIN, _MOST_CURVES = 10, 20, 3
-_MOST_LEVELS = 20
+from afaray.results.statistics import Estimate
 
 
 def new_cases(study: Study, dataset: str | None = None) -> Table:
     """What the recommendation scores on rows that it never saw, with the interval for new cases."""
     dataset = study.of(dataset)["dataset"].iloc[0]
     expectation, facts = _with_steps(study, dataset), study.sweep.facts[dataset]
-    estimates = expectation.from_rows
+    estimates, cost = expectation.from_rows | {"mean_cost": expectation.spend}, expectation.from_rows["mean_cost"]
     shown = [name for name in words.METRIC_NAMES if name in estimates]
     rows = [
         [
@@ -45,62 +41,25 @@ def new_cases(study: Study, dataset: str | None = None) -> Table:
         study.sweep.mark,
         f"What to expect on {study.title(dataset)}, from {sample_in_words(expectation)}.",
         how_chosen(study, dataset),
-        f"95 % intervals for new cases from the same source, from resampling {estimates['mean_cost'].n:,}",
-        f"{estimates['mean_cost'].unit}.",
+        f"95 % intervals for new cases from the same source, from resampling {cost.n:,} {cost.unit}.",
+        "The mean cost is that of the policy that is saved." * (len(expectation.outcomes) > 1),
     )
     if (metric := study.metric_of(dataset)) not in estimates and metric in NEEDS_PROBABILITIES:
-        caption += f" The {words.METRIC_NAMES[metric]} needs the judge and keep_probabilities: true in the spec."
+        caption += f" The {words.METRIC_NAMES[metric]} needs keep_probabilities: true in the spec."
     bold = {(row, 0) for row, name in enumerate(shown) if name == metric}
     data = data.assign(positive=facts["positive"], n_positive=n_positive(expectation))
     return Table(caption, ["Score", "On new cases"], rows, data, bold)
 
 
-def reliability(study: Study) -> Chart:
-    """Whether the judge's probabilities come true, under the recommended policy and the next best methods."""
-    if study.compared_by != "judge":
-        raise Unsupported("A reliability curve needs probabilities, and only the judge's are stored.")
-    rows, policies = [], []
-    for dataset in study.main["dataset"].unique():
-        advice = advice_for(study, dataset)
-        if _judged(study, advice.cell_id).probabilities is None:
-            continue
-        others = showcase(study, dataset)
-        others = others.sort_values("seed").drop_duplicates("method").set_index("method", drop=False)
-        rivals = [method for method in by_merit(study, dataset) if method != advice.policy.method][: _MOST_CURVES - 1]
-        cells = pd.concat([cells_of(study, advice.policy)[:1], others.loc[rivals]])
-        cells = affordable(study, cells[cells["method"].isin(study.shown_methods)])
-        policies += [describe(study, cell["method"], cell["spend"]) for cell in cells.to_dict("records")]
-        for cell in cells[["dataset", "method", "spend", "seed", "cell_id"]].to_dict("records"):
-            rows += [cell | point for point in _bins(_judged(study, cell["cell_id"]))]
-    if not rows:
-        raise Unsupported("A reliability curve needs probabilities. Add `keep_probabilities: true` to the spec.")
-    points = pd.DataFrame(rows).assign(complete=True)
-    points = points.assign(panel=points["dataset"].map(study.title))
-    figure, panels = draw_lines(study, points, "Predicted probability", bars=True)
-    with theme():
-        for axes in panels.values():
-            axes.axline((0, 0), slope=1, color=FAINT, linewidth=0.7, zorder=1)
-            axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
-    caption = words.sentences(
-        "The judge's final probabilities against how often they came true on the test rows of one seed:",
-        f"{words.listing(policies)}."
-        if points["dataset"].nunique() == 1
-        else "the recommended policy and the next best.",
-        "On the diagonal they can be taken at their word. Bars are Wilson's 95 % intervals, of",
-        f"{words.span(points['n'])} rows a point, or split_by units where there are any.",
-    )
-    return Chart(figure, caption, points)
-
-
 def subgroups(study: Study, dataset: str | None = None) -> Chart:
-    """The score and spend to expect of the recommendation, for each level of the `report_by` columns."""
+    """The score and spend to expect of the recommendation, in each subgroup."""
     grouped = [label for label in study.main["dataset"].unique() if has_subgroups(study, label)]
     if not grouped or dataset not in (None, *grouped):
         raise Unsupported("Scores per subgroup need `report_by:` on the data set.")
     dataset = dataset or grouped[0]
     expectation, metric = _with_steps(study, dataset), study.metric_of(dataset)
     if metric not in (overall := expectation.from_rows):
-        raise Unsupported(f"The {metric} of a subgroup needs the judge and `keep_probabilities: true`.")
+        raise Unsupported(f"The {metric} of a subgroup needs `keep_probabilities: true`.")
     groups, n_left = _groups(expectation.outcomes)
     rows, method = [], advice_for(study, dataset).policy.method
     for place, (name, members) in enumerate(groups):
@@ -155,39 +114,14 @@ def _with_steps(study: Study, dataset: str) -> Expectation:
     return expectation_for(study, dataset)
 
 
-@remembered
-def _judged(study: Study, cell_id: str) -> Outcomes:
-    if (outcomes := study.results.outcomes(cell_id)) is None:
-        raise no_steps(study)
-    return outcomes
-
-
 def _groups(by_seed: Sequence[Outcomes]) -> tuple[list[tuple[str, list[np.ndarray]]], int]:
     """Each subgroup's name with its places among each seed's test rows, and the number of levels left out."""
     groups, n_left = [("All", [np.arange(len(outcomes.rows)) for outcomes in by_seed])], 0
-    for group in by_seed[0].facts["subgroups"]:
-        codes = [np.nan_to_num(group["codes"][outcomes.rows], nan=-1).astype(int) for outcomes in by_seed]
+    of_seeds = [outcomes.subgroups() for outcomes in by_seed]
+    for column, (levels, _) in of_seeds[0].items():
+        codes = [each[column][1] for each in of_seeds]
         counts = pd.Series(np.concatenate(codes)).value_counts()
-        n_left += len(counts[_MOST_LEVELS:])
-        for code in sorted(counts.index[:_MOST_LEVELS]):
-            level = group["levels"][code] if code >= 0 else "empty"
-            groups.append((f"{group['column']}: {level}", [np.flatnonzero(own == code) for own in codes]))
+        n_left += len(counts[MOST_LEVELS:])
+        for code in sorted(counts.index[:MOST_LEVELS]):
+            groups.append((f"{column}: {levels[code]}", [np.flatnonzero(own == code) for own in codes]))
     return groups, n_left
-
-
-def _bins(outcomes: Outcomes) -> list[dict[str, Any]]:
-    """Of about equal size. With a positive class its probability is checked, and otherwise the likeliest class's."""
-    if outcomes.probabilities is None:
-        return []
-    named = outcomes.probabilities.argmax(1) if outcomes.positive is None else outcomes.positive
-    said, true = outcomes.probabilities[np.arange(len(outcomes.rows)), named], outcomes.labels == named
-    n_bins = min(_BINS, max(1, len(said) // _ROWS_PER_BIN))
-    bins = np.quantile(said, np.arange(1, n_bins) / n_bins).searchsorted(said)
-    axis = "Share predicted right" if outcomes.positive is None else f"Share that is {outcomes.facts['positive']}"
-    points = []
-    for members in (bins == number for number in np.unique(bins)):
-        share, units = float(true[members].mean()), outcomes.units(members)
-        n, unit = (int(members.sum()), "test rows") if units is None else (len(np.unique(units)), "split_by units")
-        estimate = widened_for_a_share(Estimate(share, share, share, n, f"{unit} (Wilson)"), n, 0.95)
-        points.append({"axis": axis, "x": float(said[members].mean())} | columns(estimate))
-    return points

@@ -195,7 +195,7 @@ def _paired(study: Study) -> pd.DataFrame:
     """By policy. Alphas mean another spend to each method, so they are not compared."""
     cells = study.cells[study.cells["hard"] | study.cells["target_cost"].notna()]
     cells = cells.assign(place=cells.groupby(_PLACE, dropna=False).ngroup())
-    signs = cells["dataset"].map({label: sign(study.metric_of(label)) for label in study.shown_datasets})
+    signs = cells["dataset"].map({label: sign(study.metric_of(label)) for label in study.shown_datasets}).astype(float)
     policies = cells.assign(gain=cells["val_score"] * signs, first=cells["method"] == study.highlight).groupby("policy")
     policies = policies.agg(
         place=("place", "first"), first=("first", "first"), n=("seed", "size"), gain=("gain", "mean")

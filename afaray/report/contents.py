@@ -5,8 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from afaray.report import budgets, cases, comparisons, f_act, findings, ledger, missingness, purchases, settings
-from afaray.report.advice import advice_for
+from afaray.report import (
+    budgets,
+    cases,
+    checks,
+    comparisons,
+    f_act,
+    findings,
+    ledger,
+    missingness,
+    purchases,
+    settings,
+    sheet,
+)
+from afaray.report.advice import advice_for, has_sheet
 from afaray.report.chart import Chart
 from afaray.report.study import Study, Unsupported
 from afaray.report.table import Table
@@ -73,7 +85,7 @@ def contents(study: Study, shown: Study) -> Iterator[Item]:
     item = partial(Item, "In practice")
     for dataset in examined(study):
         yield from _in_practice(study, dataset)
-    yield item("Reliability", "reliability", partial(_reliability, study), hint=True)
+    yield item("Calibration", "reliability", partial(_reliability, study), hint=True)
 
     yield Item("Data", "Data sets", "datasets", partial(ledger.data_table, study))
     for dataset in study.shown_datasets:
@@ -130,7 +142,7 @@ def _missingness(study: Study) -> Iterator[Item]:
 
 def _reliability(study: Study) -> Chart:
     few = examined(study)
-    return cases.reliability(study if len(few) == len(study.shown_datasets) else study.but(datasets=few))
+    return checks.reliability(study if len(few) == len(study.shown_datasets) else study.but(datasets=few))
 
 
 def _in_practice(study: Study, dataset: str) -> Iterator[Item]:
@@ -139,8 +151,12 @@ def _in_practice(study: Study, dataset: str) -> Iterator[Item]:
         return Item("In practice", f"{study.name(dataset)}: {title}", f"{name}-{dataset}", task, **flags)
 
     yield item("on new cases", "new-cases", cases.new_cases)
+    if has_sheet(study, dataset):
+        yield item("for each 1,000 cases", "per-thousand", sheet.per_thousand, folded=True)
+        yield item("what the saved policy orders", "orders", checks.saved_orders)
     if cases.has_subgroups(study, dataset):
         yield item("subgroups", "subgroups", cases.subgroups, hint=True)
+        yield item("differences between subgroups", "subgroup-differences", checks.subgroup_differences)
     if purchases.image_grid(study, dataset):
         yield item("where each method looks", "looks", purchases.where_it_looks, _MOST_HEATMAPS)
     else:

@@ -6,31 +6,35 @@ from dataclasses import dataclass
 import pandas as pd
 
 from afaray.report import words
-from afaray.report.advice import advice_for, cells_of, describe, expectation_for, how_chosen
+from afaray.report.advice import advice_for, cells_of, describe, expectation_for, has_sheet, how_chosen, saved_for
+from afaray.report.alternatives import export_options
 from afaray.report.cases import n_positive, sample_in_words
 from afaray.report.comparisons import MISSING, area_points, standing_points
 from afaray.report.ledger import BEYOND_CHANCE, pattern_in_words
 from afaray.report.missingness import NoBaseline, retention_points
+from afaray.report.orders import Orders
+from afaray.report.plain_cautions import FEW_POSITIVES
 from afaray.report.points import candidates, columns, estimate_of, names, table_caption, unseen
 from afaray.report.study import Study, Unsupported, remembered
 from afaray.report.table import Table
+from afaray.results import disparities
 from afaray.results.cautions import about_data, about_spending, about_stale_cells
 from afaray.results.expectation import by_kind
 from afaray.results.field import Candidate
 from afaray.results.labels import REFERENCES
+from afaray.results.outcomes import rules_of
 from afaray.results.policies import CLASSIFIER_NAMES, sign
 from afaray.results.recommendation import Recommendation
+from afaray.results.saved import Saved
 from afaray.results.statistics import Estimate
 from afaray.results.verdict_words import ROLES, about_adapting, about_buying, in_words, other_seeds, tests_of
-
-_FEW_POSITIVES = 30
 
 
 @dataclass(frozen=True)
 class Finding:
     headline: str
     details: list[str]
-    export: str = ""
+    export: str | None = None
     """The options with which `afaray export` saves its policy."""
 
 
@@ -86,7 +90,7 @@ def references(study: Study) -> Table:
     for dataset in study.main["dataset"].unique():
         for kind, expectation in by_kind(study.results, advice_for(study, dataset)).items():
             policy, metric = expectation.recommendation.policy, study.metric_of(dataset)
-            score, cost = expectation.score(metric), expectation.score("mean_cost").value
+            score, cost = expectation.score(metric), expectation.spend.value
             tests = tests_of(study.results, policy.cell_ids[0]) if kind == "panel" else []
             detail = describe(study, policy.method, policy.spend) if kind == "adaptive" else words.listing(tests, 12)
             place = [study.title(dataset), ROLES[kind], detail, study.metric_name(dataset)]
@@ -100,9 +104,9 @@ def references(study: Study) -> Table:
         raise Unsupported("The sweep has no panel to compare with. Add `panel` to the spec's methods.")
     caption = table_caption(
         study,
-        "Of each kind, the cheapest policy within the margin, or else the best. The score and the cost are those of",
+        "Of each kind, the cheapest policy within the margin, or else the best. The score is that of",
         "the same choice, made within each seed on its validation rows and scored on its test rows, with a 95 %",
-        "interval for new cases. The panel's tests are those of the first seed.",
+        "interval for new cases. The cost and the panel's tests are those of the first seed.",
     )
     header = ["Data set", "Kind", "Policy", "Metric", "On new cases", "Mean cost"]
     return Table(caption, header, rows, pd.DataFrame(data))
@@ -120,6 +124,13 @@ def on_dataset(study: Study, dataset: str) -> Finding:
         why = "Add smaller `budgets:` to find a saving, or compare the methods by `--classifier own`."
     else:
         headline, why = _what_to_do(study, advice), _why(study, advice)
+    saved, behind = saved_for(study, dataset), ""
+    if saved and not alike and has_sheet(study, dataset):
+        named = advice.policy.buys_nothing or advice.policy.buys_everything or _is_panel(advice)
+        headline = (
+            f"{headline if named else Orders(saved).in_short()}. For each 1,000 cases, that {saved.per_thousand()}"
+        )
+        behind = f"The policy is {describe(study, advice.policy.method, advice.policy.spend)}." * (not named)
     if gap is not MISSING and not alike:
         why += f" On test rows that the choice never saw, the difference is {words.estimate(gap, signed=True)}."
         if gap.has_interval and gap.scaled(sign(advice.metric)).low < -advice.margin:
@@ -130,11 +141,13 @@ def on_dataset(study: Study, dataset: str) -> Finding:
     )
     verdict = [about_adapting(advice), about_buying(advice, words.METRIC_NAMES[advice.metric])]
     details = [
+        behind,
         *(verdict[::-1] if advice.policy.buys_nothing else verdict),
         other_seeds(study.results, advice.policy) if _is_panel(advice) else "",
         "It predicts from what is known beforehand, at no cost." if advice.policy.buys_nothing else spending,
         _on_new_cases(study, dataset, f"On new cases, expect {metric} {words.estimate(score)}") * (score.n > 0),
         why,
+        *(_checks(saved) if saved else []),
         _training_rows(study, advice),
         _leader(study, dataset),
         f"{words.count(advice.n_left_out, 'policy', 'policies')} lacked a seed or the score, and took no part."
@@ -142,7 +155,19 @@ def on_dataset(study: Study, dataset: str) -> Finding:
     ]
     export = f"--cell {advice.cell_id} --classifier {advice.classifier}"
     export += " --with-training-rows" * advice.policy.carries_rows
+    if has_sheet(study, dataset):
+        export = " ".join(export_options(study, dataset))
     return Finding(f"On {study.title(dataset)}, {headline}.", list(filter(None, details)), export)
+
+
+def _checks(saved: Saved) -> list[str]:
+    """Of the saved policy, on its own test rows."""
+    floor, groups = saved.floor(), words.sentences(*disparities.in_words(saved.disparities))
+    return [
+        words.sentences(floor.in_words(), floor.warning()) if floor else "",
+        f"Subgroups clearly differ. {groups}" if disparities.clear_ones(saved.disparities) else groups,
+        saved.calibration.in_words() if saved.calibration else "",
+    ]
 
 
 def _what_to_do(study: Study, advice: Recommendation) -> str:
@@ -155,7 +180,8 @@ def _what_to_do(study: Study, advice: Recommendation) -> str:
             f"{others} {'is shown to save' if advice.verdict else 'saves'} anything within the margin: buy everything"
         )
     if advice.verdict and (panel := in_words(study.results, policy)):
-        return f"use {panel}"
+        stops_early = "stop_when" in rules_of(study.sweep.facts[advice.dataset])
+        return f"use {panel}" + ", until a case is sure enough" * stops_early
     return f"use {describe(study, policy.method, policy.spend)}" + " with its own classifier" * (
         advice.classifier == "own"
     )
@@ -165,7 +191,8 @@ def _why(study: Study, advice: Recommendation) -> str:
     reference = describe(study, advice.reference.method, advice.reference.spend)
     against = "buying everything" if advice.reference_buys_everything else f"the best policy, {reference},"
     within = f"within {advice.margin:.3g} of {against} on validation rows"
-    kind = "panel" if advice.verdict and advice.policy.is_fixed else "policy"
+    has_floor = "require" in rules_of(study.sweep.facts[advice.dataset])
+    kind = "panel" if advice.verdict and advice.policy.is_fixed and not has_floor else "policy"
     if advice.policy.buys_nothing and advice.is_near:
         return f"It is {within}."
     if advice.policy.buys_nothing and advice.verdict and not advice.verdict.buying_helps:
@@ -248,7 +275,7 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
                 "what it buys, so its score may not hold where tests are ordered differently."
             )
     positives = {dataset: n_positive(expectation_for(study, dataset)) for dataset in examined}
-    if few := [f"{n} on {study.name(label)}" for label, n in positives.items() if n is not None and n < _FEW_POSITIVES]:
+    if few := [f"{n} on {study.name(label)}" for label, n in positives.items() if n is not None and n < FEW_POSITIVES]:
         found.append(f"Few test rows are positive, so the scores are rough: {words.listing(few)}.")
     if lacking_references := study.results.manifest.get("n_references", 0) - len(study.results.references):
         found.append(
@@ -279,8 +306,9 @@ def _on_test_rows(study: Study, dataset: str) -> tuple[Estimate, Estimate, float
     advice, expectation = advice_for(study, dataset), expectation_for(study, dataset)
     differs = advice.policy != advice.reference and any(each.policy != each.reference for each in advice.by_seed)
     gap = expectation.difference() if differs else MISSING
-    # Seeds find different panels, and the one that is named is the first's.
-    costs = cells_of(study, advice.policy)["mean_cost"].iloc[: 1 if _is_panel(advice) else None]
+    # Seeds find different tests, and those that are named are the first's.
+    names_tests = _is_panel(advice) or has_sheet(study, dataset)
+    costs = cells_of(study, advice.policy)["mean_cost"].iloc[: 1 if names_tests else None]
     return expectation.score(advice.metric), gap, float(costs.mean())
 
 
@@ -314,7 +342,8 @@ def _training_rows(study: Study, advice: Recommendation) -> str:
 def _price_of_everything(study: Study, dataset: str) -> float:
     """What it came to, if some cell bought it: discounts and empty cells make that less than the list price."""
     everything = _everything(study, dataset)
-    paid = float(cells_of(study, everything)["mean_cost"].mean()) if everything else 0
+    seeds = slice(1 if has_sheet(study, dataset) else None)
+    paid = float(cells_of(study, everything)["mean_cost"][seeds].mean()) if everything else 0
     return paid or study.sweep.whole_price(dataset)
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from anyascii import anyascii
 from pylatexenc.latexencode import get_builtin_uni2latex_dict, unicode_to_latex
 
-from afaray.report.words import one_line
+from afaray.results.labels import one_line
 
 SPELLED_OUT = r"\ifdefined\Umathcode"
 """Opens text that only a Unicode engine can set. pdfLaTeX gets it in Latin letters."""

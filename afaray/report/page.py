@@ -4,16 +4,17 @@ import base64
 import re
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from afaray.report import contents, findings, words
+from afaray.report.advice import has_sheet
 from afaray.report.chart import Chart
 from afaray.report.outlet import Outlet
+from afaray.report.sheet import sheet
 from afaray.report.study import Study, Unsupported
 from afaray.results.location import Location, locate
 
@@ -86,10 +87,17 @@ def _page(study: Study, book: _Book) -> str:
         book.add(item)
     datasets = study.main["dataset"].unique()
     found = [findings.on_dataset(study, dataset) for dataset in examined if len(datasets) == len(examined)]
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment = Environment(
+        loader=PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
     environment.filters["tied"] = lambda text: re.sub(r"(?<=\d) %", "\N{NO-BREAK SPACE}%", text)
     environment.filters["split_code"] = lambda text: text.split("`") if text.count("`") % 2 == 0 else [text]
-    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+    return environment.get_template("page.html").render(
+        sheets=[sheet(study, dataset) for dataset in examined if has_sheet(study, dataset)],
         name=study.results.folder.absolute().name,
         summary=_summary(study),
         cautions=findings.cautions(study, examined) + _limits(study, shown, examined),

@@ -40,6 +40,8 @@ class Sweep:
         self._n_seeds = both["policy"].value_counts()
         spec = _parsed(results.spec_text)
         self.parts: list[dict[str, Any]] = spec.get("parts") or []
+        self.targets = _targets(spec)
+        """For each of the user's own tables, its column of classes."""
         self.datasets = _in_order(spec, "datasets", self.facts)
         labels = _in_order(spec, "methods", both["label"], keep_unseen=True)
         labels = [label for label in labels if label not in REFERENCES]
@@ -118,6 +120,13 @@ def _parsed(spec_text: str) -> dict[str, Any]:
     except YAMLError:
         return {}
     return spec if isinstance(spec, dict) else {}
+
+
+def _targets(spec: dict[str, Any]) -> dict[str, str]:
+    try:
+        return {str(entry["label"]): str(entry["target"]) for entry in spec["datasets"] if "target" in entry}
+    except (KeyError, TypeError):
+        return {}
 
 
 def _in_order(spec: dict[str, Any], kind: str, seen: Iterable[str], keep_unseen: bool = False) -> list[str]:

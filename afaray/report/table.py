@@ -9,7 +9,7 @@ from os import PathLike
 import pandas as pd
 
 from afaray.report.latex import SPELLED_OUT, escaped
-from afaray.report.words import one_line
+from afaray.results.labels import one_line
 from afaray.results.location import Location, locate, whole_file
 from afaray.spreadsheet import as_text
 

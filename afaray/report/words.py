@@ -68,11 +68,6 @@ def sentences(*parts: str) -> str:
     return " ".join(filter(None, parts))
 
 
-def one_line(text: str) -> str:
-    """Without line breaks and control characters, which SVG and LaTeX refuse."""
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
-
-
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 

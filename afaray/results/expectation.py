@@ -16,12 +16,13 @@ import numpy as np
 from afaray.metrics import SCORES
 from afaray.results import intervals, statistics
 from afaray.results.field import Candidate
-from afaray.results.new_cases import NEEDS_PROBABILITIES, RESAMPLES
+from afaray.results.new_cases import NEEDS_PROBABILITIES
 from afaray.results.outcomes import Outcomes
 from afaray.results.pairing import Pairing
 from afaray.results.policies import score_column, sign
 from afaray.results.reading import Results
 from afaray.results.recommendation import Recommendation
+from afaray.results.resampling import RESAMPLES
 from afaray.results.statistics import Estimate
 
 # Beyond this many probabilities, the slow scores that rank rows are resampled only when they are the metric.
@@ -42,13 +43,19 @@ class Expectation:
     @cached_property
     def from_rows(self) -> dict[str, Estimate]:
         """The scores that `steps` gives."""
-        return self.among([slice(None)] * len(self.outcomes), every_score=True)
-
-    def among(self, members: Sequence[Any], every_score: bool = False) -> dict[str, Estimate]:
-        """As `from_rows`, on these of each seed's test rows."""
         stored = [each.probabilities for each in self.outcomes if each.probabilities is not None]
-        affordable = every_score and all(chances.size <= _MOST_RATINGS for chances in stored)
-        ranked = len(stored) == len(members) and (affordable or self.recommendation.metric in NEEDS_PROBABILITIES)
+        if self.recommendation.metric in NEEDS_PROBABILITIES or any(each.size > _MOST_RATINGS for each in stored):
+            return self._usual
+        return self.among([slice(None)] * len(self.outcomes), ranked=True)
+
+    @cached_property
+    def _usual(self) -> dict[str, Estimate]:
+        return self.among([slice(None)] * len(self.outcomes))
+
+    def among(self, members: Sequence[Any], ranked: bool = False) -> dict[str, Estimate]:
+        """On these of each seed's test rows. Scores that need probabilities come if `ranked`, or one is the metric."""
+        ranked |= self.recommendation.metric in NEEDS_PROBABILITIES
+        ranked &= all(each.probabilities is not None for each in self.outcomes)
         # The ends are averaged over the seeds, so these share the resamples.
         resamples = math.ceil(RESAMPLES / max(1, len(members)))
         pairs = zip(self.outcomes, members, strict=True)
@@ -63,8 +70,8 @@ class Expectation:
         found, sample = statistics.mean(values), self.results.sample(self.recommendation.dataset)
         if not len(values):
             return found
-        if name in self.from_rows:
-            rows = self.from_rows[name].scaled(1, found.value - self.from_rows[name].value)
+        if resampled := (self.from_rows if name in NEEDS_PROBABILITIES else self._usual).get(name):
+            rows = resampled.scaled(1, found.value - resampled.value)
             found = replace(rows, value=found.value, n=found.n, unit=f"seeds, each by its {rows.unit}")
         elif intervals.is_share(name):  # Wilson's variance is also an upper bound on that of an AUROC
             point = Estimate(found.value, found.value, found.value, found.n, "seeds, each by Wilson's interval")
@@ -73,6 +80,14 @@ class Expectation:
             stretch = math.sqrt(found.n)
             found = replace(found.scaled(stretch, found.value * (1 - stretch)), unit="seeds, by their spread")
         return intervals.of_score(found.reaching(values.min(), values.max()), name, sample)
+
+    @cached_property
+    def spend(self) -> Estimate:
+        """The mean cost of the one policy that is saved. Other seeds may choose policies that spend less than it."""
+        advice = self.recommendation
+        saved = replace(advice.policy, cell_ids=(advice.cell_id,))
+        alone = replace(advice, by_seed=(replace(advice.by_seed[0], policy=saved),))
+        return Expectation(self.results, replace(alone, metric="accuracy")).score("mean_cost")
 
     def difference(self) -> Estimate:
         """In the metric, from each seed's reference, paired on its test rows."""
@@ -89,9 +104,9 @@ class Expectation:
 
 
 def expected(results: Results, recommendation: Recommendation) -> dict[str, Estimate]:
-    """`mean_cost` and each score that applies, with its 95 % interval for new cases."""
+    """The saved policy's `mean_cost` and each score that applies, with its 95 % interval for new cases."""
     expectation = Expectation(results, recommendation)
-    return {name: found for name in ("mean_cost", *SCORES) if (found := expectation.score(name)).n}
+    return {"mean_cost": expectation.spend} | {name: found for name in SCORES if (found := expectation.score(name)).n}
 
 
 def by_kind(results: Results, recommendation: Recommendation) -> dict[str, Expectation]:

@@ -1,17 +1,20 @@
 """The rule that chooses among policies: the cheapest within a margin of buying everything, on validation rows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from afaray.results.intervals import Sample
 from afaray.results.labels import SPEND, describe_spend
 from afaray.results.policies import bound_to_own, own_is_better, sign
 
 DEFAULT_MARGIN = 0.01
 # Losses have no fixed scale, so their default margin is a share of the reference's loss.
 DEFAULT_SHARE_OF_LOSS = 0.05
+# One mistake in a few rows can outweigh all that tests add, so a margin widens only to this share of that.
+_MOST_OF_GAIN = 0.05
 _ROUNDING = 1e-12
 ALL_SEEDS = slice(None)
 
@@ -62,11 +65,20 @@ class Pick:
 class Field:
     """The validation results of policies that share their seeds, as arrays [policies, seeds]."""
 
-    def __init__(self, cells: pd.DataFrame, metric: str, classifier: str | None, margin: float | None) -> None:
+    def __init__(
+        self,
+        cells: pd.DataFrame,
+        metric: str,
+        classifier: str | None,
+        margin: float | None,
+        sample: Sample,
+        require: Mapping[str, float],
+    ) -> None:
+        """`sample` stands for one seed's validation rows. `require` is as a spec writes it, or empty."""
         cells = cells.drop_duplicates(["policy", "seed"]).sort_values(["policy", "seed"])
         self.policies, self.seeds = cells.drop_duplicates("policy"), tuple(map(int, cells["seed"].unique()))
         self.dataset, self.metric = cells["dataset"].iloc[0], metric
-        self._classifier, self._margin = classifier, margin
+        self._classifier, self._margin, self._sample, self.has_floor = classifier, margin, sample, bool(require)
         self._records = self.policies[["method", *SPEND, "everything", "carries_rows", "fixed"]].to_dict("records")
         self._numbers, self._everything = self.policies["policy"].to_numpy(), self.policies["everything"].to_numpy()
         self._free_panels = (self.policies["unbounded"] & (self.policies["method_name"] == "panel")).to_numpy()
@@ -75,6 +87,10 @@ class Field:
         self._ids, self._costs, self._judge, self._own = (
             cells[column].to_numpy().reshape(-1, len(self.seeds)) for column in columns
         )
+        self._above_floor = np.zeros((2, *self._costs.shape))
+        for score, level in require.items():
+            reached = cells[[f"val_{score}", f"val_own_{score}"]].to_numpy(float).T
+            self._above_floor = reached.reshape(self._above_floor.shape) - level
 
     def those(self, condition: pd.Series) -> set[int]:
         return set(self.policies.loc[condition, "policy"])
@@ -86,8 +102,11 @@ class Field:
         return [slice(place, place + 1) for place in range(len(self.seeds))]
 
     def choose(self, allowed: Collection[int], seeds: slice = ALL_SEEDS) -> Choice:
-        scores, costs, _ = self._means(seeds)
+        scores, costs, by_own = self._means(seeds)
         everything, is_allowed = self._everything, self._are(allowed)
+        by_judge, by_itself = self._above_floor[:, :, seeds].mean(2)
+        if (meets_floor := is_allowed & (np.where(by_own, by_itself, by_judge) >= -_ROUNDING)).any():
+            is_allowed = meets_floor
         gains = sign(self.metric) * scores
         reference = np.lexsort((costs, -gains, ~everything))[0]
         # Useless columns can harm a model. The panel that may buy them all, and does not, then sets the standard.
@@ -110,7 +129,10 @@ class Field:
     def _margin_at(self, score: float) -> float:
         if self._margin is not None:
             return self._margin
-        return DEFAULT_MARGIN if sign(self.metric) > 0 else float(DEFAULT_SHARE_OF_LOSS * score)
+        usual = DEFAULT_MARGIN if sign(self.metric) > 0 else DEFAULT_SHARE_OF_LOSS * score
+        # A margin of less than one mistake would leave the choice to the luck of a single row.
+        gain = sign(self.metric) * (score - self._sample.of_guessing(self.metric))
+        return float(max(usual, min(self._sample.one_mistake(self.metric), _MOST_OF_GAIN * gain)))
 
     def _means(self, seeds: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each policy's score and cost, and whether the score is its own classifier's."""

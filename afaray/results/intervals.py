@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import entr
 
 from afaray.metrics import LOSSES
 from afaray.results.statistics import Estimate, unseen_share, widened_for_a_share
@@ -53,10 +54,25 @@ class Sample:
 
     def doubt(self, score: str, level: float = 0.95) -> float:
         """How far the score could be moved by a kind of case too rare to have been drawn."""
-        highest = self.highest(score)
-        # Log loss has no ceiling, so such a case is taken to cost what a blind guess does.
-        swing = highest if math.isfinite(highest) else math.log(len(self.per_class))
-        return swing * unseen_share(self.trials(score), level)
+        return self._swing(score) * unseen_share(self.trials(score), level)
+
+    def one_mistake(self, score: str) -> float:
+        """How far the score moves if one more case goes wrong in the worst way."""
+        return self._swing(score) / self.trials(score)
+
+    def of_guessing(self, score: str) -> float:
+        """What one answer for all cases can score at best. For F1 it is an upper bound."""
+        shares = self.per_class / self.per_class.sum()
+        if score == "error_cost" and self.error_costs is not None:
+            return float((shares @ self.error_costs).min())
+        if score == "average_precision" and self.positive is not None:
+            return float(shares[self.positive])
+        known = {"log_loss": entr(shares).sum(), "auroc": 0.5, "sensitivity": 1, "specificity": 1, "referred": 0}
+        return float(known.get(score, shares.max()))
+
+    def _swing(self, score: str) -> float:
+        # Log loss has no ceiling, so a case that goes wrong is taken to cost what a blind guess does.
+        return highest if math.isfinite(highest := self.highest(score)) else math.log(len(self.per_class))
 
 
 def is_share(score: str) -> bool:

@@ -1,5 +1,6 @@
 """A cell's coordinates in words."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -39,3 +40,23 @@ def describe_positive(score: str, facts: Mapping[str, Any]) -> str:
     """What follows the name of a score that depends on which class is the positive one."""
     depends = score in ("sensitivity", "specificity", "average_precision") and present(facts["positive"])
     return f" (positive: {facts['positive']})" * depends
+
+
+def money(amount: float, currency: str | None, exact: bool = False) -> str:
+    """`$25,104` or `CAD 25,104`. Small amounts and `exact` ones keep their cents."""
+    size = abs(amount)
+    number = f"{size:.3g}" if 0 < size < 0.1 else f"{size:,.{2 if exact or size < 100 else 0}f}".removesuffix(".00")
+    if currency and unicodedata.category(currency[-1]) != "Sc":
+        currency += "\N{NO-BREAK SPACE}"
+    return "\N{MINUS SIGN}" * (amount < 0) + (currency or "") + number
+
+
+def one_line(text: str) -> str:
+    """Without line breaks and control characters, which SVG and LaTeX refuse."""
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+
+
+def short(name: str, most: int = 32) -> str:
+    """`name` on one line. A long one loses its middle, since names differ at their ends."""
+    name = one_line(name)
+    return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-most // 2 :]}"

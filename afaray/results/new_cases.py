@@ -1,23 +1,25 @@
 """The interval for new cases: one trained policy, with its test rows or `split_by` units resampled."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr, stdtrit
 
 from afaray import metrics
 from afaray.results import intervals
 from afaray.results.intervals import Sample
+from afaray.results.resampling import (
+    RESAMPLES,
+    VALUES_PER_PASS,
+    means,
+    percentiles,
+    row_weights,
+    unit_name,
+    unit_numbers,
+)
 from afaray.results.statistics import Estimate, check_level, unseen_share, widened_for_a_share
 
-RESAMPLES = 2000
 NEEDS_PROBABILITIES = ("auroc", "average_precision", "log_loss")
-_VALUES_PER_PASS = 1 << 22
-# Scores that rank rows are computed afresh for each resample, so large tables get fewer: down to this many.
-_FEWEST_RESAMPLES = 200
-_RATINGS_IN_ALL = 4_000_000
 
 
 def for_new_cases(
@@ -40,7 +42,7 @@ def for_new_cases(
     drawn together. Every interval allows for mistakes that the rows happen to lack.
     """
     check_level(level)
-    unit_of = np.arange(len(labels)) if units is None else np.unique(units, return_inverse=True)[1]
+    unit_of = unit_numbers(len(labels), units)
     n_units, random = int(unit_of.max()) + 1, np.random.default_rng(0)
     tallies = confusion_by_unit(unit_of, labels, predictions, n_classes)
     passes = [
@@ -49,19 +51,17 @@ def for_new_cases(
     ]
     # In each of these arrays the rows as they are come first, and the resamples follow.
     drawn = {name: np.concatenate([scores[name] for scores in passes]) for name in passes[0]}
+    if costs is not None:
+        drawn["mean_cost"] = means(costs, unit_of, resamples, random)
     if probabilities is not None:
         each = [
-            metrics.scores(labels[rows], probabilities[rows, None], predictions[rows, None], positive)
-            for rows in _row_samples(unit_of, probabilities.size, resamples, random)
+            _from_probabilities(labels, probabilities, positive, weights)
+            for weights in row_weights(unit_of, probabilities.size, resamples, random)
         ]
-        drawn |= {name: np.concatenate([scores[name] for scores in each]) for name in NEEDS_PROBABILITIES}
-    if costs is not None:
-        samples = _row_samples(unit_of, len(costs), resamples, random)
-        drawn["mean_cost"] = np.array([costs[rows].mean() for rows in samples])
+        drawn |= {name: np.concatenate([scores[name] for scores in each]) for name in each[0]}
 
-    unit = "test rows" if units is None else "split_by units"
     estimates = {
-        name: Estimate(float(values[0]), *_percentiles(values[1:], n_units, level), n_units, unit)
+        name: Estimate(float(values[0]), *percentiles(values[1:], n_units, level), n_units, unit_name(units))
         for name, values in drawn.items()
         if np.isfinite(values[0])
     }
@@ -101,23 +101,26 @@ def _totals(tallies: sparse.csr_array, resamples: int, random: np.random.Generat
     # Units with the same tally are drawn as one kind, so a million rows take no longer than a hundred.
     fingerprints = tallies @ random.integers(1 << 40, size=n_columns)
     _, first, counts = np.unique(fingerprints, return_index=True, return_counts=True)
-    per_pass = max(1, _VALUES_PER_PASS // max(len(first), n_columns))
+    per_pass = max(1, VALUES_PER_PASS // max(len(first), n_columns))
     for start in range(0, resamples, per_pass):
         yield random.multinomial(n_units, counts / n_units, min(per_pass, resamples - start)) @ tallies[first]
 
 
-def _row_samples(unit_of: np.ndarray, work: int, resamples: int, random: np.random.Generator) -> Iterator[np.ndarray]:
-    rows, n_units = np.arange(len(unit_of)), unit_of.max() + 1
-    yield rows
-    for _ in range(min(resamples, max(_FEWEST_RESAMPLES, _RATINGS_IN_ALL * resamples // RESAMPLES // work))):
-        yield rows.repeat(np.bincount(random.integers(n_units, size=n_units), minlength=n_units)[unit_of])
-
-
-def _percentiles(values: np.ndarray, n: int, level: float) -> tuple[float, float]:
-    """Hesterberg's expanded percentiles, which make up for a small number `n` of units."""
-    values = values[np.isfinite(values)]
-    if n < 2 or not len(values):
-        return math.nan, math.nan
-    tail = ndtr(-math.sqrt(n / (n - 1)) * stdtrit(n - 1, (1 + level) / 2))
-    low, high = np.quantile(values, [tail, 1 - tail])
-    return float(low), float(high)
+@np.errstate(invalid="ignore")
+def _from_probabilities(
+    labels: np.ndarray, probabilities: np.ndarray, positive: int | None, weights: np.ndarray
+) -> dict[str, np.ndarray]:
+    """What `metrics.scores` gives [resamples] when each row counts as often as `weights` [resamples, rows] says."""
+    of_truth = probabilities[np.arange(len(labels)), labels].astype(np.float64)
+    scores = {"log_loss": weights @ -np.log(np.maximum(of_truth, metrics.SMALLEST_PROBABILITY)) / weights.sum(1)}
+    areas = []
+    for label in [1 if positive is None else positive] if probabilities.shape[1] == 2 else np.unique(labels):
+        order = np.argsort(-probabilities[:, label])
+        ties, ordered = np.flatnonzero(np.diff(probabilities[order, label], prepend=np.inf)), weights[:, order]
+        every, members = (np.add.reduceat(each, ties, 1) for each in (ordered, ordered * (labels[order] == label)))
+        others, above = every - members, members.cumsum(1)
+        areas.append((others * (above - members / 2)).sum(1) / (above[:, -1] * others.sum(1)))
+        if label == positive:
+            precision = (members * above / np.maximum(every.cumsum(1), 1)).sum(1) / above[:, -1]
+            scores["average_precision"] = np.where(others.any(1), precision, np.nan)
+    return scores | {"auroc": np.nansum(areas, 0) / np.isfinite(areas).sum(0)}

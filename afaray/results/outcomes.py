@@ -10,9 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from afaray.results.calibration import Calibration, calibration
 from afaray.results.intervals import Sample
-from afaray.results.new_cases import RESAMPLES, for_new_cases
+from afaray.results.new_cases import for_new_cases
 from afaray.results.policies import CLASSIFIERS
+from afaray.results.resampling import RESAMPLES
 from afaray.results.statistics import Estimate
 
 
@@ -52,11 +54,24 @@ class Outcomes:
             resamples=resamples,
         )
 
+    def calibration(self) -> Calibration | None:
+        if self.probabilities is None:
+            return None
+        return calibration(self.labels, self.probabilities, self.facts["classes"], self.positive, self.units())
+
     def sample(self) -> Sample:
         return Sample.of(self.labels, len(self.facts["classes"]), self.units(), *_task(self.facts))
 
     def units(self, among: Any = slice(None)) -> np.ndarray | None:
         return None if self.facts["units"] is None else self.facts["units"][self.rows[among]]
+
+    def subgroups(self) -> dict[str, tuple[list[str], np.ndarray]]:
+        """For each column its levels, and each row's position among them."""
+        found = {}
+        for group in () if self.facts["subgroups"] is None else self.facts["subgroups"]:
+            levels = [*group["levels"], "empty"]
+            found[group["column"]] = levels, np.nan_to_num(group["codes"][self.rows], nan=-1).astype(int) % len(levels)
+        return found
 
 
 def rules_of(facts: Mapping[str, Any]) -> dict[str, Any]:
@@ -65,9 +80,8 @@ def rules_of(facts: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def outcome_columns(classifier: str) -> list[str]:
-    """Only the judge's probabilities are stored."""
-    predicted = CLASSIFIERS[classifier] + "prediction"
-    return ["row", "true_class", predicted, "total_cost", *["probabilities"] * (classifier == "judge")]
+    prefix = CLASSIFIERS[classifier]
+    return ["row", "true_class", prefix + "prediction", "total_cost", prefix + "probabilities"]
 
 
 def read_outcomes(facts: Mapping[str, Any], steps: Iterable[pa.RecordBatch]) -> Outcomes | None:
@@ -76,8 +90,8 @@ def read_outcomes(facts: Mapping[str, Any], steps: Iterable[pa.RecordBatch]) -> 
     if not pieces:
         return None
     ends, probabilities = _last_steps(pa.concat_tables(pieces)), None
-    if "probabilities" in ends.column_names and not ends["probabilities"].null_count:
-        probabilities = pc.list_flatten(ends["probabilities"]).to_numpy().reshape(len(ends), -1)
+    if not (chances := ends.column(4)).null_count:
+        probabilities = pc.list_flatten(chances).to_numpy().reshape(len(ends), -1)
     labels, predictions = (numbered(ends.column(place), facts["classes"]) for place in (1, 2))
     return Outcomes(facts, ends["row"].to_numpy(), labels, predictions, ends["total_cost"].to_numpy(), probabilities)
 

@@ -12,6 +12,7 @@ import pandas as pd
 from afaray.errors import InputError, unknown
 from afaray.results.field import Candidate, Choice, Field
 from afaray.results.labels import CONDITION, REFERENCES
+from afaray.results.outcomes import rules_of
 from afaray.results.policies import CLASSIFIER_NAMES, largest_block, mildest, score_column, with_policies
 from afaray.results.reading import Results
 from afaray.results.verdict import Verdict, weigh
@@ -73,12 +74,13 @@ def recommend(
     """The policy of least mean validation cost whose mean validation score is within `margin` of the reference's.
 
     The reference is the best policy that buys everything or, where the sweep has none, the best of all. `margin` is in
-    the metric's units: by default 0.01, or for a loss 5 % of the reference's. Only cells without injected missingness
-    count, or else those of the lowest rate. `dataset` may be left out when there is only one. Unless `classifier` is
-    given, each policy counts with the better of the judge and its own classifier.
+    the metric's units: by default 0.01, or for a loss 5 % of the reference's, widened towards the worth of one mistake.
+    Only cells without injected missingness count, or else those of the lowest rate. `dataset` may be left out when
+    there is only one. Unless `classifier` is given, each policy counts with the better of the judge and its own.
 
     Where the sweep has panels, an adaptive policy is chosen only if it is shown to save; and where it has a cell that
-    buys nothing, that is chosen unless buying helps.
+    buys nothing, that is chosen unless buying helps. Under `require`, it is the cheapest that meets the floor, panel
+    or not.
 
     `among` limits the choice to the policies of these cell ids. The reference stays the same, and if none of them comes
     within the margin, the best of them is returned. Without `with_training_rows`, a policy that holds training rows is
@@ -120,7 +122,8 @@ def choose(
     if not wanted:
         raise InputError(f"No policy on {dataset} has a {column}. Choose another metric, classifier or method.")
     allowed = wanted if with_training_rows else wanted - set(cells.loc[cells["carries_rows"], "policy"]) or wanted
-    field = Field(_comparable(scored, allowed), metric, classifier, margin)
+    require = rules_of(results.facts_of(dataset)).get("require", {})
+    field = Field(_comparable(scored, allowed), metric, classifier, margin, results.sample(dataset), require)
     verdict, left = weigh(results, field, allowed & set(field.policies["policy"]))
     pick = field.pick(left)
     unhindered = pick.overall

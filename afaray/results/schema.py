@@ -71,6 +71,7 @@ _COLUMNS = {
         "probabilities": pa.list_(_NUMBER),
         # From 1, and 0 at step 0. Null if the data set has no rounds.
         "round": _COUNT,
+        "own_probabilities": pa.list_(_NUMBER),
     },
     "curves": {"cell_id": _TEXT, "step": _COUNT, **dict.fromkeys(TEST_SCORES, _NUMBER)},
     "failures": {**COORDINATES, "stage": _TEXT, "error": _TEXT, "traceback": _TEXT, "output": _TEXT},
@@ -82,6 +83,8 @@ _COLUMNS = {
         "metric": _TEXT,
         "actions": pa.list_(_TEXT),
         "prices": pa.list_(_NUMBER),
+        # The symbol or code that the prices came with.
+        "currency": _TEXT,
         "classes": pa.list_(_TEXT),
         "positive": _TEXT,
         "horizon": _NUMBER,
@@ -94,7 +97,7 @@ _COLUMNS = {
         # The held-out AUROC of the pattern of empty cells alone, and the lower end of its interval.
         "pattern_auroc": _NUMBER,
         "pattern_low": _NUMBER,
-        # For each row of the source, the number of its `split_by` unit and its level of each `report_by` column.
+        # For each row of the source, the number of its `split_by` unit and its level of each subgroup's column.
         "units": pa.list_(_COUNT),
         "subgroups": pa.list_(pa.struct({"column": _TEXT, "levels": pa.list_(_TEXT), "codes": pa.list_(_COUNT)})),
         "cautions": pa.list_(_TEXT),

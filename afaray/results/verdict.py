@@ -66,7 +66,8 @@ def weigh(results: Results, field: Field, allowed: set[int]) -> tuple[Verdict | 
     verdict, chosen = Verdict(picks, gain, helps, saving), field.choose(allowed).policy
     if allowed & nothing and (chosen.buys_nothing or not helps):
         return verdict, allowed & nothing
-    if "panel" in picks and allowed & fixed and field.choose(allowed & fixed).is_near:
+    # A floor says what is good enough, and leaves only the price to choose by.
+    if not field.has_floor and "panel" in picks and allowed & fixed and field.choose(allowed & fixed).is_near:
         return verdict, allowed if verdict.adapting_saves and not chosen.is_fixed else allowed & fixed
     return verdict, allowed
 

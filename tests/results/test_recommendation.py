@@ -101,3 +101,46 @@ def test_a_budget_for_everything_that_is_left_unspent_is_a_saving_and_no_referen
 
     advice = recommend(afaray.load(Made(**EXACT, change=change).write(tmp_path)))
     assert (advice.policy.cost, advice.policy.buys_everything, advice.reference.method) == (3, False, "random")
+
+
+def with_error_costs(folder, miss, loss_of_everything):
+    """Of 400 rows 100 are ill, so guessing costs 0.75. Budgets 6, 4 and 2 lose 0.02, 0.03 and 0.1 more than all."""
+
+    def change(cell):
+        cell["val_error_cost"] = loss_of_everything + {8: 0, 6: 0.02, 4: 0.03, 2: 0.1}[cell["budget"]]
+
+    facts = {"metric": "error_cost", "error_costs": [[0, 1], [miss, 0]]}
+    return afaray.load(Made(("dime",), **EXACT | {"n_test": 400}, facts=facts, change=change).write(folder))
+
+
+@pytest.mark.parametrize(
+    ("miss", "loss", "margin", "budget"),
+    [(10, 0.005, 10 / 400, "6"), (1000, 0.005, 0.05 * (0.75 - 0.005), "4"), (10, 0.7, 0.05 * 0.7, "4")],
+)
+def test_the_default_margin_allows_one_mistake_unless_that_is_much_of_the_gain(tmp_path, miss, loss, margin, budget):
+    results = with_error_costs(tmp_path, miss, loss)
+    advice = recommend(results)
+    assert (advice.margin, advice.policy.spend) == (pytest.approx(margin), budget)
+    assert recommend(results, margin=0.001).policy.buys_everything
+
+
+@pytest.mark.parametrize(("metric", "margin"), [("accuracy", 1 / 80), ("sensitivity", 0.01)])
+def test_a_share_of_few_rows_gets_a_wider_margin_too_but_no_sensitivity_is_given_up(tmp_path, metric, margin):
+    made = Made(**EXACT | {"n_test": 80}, change=lambda cell: cell.update({f"val_{metric}": 1.0}))
+    assert recommend(afaray.load(made.write(tmp_path)), metric=metric).margin == pytest.approx(margin)
+
+
+def test_under_a_floor_it_is_the_cheapest_that_meets_it_and_keeps_specificity_panel_or_not(tmp_path):
+    def change(cell):
+        adapts, budget = cell["method"] == "cascade", cell["budget"]
+        cell["val_sensitivity"] = 0.9 if adapts and budget == 2 else 0.97
+        cell["specificity"] = cell["val_specificity"] = 0.9 if adapts or budget >= 6 else 0.8
+
+    def advice(rules):
+        facts = {"metric": "specificity", "rules": rules}
+        made = Made(("panel", "cascade"), **EXACT, facts=facts, change=change)
+        policy = recommend(afaray.load(made.write(tmp_path / str(bool(rules))))).policy
+        return policy.method, policy.spend
+
+    assert advice('{"require": {"sensitivity": 0.95}}') == ("cascade", "4")
+    assert advice(None) == ("panel", "6")

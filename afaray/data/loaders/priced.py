@@ -50,7 +50,7 @@ def _read_prices(expense: Path, group: Path, positive: str | None = None) -> Opt
     discounts: dict[str, dict[str, float]] = {}
     for test, name in _entries(group).items():
         discounts.setdefault(name, {})[test] = discounted[test]
-    return Options(costs=full, discounts=discounts, positive=positive)
+    return Options(costs=full, discounts=discounts, positive=positive, currency="CAD")
 
 
 def _read_heart_disease(data: Path, expense: Path, group: Path) -> PricedTable:

@@ -1,6 +1,6 @@
 """Numbers as people write them: either decimal mark, thousands separators, signs, currencies, units and limits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -121,6 +121,14 @@ def one_number(text: str) -> float | None:
     if not (numbers.found & numbers.optional_unit)[0] or "%" in text:
         return None
     return unambiguous(text, numbers)
+
+
+def currency_in(texts: Iterable[str]) -> str | None:
+    """The symbol or code that prices or a heading are written with, unless there are several."""
+    named = rf"(?:^|[^\pL])(?P<currency>{CURRENCY})(?:$|[^\pL])"
+    found = pc.extract_regex(pa.array(map(tidy, texts), pa.string()), named)
+    distinct = pc.struct_field(found, "currency").drop_null().unique().to_pylist()
+    return distinct[0] if len(distinct) == 1 else None
 
 
 def unambiguous(text: str, numbers: Numbers) -> float:

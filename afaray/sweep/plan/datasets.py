@@ -87,6 +87,7 @@ def dataset_row(data: PlannedData) -> dict[str, Any]:
         "metric": problem.metric,
         "actions": problem.actions,
         "prices": problem.prices.full.tolist(),
+        "currency": data.dataset.currency,
         "classes": problem.classes,
         "positive": None if problem.positive is None else problem.classes[problem.positive],
         "horizon": problem.horizon,

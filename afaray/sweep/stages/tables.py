@@ -16,6 +16,8 @@ from afaray.results.schema import SCHEMAS, TEST_SCORES
 
 # Rows times steps: it bounds the memory of scoring, and of `steps`.
 _STEPS_PER_PASS = 1 << 19
+# Test rows times classes. Beyond it, a cell of more than two classes keeps its final probabilities only on request.
+_MOST_PROBABILITIES = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +101,8 @@ def steps_table(
         pa.array([*problem.classes, metrics.REFER_NAME], pa.string()),
     )
 
+    keeps_ends = keep_probabilities or problem.n_classes == 2 or len(rows) * problem.n_classes <= _MOST_PROBABILITIES
+
     def steps_of(block: Tensor) -> pa.Table:
         episodes = played.take(block)
         lengths = episodes.lengths.numpy()
@@ -115,11 +119,14 @@ def steps_table(
                 return classes.take(pa.array(view.predictions[row, 0] % len(classes), mask=~is_last))
             return classes.take(pa.array(view.predictions[row, place] % len(classes), mask=off_grid))
 
-        probabilities = pa.nulls(len(row), pa.list_(pa.float64()))
-        if keep_probabilities:
-            offsets = np.append(0, np.cumsum(~off_grid) * problem.n_classes).astype(np.int32)
-            flat = by_classifier[0].probabilities[row[~off_grid], place[~off_grid]].astype(np.float64).ravel()
-            probabilities = pa.ListArray.from_arrays(offsets, flat, mask=pa.array(off_grid))
+        def chances(view: Scored | None, every_step: bool) -> pa.Array:
+            if view is None or not keeps_ends:
+                return pa.nulls(len(row), pa.list_(pa.float64()))
+            kept = ~off_grid if every_step and not view.final_only else is_last
+            offsets = np.append(0, np.cumsum(kept) * problem.n_classes).astype(np.int32)
+            flat = view.probabilities[row[kept], 0 if view.final_only else place[kept]].astype(np.float64).ravel()
+            return pa.ListArray.from_arrays(offsets, flat, mask=pa.array(~kept))
+
         rounds = pa.nulls(len(row), pa.int64())
         if episodes.rounds is not None:
             rounds = pa.array(np.pad(episodes.rounds.numpy(), ((0, 0), (1, 0)))[rank, step])
@@ -131,8 +138,9 @@ def steps_table(
             episodes.total_costs.numpy()[rank, step],
             classes.take(rows.labels.numpy()[row]),
             *map(predicted, by_classifier),
-            probabilities,
+            chances(by_classifier[0], keep_probabilities),
             rounds,
+            chances(by_classifier[1], False),
         ]
         return pa.Table.from_arrays(columns, schema=SCHEMAS["steps"])
 

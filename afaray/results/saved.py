@@ -1,0 +1,199 @@
+"""The one trained policy that `afaray export` saves for a recommendation, and what it comes to for each 1,000 cases.
+
+Its orders and its spend are counted on its own test rows. Its mistakes there would flatter it, so those to expect come
+from `afaray.results.expectation`, as they do wherever else they are printed.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from afaray import metrics
+from afaray.results.calibration import Calibration
+from afaray.results.disparities import Disparity, Played, disparities
+from afaray.results.expectation import Expectation
+from afaray.results.floor import FloorCheck, floor_check
+from afaray.results.labels import money, present, short
+from afaray.results.outcomes import Outcomes, numbered, rules_of
+from afaray.results.statistics import Estimate
+
+PER = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    expectation: Expectation
+    outcomes: Outcomes
+    """Of its own test rows."""
+
+    @staticmethod
+    def of(expectation: Expectation) -> "Saved | None":
+        """None if the folder holds no steps."""
+        advice = expectation.recommendation
+        outcomes = expectation.results.outcomes(advice.cell_id, advice.classifier)
+        return None if outcomes is None else Saved(expectation, outcomes)
+
+    @cached_property
+    def cell(self) -> pd.Series:
+        cells = self.expectation.results.with_references().cells
+        return cells[cells["cell_id"] == self.expectation.recommendation.cell_id].iloc[0]
+
+    @cached_property
+    def purchases(self) -> pd.DataFrame:
+        """One for each purchase: the place of its `case` and `action`, its `step`, and its `round` or 0."""
+        results, actions = self.expectation.results.with_references(), list(self.outcomes.facts["actions"])
+        pieces = [
+            pd.DataFrame(
+                {
+                    "case": pd.Index(self.outcomes.rows).get_indexer(batch["row"].to_numpy()),
+                    "action": numbered(batch["action"], actions),
+                    "step": batch["step"].to_numpy(),
+                    "round": batch["round"].fill_null(0).to_numpy(),
+                }
+            )
+            for batch in results.scan_steps(["row", "action", "step", "round"], [self.cell["cell_id"]])
+        ]
+        return pd.concat(pieces, ignore_index=True).query("step > 0")
+
+    @property
+    def n_cases(self) -> int:
+        return len(self.outcomes.rows)
+
+    @property
+    def tests(self) -> float:
+        return PER * len(self.purchases) / self.n_cases
+
+    @property
+    def spend(self) -> float:
+        return PER * float(self.outcomes.costs.mean())
+
+    @property
+    def currency(self) -> str | None:
+        return self.outcomes.facts["currency"] if present(self.outcomes.facts["currency"]) else None
+
+    @property
+    def is_priced(self) -> bool:
+        """Without a price list every test costs 1."""
+        return self.currency is not None or bool((self.outcomes.facts["prices"] != 1).any())
+
+    @cached_property
+    def trial(self) -> np.ndarray:
+        """[true class, prediction] on its own test rows, with referrals in the last column."""
+        return _confusion(self.outcomes)
+
+    @cached_property
+    def confusion(self) -> np.ndarray:
+        """As `trial`, to expect for each 1,000 cases."""
+        return PER * np.mean([_confusion(each) / len(each.rows) for each in self.expectation.outcomes], 0)
+
+    @cached_property
+    def mistakes(self) -> dict[str, Estimate]:
+        """For each 1,000 cases: `missed`, `false alarms` and any `referred`, or without a positive class `wrong`."""
+        positive, own = (
+            self.outcomes.positive,
+            metrics.from_confusion(self.trial[None], self.outcomes.positive, None, True),
+        )
+        if positive is None:
+            kinds = {"wrong": ("accuracy", -PER, PER)}
+        else:
+            sick = float(self.confusion[positive].sum())
+            kinds = {"missed": ("sensitivity", -sick, sick), "false alarms": ("specificity", sick - PER, PER - sick)}
+        kinds |= {"referred": ("referred", PER, 0)} if self.outcomes.refers else {}
+        return {
+            kind: self.expectation.score(score).reaching(*[float(own[score][0])] * 2).scaled(factor, shift)
+            for kind, (score, factor, shift) in kinds.items()
+        }
+
+    def predictive_values(self, at_worst: bool = False) -> tuple[float, float]:
+        """The share of alarms that are right, and that of all-clears. NaN where there are none.
+
+        `at_worst`, both kinds of mistake are at the upper end of their interval.
+        """
+        decided, sick = self.confusion[:, :-1], np.arange(len(self.confusion)) == self.outcomes.positive
+        (found, missed), (false_alarms, cleared) = (
+            [decided[truth][:, said].sum() for said in (sick, ~sick)] for truth in (sick, ~sick)
+        )
+        if at_worst:
+            worst = self.mistakes["missed"].high, self.mistakes["false alarms"].high
+            found, cleared = max(0, found + missed - worst[0]), max(0, cleared + false_alarms - worst[1])
+            missed, false_alarms = worst
+        with np.errstate(invalid="ignore"):
+            return float(np.divide(found, found + false_alarms)), float(np.divide(cleared, cleared + missed))
+
+    def floor(self) -> FloorCheck | None:
+        return _floor(self.outcomes)
+
+    def floor_of_repeats(self) -> float:
+        """The mean lower bound of the seeds' own choices, which no choice has flattered."""
+        bounds = [found.low for found in map(_floor, self.expectation.outcomes) if found]
+        return float(np.mean(bounds)) if bounds else math.nan
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        """None if `steps` lacks its classifier's probabilities."""
+        return self.outcomes.calibration()
+
+    @cached_property
+    def disparities(self) -> list[Disparity]:
+        ends = self.outcomes
+        if not (subgroups := ends.subgroups()):
+            return []
+        actions, bought = list(ends.facts["actions"]), self.purchases
+        places, shape = (bought["case"], bought["action"]), (self.n_cases, len(actions))
+        ordered = sparse.csr_array((np.ones(len(bought)), places), shape)
+        task = ends.positive, ends.refers, ends.units()
+        return disparities(Played(ends.labels, ends.predictions, ends.costs, ordered, actions, *task), subgroups)
+
+    def per_thousand(self) -> str:
+        """`orders 1,310 tests for $25,100, misses 3 (perhaps up to 9) of the 76 that are ill and raises ...`"""
+        found, positive = {kind: cases(each.value) for kind, each in self.mistakes.items()}, self.outcomes.positive
+        parts = [f"orders {cases(self.tests)} tests" + f" for {money(self.spend, self.currency)}" * self.is_priced]
+        parts = parts if len(self.purchases) else ["orders no test"]
+        if positive is None:
+            parts.append(f"gets {found['wrong']} wrong")
+        else:
+            sick = f"{cases(self.confusion[positive].sum())} that are “{short(self.outcomes.facts['positive'])}”"
+            alarms = f"raises {found['false alarms']} false alarm{'s' * (found['false alarms'] != '1')}"
+            most = self.mistakes["missed"].high
+            doubt = f" (perhaps up to {whole_above(most):,})" if math.isfinite(most) else ""
+            parts += [f"misses {found['missed']}{doubt} of the {sick}", alarms]
+        parts += [f"refers {found['referred']}"] if "referred" in found else []
+        return f"{', '.join(parts[:-1])} and {parts[-1]}"
+
+
+def in_short(expectation: Expectation) -> list[str]:
+    """What the terminal says of the saved policy, in the page's figures."""
+    if (saved := Saved.of(expectation)) is None:
+        return []
+    floor = saved.floor()
+    about_floor = [floor.in_words(), floor.warning()] if floor else []
+    return list(filter(None, [f"For each 1,000 cases it {saved.per_thousand()}.", *about_floor]))
+
+
+def cases(number: float) -> str:
+    """A few keep a decimal, so that a rare mistake is not rounded away."""
+    if math.isnan(number):
+        return "an unknown number of"
+    if 1e-9 < number < 0.05:
+        return "under 0.1"
+    return f"{number:z.1f}".removesuffix(".0") if number < 10 else f"{number:,.0f}"
+
+
+def whole_above(number: float) -> int:
+    return math.ceil(number - 1e-9)
+
+
+def _confusion(outcomes: Outcomes) -> np.ndarray:
+    n_classes = len(outcomes.facts["classes"])
+    places = metrics.confusion_place(outcomes.labels, outcomes.predictions, n_classes)
+    return np.bincount(places, minlength=n_classes * (n_classes + 1)).reshape(n_classes, -1)
+
+
+def _floor(outcomes: Outcomes) -> FloorCheck | None:
+    if (require := rules_of(outcomes.facts).get("require")) is None or outcomes.positive is None:
+        return None
+    return floor_check(require, outcomes.labels, outcomes.predictions, outcomes.positive, outcomes.units())
