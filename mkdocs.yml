@@ -19,6 +19,7 @@ nav:
       - own-table.md
       - rules.md
       - policies.md
+      - flow-charts.md
       - onnx.md
       - own-method.md
       - own-dataset.md

@@ -57,8 +57,8 @@ def close_up(
     for line in (line for line in axes.lines if not str(line.get_label()).startswith("_")):
         if not bottom <= (level := np.asarray(line.get_ydata())[0]) <= top:
             arrow, height, side = ("↑", 0.99, "top") if level > top else ("↓", 0.01, "bottom")
-            place = {"ha": "right", "va": side, "transform": axes.transAxes}
+            words = f"{line.get_label()}: {level:.3g} {arrow}"
             axes.text(
-                0.99, height, f"{line.get_label()}: {level:.3g} {arrow}", color=FAINT, size=FONT_SIZE - 1, **place
+                0.99, height, words, color=FAINT, size=FONT_SIZE - 1, ha="right", va=side, transform=axes.transAxes
             )
     return bool(cut)

@@ -97,6 +97,7 @@ class Saved:
             self.outcomes.positive,
             metrics.from_confusion(self.trial[None], self.outcomes.positive, None, True),
         )
+        kinds: dict[str, tuple[str, float, float]]
         if positive is None:
             kinds = {"wrong": ("accuracy", -PER, PER)}
         else:

@@ -1,5 +1,7 @@
 """The rules of the house, from the spec and the estimator to the policy's file and its advice."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -118,6 +120,7 @@ def test_advice_lists_each_rounds_orders_as_play_makes_them(delayed, tmp_path):
         ({"require": {"sensitivity": 0.99}}, "at least 230 cases that are 'ill' .* require at most 0.9[78]"),
         ({"stop_when": BAND, "positive": None}, "'stop_when' needs 'positive'"),
         ({"stop_when": {"below": 0.9, "above": 0.1}}, "must be less than 'above'"),
+        ({"requires": {"sensitivity": 0.9}}, "A floor on sensitivity goes under 'require'"),
         ({"max_rounds": 0}, "max_rounds"),
         ({"always": ["tropinin"]}, "Did you mean 'troponin'"),
     ],
@@ -132,7 +135,27 @@ def test_bad_rules_are_refused_by_the_spec_and_the_estimator(keys, message):
 def test_a_budget_or_a_method_that_cannot_keep_a_rule_is_refused_at_plan():
     with pytest.raises(InputError, match="a budget of 10 cannot pay for the tests under 'always', which cost 20"):
         make_plan(spec(always="troponin") | {"budgets": 10})
+    with pytest.raises(InputError, match="a target cost of 10 cannot pay for the tests under 'always'"):
+        make_plan(spec(always="troponin") | {"target_costs": 10})
     with pytest.raises(InputError, match=r"dime cannot run on .*'max_rounds'"):
         make_plan(spec(["dime"], max_rounds=2))
     limits = [cell.budget.limit for cell in make_plan(spec(always="troponin") | {"budgets": 30}).cells]
     assert min(limits) >= 20 and len(limits) > 2
+
+
+def test_plan_shows_the_rules_as_they_will_be_enforced(tmp_path):
+    TABLE.to_csv(tmp_path / "clinic.csv", index=False)
+    entry = {"path": "clinic.csv", "target": "diagnosis", "always": "troponin", "requires": {"troponin": "ecg"}} | KEYS
+    (tmp_path / "spec.yaml").write_text(json.dumps({"datasets": [entry | {"max_rounds": 2}], "methods": ["panel"]}))
+    shown = " ".join(call("plan", tmp_path / "spec.yaml", "--out", tmp_path / "out").out.split())
+    assert "always ecg, troponin first, at a cost of 25" in shown and "when the round ends for every test" in shown
+
+
+def test_why_explains_the_one_of_a_rounds_orders_that_is_being_asked_for(tmp_path):
+    fitted("fixed", params={"tests": ["pulse", "troponin"]}, max_rounds=1).policy_.save(tmp_path / "policy")
+    shown = call("ask", tmp_path / "policy", stdin="50\nmale\n70\nwhy\n").out
+    assert "If troponin is" in shown and "result of pulse" not in shown
+
+
+def test_fixed_takes_one_name_for_a_list():
+    assert set(fitted("fixed", params={"tests": "ecg"}).play(X[:5]).action.dropna()) == {"ecg"}

@@ -53,3 +53,8 @@ def test_more_rounds_let_a_policy_look_more_often(name):
         assert int(found.rounds.max()) <= rounds and torch.equal(found.rounds == 0, found.actions == STOP)
         lengths[rounds] = len(found.lengths.unique())
     assert (lengths[1], lengths[2]) == (1, 2) and lengths[4] > 2
+
+
+def test_no_round_is_spent_on_a_look_before_the_tests_under_always():
+    dataset = shifted([1.6] * 6, 1000, always="x5", costs={"x5": 30}, default_cost=1, max_rounds=2)
+    assert len(played("cascade", dataset, Budget(None, 0.02)).lengths.unique()) == 2

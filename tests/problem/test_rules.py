@@ -67,6 +67,13 @@ def test_a_delayed_result_is_hidden_until_stop_ends_the_round():
     assert episodes.observe() is None and episodes.trajectories().rounds.tolist() == [[1, 1, 2]]
 
 
+@pytest.mark.parametrize("max_rounds", [4, 10**30])
+def test_a_hard_budget_lets_a_policy_wait_for_its_results(max_rounds):
+    problem, rows = four_tests(max_rounds=max_rounds)
+    one_a_round = acting(lambda seen: LAST_FIRST.act(seen).where(~seen.pending.any(1), STOP))
+    assert play(one_a_round, problem, rows, Budget(3), 0).rounds.unique(dim=0).tolist() == [[1, 2, 3]]
+
+
 def test_rounds_survive_the_joining_of_chunks():
     problem, rows = four_tests(max_rounds=3)
     rows = rows.take(torch.arange(600) % len(rows))

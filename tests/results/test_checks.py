@@ -86,7 +86,9 @@ def by_chance(n_rows, seed=0):
     random = np.random.default_rng(seed)
     labels, tested = (random.random(n_rows) < 0.3).astype(int), random.random(n_rows) < 0.7
     predictions = np.where(random.random(n_rows) < 0.85, labels, 1 - labels)
-    return pd.DataFrame({"label": labels, "said": predictions, "tested": tested, "sex": random.integers(2, size=n_rows)})
+    return pd.DataFrame(
+        {"label": labels, "said": predictions, "tested": tested, "sex": random.integers(2, size=n_rows)}
+    )
 
 
 def compared(rows, units=None):

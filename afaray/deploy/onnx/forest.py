@@ -37,7 +37,7 @@ def margins(tracer: Tracer, forest: Forest, values: Tensor) -> Tensor:
         key = int(columns[split]), _going_left(trees[tree_of_split[split]], int(thresholds[split]))
         columns[split], thresholds[split] = values.shape[1] + sets.setdefault(key, len(sets)), 0.5
     inputs = torch.cat([values.double(), _outside(values, list(sets))], 1) if sets else values.double()
-    sides = {}
+    sides: dict[str, list[int]] = {}
     for side, children in {"true": joined("left_child"), "false": joined("right_child")}.items():
         targets = np.where(children < 0, ~children + first_leaves[tree_of_split], children + roots[tree_of_split])
         sides |= {f"nodes_{side}nodeids": targets.tolist(), f"nodes_{side}leafs": (children < 0).astype(int).tolist()}

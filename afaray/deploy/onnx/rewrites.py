@@ -36,7 +36,7 @@ def _near_zero(function: Callable[[Tensor], Tensor], values: Tensor) -> Tensor:
     return values.where(values.abs() < _TINY, function(values.double()).to(values.dtype))
 
 
-def _logsumexp(values: Tensor, dim: Sequence[int]) -> Tensor:
+def _logsumexp(values: Tensor, dim: list[int]) -> Tensor:
     top = values.amax(dim, keepdim=True)
     return ((values - top).exp().sum(dim, keepdim=True).log() + top).squeeze(dim)
 

@@ -81,7 +81,7 @@ class Scanner:
         """[classes + 1, columns, bins + 1]. The last of the first axis counts rows."""
         from scipy.sparse import csc_array  # slow to import
 
-        codes, n_columns = self._codes[rows].ravel(), self._codes.shape[1]
+        codes, n_columns = self._codes[rows].ravel(), len(self._columns)
         starts = np.arange(len(rows) + 1, dtype=np.int32) * n_columns
         shape = (n_columns * (self._n_bins + 1), len(rows))
         sums = csc_array((np.ones(len(codes), np.float32), codes, starts), shape) @ self._tallied[rows]

@@ -1,0 +1,73 @@
+"""A tree's flow chart is the policy: following the JSON file by hand repeats the sweep."""
+
+import json
+import re
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+from tests.deploy.clinic import call, clinic, sweep
+from tests.sweeps import ROOT
+from tests.test_docs import blocks
+
+MARKUP, ILL = "<script>x</script> & ]]>", 'ill "<b>'
+TABLE = clinic().rename(columns={"troponin": MARKUP}).replace({"diagnosis": {"ill": ILL}})
+TABLE[MARKUP] = TABLE[MARKUP].mask(TABLE.index % 7 == 0)
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chart")
+    keys = {"positive": ILL, "empty": "block", "known": ["age", "sex"], "costs": {MARKUP: 3}, "default_cost": 1}
+    spec = {"datasets": [{"data": TABLE, "target": "diagnosis", **keys}], "methods": ["tree", "random"]}
+    results = sweep(spec | {"budgets": ["all"], "judge": "linear", "seeds": 1}, folder / "out")
+    for name in ("chart.svg", "chart.json"):
+        files = ["--to", folder / name, "--test-rows", folder / "rows.csv", "--force"]
+        assert call("export", folder / "out", "--method", "tree", *files).status == 0
+    return folder, results, json.loads((folder / "chart.json").read_text())
+
+
+def test_the_manuals_function_repeats_the_sweeps_decisions_and_the_counts_add_up(exported):
+    folder, results, chart = exported
+    exec(blocks("flow-charts.md", "python")[0], manual := {})
+    cell = results.cells.query("method == 'tree'").iloc[0]
+    ends = results.steps(cell_id=cell.cell_id).groupby("row").last()
+    rows = pd.read_csv(folder / "rows.csv", index_col=0).loc[ends.index]
+    decisions = pd.Series({row: manual["decide"](chart, dict(case.dropna())) for row, case in rows.iterrows()})
+    assert list(decisions) == list(ends.own_prediction)
+    assert {node["question"]["comparison"] for node in chart["nodes"] if node["question"]} == {"<=", "in"}
+    missed = ((rows.diagnosis == ILL) & (decisions != ILL)).sum()
+    assert 0 < missed == chart["total"]["misses"] == sum(node["ended"]["misses"] for node in chart["nodes"])
+    assert chart["total"]["mean_cost"] == pytest.approx(cell.mean_cost)
+
+
+def test_the_manual_names_every_key(exported):
+    chart, named = exported[2], set(re.findall(r"`(\w+)`", (ROOT / "docs" / "flow-charts.md").read_text()))
+    root = chart["nodes"][0]
+    parts = [chart, root, root["question"], root["ended"], *root["orders"], *chart["tests"].values()]
+    assert {key for part in [*parts, *chart["columns"].values()] for key in part} - named == set()
+
+
+def test_names_stay_text_in_the_drawing(exported):
+    drawing = ElementTree.parse(exported[0] / "chart.svg").getroot()
+    assert {each.tag.partition("}")[2] for each in drawing.iter()} == {
+        "svg",
+        "title",
+        "desc",
+        "rect",
+        "text",
+        "path",
+        "g",
+    }
+    words = " ".join(drawing.itertext())
+    assert MARKUP in words and ILL in words and MARKUP in exported[2]["tests"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["--method", "random"], "Use the method 'tree'"), (["--method", "tree", "--classifier", "judge"], "own leaves")],
+)
+def test_what_is_no_flow_chart_is_refused(exported, options, message):
+    done = call("export", exported[0] / "out", *options, "--to", exported[0] / "other.svg")
+    assert done.status == 2 and message in done.err and not (exported[0] / "other.svg").exists()
