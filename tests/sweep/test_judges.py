@@ -4,7 +4,8 @@ import importlib.util
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
@@ -165,3 +166,9 @@ def test_the_manuals_predictor_judges_well(spec, tmp_path):
     (tmp_path / "my_judge.py").write_text(blocks("predictors.md", "python")[0])
     results = sweep(spec | {"judge": "my_judge.py:NaiveBayes", "budgets": "all"}, tmp_path / "results")
     assert results.cells.accuracy.item() > 0.85
+
+
+def test_a_judge_that_cannot_read_encoded_columns_says_so():
+    table = clinic(300)
+    with pytest.raises(afaray.InputError, match="The judge MultinomialNB cannot be fitted"):
+        afaray.AcquisitionClassifier("random", "all", judge=MultinomialNB()).fit(table[["age", "ldl"]], table.diagnosis)
