@@ -113,7 +113,7 @@ def test_the_command_opens_a_released_folder_without_torch_or_ray(tmp_path):
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stderr, done.stdout) == (0, "", f"{tmp_path / 'index.html'}\nset()\n")
     text = Page((tmp_path / "index.html").read_text()).text
-    assert "On table, use" in text and "One seed" in text and "Partial" not in text
+    assert "On table, order bmi" in text and "One seed" in text and "Partial" not in text
 
 
 def test_a_new_report_takes_the_options_and_removes_only_its_own_stale_files(tmp_path, only):

@@ -66,25 +66,28 @@ def test_new_cases_counts_positives_and_resamples_split_units(tmp_path):
 
 
 def test_new_cases_says_why_it_lacks_the_metric(tmp_path):
-    assert (
-        "log loss needs the judge and keep_prob" in report.new_cases(Made().study(tmp_path, metric="log_loss")).caption
-    )
+    assert "needs probabilities" in report.new_cases(Made().study(tmp_path, metric="log_loss")).caption
 
 
 def test_subgroups_have_their_own_quality_and_spend(study):
     points = report.subgroups(study).data.set_index(["metric", "subgroup"])
     expected = {"All": 0.9, "site: empty": 1, "site: north": 0.9, "site: south": 26 / 29}
     assert points["mean"]["accuracy"].to_dict() == pytest.approx(expected)
-    assert set(points["mean"]["mean_cost"]) == {4} and points.n_positive["accuracy"].tolist() == [10, 0, 3, 7]
+    assert set(points["mean"]["mean_cost"]) == {4} and points.n_positive["accuracy"][list(expected)].tolist() == [
+        10,
+        0,
+        3,
+        7,
+    ]
 
 
 def test_reliability_bins_the_final_probabilities_of_the_positive_class(study):
-    points = report.reliability(study).data.query("method == 'dime'")
+    points = report.reliability(study).data
     last = study.results.steps(cell_id=points.cell_id.iloc[0]).groupby("row").last()
-    chance = np.stack(last.probabilities)[:, 1]
-    upper = chance > np.median(chance)
-    expected = [[chance[half].mean(), (last.true_class[half] == "ill").mean()] for half in (~upper, upper)]
-    assert points[["x", "mean"]].to_numpy() == pytest.approx(np.array(expected))
+    chance, is_ill = np.stack(last.probabilities)[:, 1], (last.true_class == "ill").to_numpy()
+    bins = np.split(chance.argsort(), points.n.cumsum()[:-1])
+    expected = [[chance[rows].mean(), is_ill[rows].mean()] for rows in bins]
+    assert len(bins) > 1 and points[["said", "true"]].to_numpy() == pytest.approx(np.array(expected))
 
 
 def test_patches_are_placed_row_by_row(tmp_path):

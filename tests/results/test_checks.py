@@ -113,7 +113,8 @@ def test_a_subgroups_scores_are_those_of_its_rows_and_a_test_that_it_is_denied_i
     assert list(table.is_clear) == [False, False, True, True]
     untested, (n_women, n_men) = (~rows.tested).sum(), rows.groupby("sex").size()
     assert in_words(found)[0] == (
-        f"TSH is not ordered for {untested} of {n_women:,} where sex is female, against 0 of {n_men:,} where it is male."
+        f"TSH is not ordered for {untested} of {n_women:,} where sex is female, "
+        f"against 0 of {n_men:,} where it is male."
     )
 
 

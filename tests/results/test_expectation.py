@@ -34,7 +34,8 @@ def sweep_of_noise(folder, n_tables):
     row, *answers = np.concatenate(steps, axis=1)
     columns = dict(zip(("true_class", "prediction", "own_prediction"), map(classes.take, answers), strict=True))
     columns |= {"cell_id": np.repeat([cell["cell_id"] for cell in cells], N_TEST), "row": row, "step": row * 0}
-    columns |= {"total_cost": np.ones(len(row)), "action": pa.nulls(len(row)), "probabilities": pa.nulls(len(row))}
+    columns |= {"total_cost": np.ones(len(row))}
+    columns |= dict.fromkeys(("action", "round", "probabilities"), pa.nulls(len(row)))
     facts = {"metric": "accuracy", "prices": [1.0, 1.0], "classes": CLASSES}
     table_folder = TableFolder(folder)
     table_folder.write("steps", 1, pa.table(columns).select(SCHEMAS["steps"].names))
@@ -67,7 +68,8 @@ def test_each_seed_is_scored_by_the_policy_and_the_classifier_that_its_own_valid
     results = afaray.load(Made(noise=0, change=change).write(tmp_path))
     found = expected(results, recommend(results))
     assert found["accuracy"].value == pytest.approx((0.9 + 0.3 + 0.9) / 3)
-    assert found["accuracy"].low <= 0.3 and found["mean_cost"].value == pytest.approx((8 + 2 + 8) / 3)
+    assert found["accuracy"].low <= 0.3
+    assert found["mean_cost"].value == 8, "the spend is that of the one policy that is saved"
 
 
 def test_an_auroc_without_stored_probabilities_still_rests_on_its_ten_positives(tmp_path):

@@ -59,7 +59,7 @@ def test_the_tables_and_counts_are_those_of_the_spec(results):
 def test_the_page_the_terminal_and_export_recommend_the_same_panel(results, tmp_path, capsys):
     study = Study(results)
     finding = on_dataset(study, "data")
-    assert finding.headline == "On data, use the panel of troponin."
+    assert finding.headline.startswith("On data, use the panel of troponin. For each 1,000 cases")
     assert references(study).data[["kind", "cost"]].values.tolist() == [
         ["nothing", 0],
         ["panel", 20],
