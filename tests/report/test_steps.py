@@ -66,7 +66,7 @@ def test_new_cases_counts_positives_and_resamples_split_units(tmp_path):
 
 
 def test_new_cases_says_why_it_lacks_the_metric(tmp_path):
-    assert "needs probabilities" in report.new_cases(Made().study(tmp_path, metric="log_loss")).caption
+    assert "log loss needs keep_probabilities" in report.new_cases(Made().study(tmp_path, metric="log_loss")).caption
 
 
 def test_subgroups_have_their_own_quality_and_spend(study):

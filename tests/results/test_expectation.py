@@ -35,7 +35,7 @@ def sweep_of_noise(folder, n_tables):
     columns = dict(zip(("true_class", "prediction", "own_prediction"), map(classes.take, answers), strict=True))
     columns |= {"cell_id": np.repeat([cell["cell_id"] for cell in cells], N_TEST), "row": row, "step": row * 0}
     columns |= {"total_cost": np.ones(len(row))}
-    columns |= dict.fromkeys(("action", "round", "probabilities"), pa.nulls(len(row)))
+    columns |= dict.fromkeys(("action", "round", "probabilities", "own_probabilities"), pa.nulls(len(row)))
     facts = {"metric": "accuracy", "prices": [1.0, 1.0], "classes": CLASSES}
     table_folder = TableFolder(folder)
     table_folder.write("steps", 1, pa.table(columns).select(SCHEMAS["steps"].names))

@@ -53,7 +53,9 @@ def simulated(folder, accuracy, n_tables, n_seeds=3, same_split=False):
         row, cost, truth, guess = np.concatenate(steps, axis=1)
         columns = {"cell_id": np.repeat([cell["cell_id"] for cell in cells], N_TEST), "row": row, "step": row * 0}
         columns |= {"total_cost": cost * 1.0, "true_class": classes.take(truth), "prediction": classes.take(guess)}
-        columns |= dict.fromkeys(("action", "round", "own_prediction", "probabilities"), pa.nulls(len(row)))
+        columns |= dict.fromkeys(
+            ("action", "round", "own_prediction", "probabilities", "own_probabilities"), pa.nulls(len(row))
+        )
         table_folder.write("steps", table + 1, pa.table(columns).select(SCHEMAS["steps"].names))
         table_folder.write("cells", table + 1, from_rows("cells", cells))
     facts = {"metric": "accuracy", "prices": [1.0, 2.0, 3.0, 6.0], "classes": CLASSES}
