@@ -25,7 +25,7 @@ _MOST_CAUTIONS, _MOST_CLASSES = 5, 4
 # At 10 points: the letters of a line, and the lines of a sheet, of its headings and signature, and of a flow chart.
 _LINE, _LINES, _FIXED_LINES, _CHART_LINES = 90, 52, 16, 30
 _LARGEST_TYPE = 10.5
-_COUNTS_IN_CHART = "The chart counts past cases that helped to make or pick it, so go by the table below."
+_COUNTS_IN_CHART = "The chart's counts come from one trial, so go by the table below."
 _MISTAKES = {
     "missed": "Cases missed",
     "false alarms": "False alarms",

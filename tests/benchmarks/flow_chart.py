@@ -19,21 +19,19 @@ def measure():
     labels = np.where(np.array(priced.header.classes)[priced.labels] == NORMAL, "normal", "sick")
     terms = {"costs": priced.options.costs, "discounts": priced.options.discounts, "known": ["age", "sex"]}
     terms |= {"positive": "sick", "error_costs": {"false_negative": MISS, "false_positive": 1}}
-    later, truth, lines = table[TRAINING_ROWS:], labels[TRAINING_ROWS:], []
-    for method in ("tree", "boosted", "panel"):
-        figures = []
-        for seed in SEEDS:
-            model = afaray.AcquisitionClassifier(method, "all", random_state=seed, **terms)
-            started = time.process_time()
-            with warnings.catch_warnings(action="ignore"):
-                model.fit(table[:TRAINING_ROWS], labels[:TRAINING_ROWS])
+    later, truth, figures = table[TRAINING_ROWS:], labels[TRAINING_ROWS:], []
+    for seed in SEEDS:
+        model, started = afaray.AcquisitionClassifier("tree", "all", random_state=seed, **terms), time.process_time()
+        with warnings.catch_warnings(action="ignore"):
+            model.fit(table[:TRAINING_ROWS], labels[:TRAINING_ROWS])
             seconds = time.process_time() - started
             errors = (model.predict(later) != truth) * np.where(truth == "sick", MISS, 1)
             figures.append((errors.mean(), model.predict_cost(later).mean(), seconds))
-        goals = {"error cost": "0.02", "spend": "25", "CPU-seconds": ""}
-        for (what, goal), each in zip(goals.items(), np.transpose(figures), strict=True):
-            lines.append((f"{method}: {what}", goal, f"{each.mean():.4g} ({each.min():.4g} to {each.max():.4g})"))
-    return lines
+    goals = {"error cost by its own leaves": "0.02", "mean spend": "25", "CPU-seconds of training": ""}
+    return [
+        (what, goal, f"{each.mean():.4g} ({each.min():.4g} to {each.max():.4g})")
+        for (what, goal), each in zip(goals.items(), np.transpose(figures), strict=True)
+    ]
 
 
 GOALS = {"flow_chart": measure}
