@@ -114,7 +114,7 @@ def test_evaluate_gives_the_sweeps_scores_on_its_test_rows(results, tmp_path, cl
     cell = cell_of(results, "method == 'dime' and budget == 26 and seed == 4")
     file, rows = tmp_path / "policy", tmp_path / "rows.csv"
     policy = exported(results, file, "--cell", cell.cell_id, "--classifier", classifier, "--test-rows", rows)
-    scores = policy.evaluate(rows)
+    scores = policy.evaluate(rows).drop(["brier", "calibration_slope"])
     assert list(scores.value) == pytest.approx([cell[prefix + name] for name in scores.index], abs=1e-5)
     assert list(scores.sweep) == pytest.approx(list(scores.value), abs=1e-5) and len(scores) == 9
     assert scores.low.accuracy < scores.value.accuracy < scores.high.accuracy

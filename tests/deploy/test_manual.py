@@ -1,6 +1,7 @@
 """The tutorial and the manual's page on policies, run as they are printed."""
 
 import io
+import os
 import re
 import shlex
 import shutil
@@ -27,38 +28,39 @@ class Patient(io.StringIO):
         return "yes\n" if prompt.startswith("Type yes") else f"{self.results[prompt.split()[0]]}\n"
 
 
-def test_the_tutorial_goes_from_table_to_report_to_dialogue(real_data, tmp_path, monkeypatch, capsys):
+def test_the_tutorial_goes_from_table_to_protocol(real_data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    # One seed of the five is enough here, and it is the one that is exported.
-    (tmp_path / "heart.yaml").write_text(blocks("tutorial.md", "yaml")[0].replace("seeds: 5", "seeds: 1"))
-    data, run, report, export, ask, evaluate = (shlex.split(line)[1:] for line in blocks("tutorial.md", "sh"))
+    (tmp_path / "data").symlink_to(os.environ["AFARAY_DATA"])
+    lines = "".join(blocks("tutorial.md", "sh")).splitlines()
+    data, run, report, draw, export, ask, evaluate = (shlex.split(line.partition("afaray ")[2]) for line in lines)
+    prepare, advise = blocks("tutorial.md", "python")
     assert call(*data).status == 0
+    exec(prepare, {})
+    # One seed of the three is enough here, and it is the one that is exported.
+    (tmp_path / "thyroid.yaml").write_text(blocks("tutorial.md", "yaml")[0].replace("seeds: 3", "seeds: 1"))
     # The cells are computed here to spare Ray's start, and the command finds them done.
     (tmp_path / "results").mkdir()
-    sweep(tmp_path / "heart.yaml", tmp_path / "results" / "heart")
+    sweep(tmp_path / "thyroid.yaml", tmp_path / "results" / "thyroid")
     done = call(*run)
-    assert done.status == 0 and "6 done, 0 to run" in done.err and "boosted" in done.out and "Recommended: " in done.out
+    assert done.status == 0 and "7 done, 0 to run" in done.err and "Recommended: " in done.out
     monkeypatch.setattr("afaray.report.Chart.render", lambda *_: b"<svg></svg>")  # slow, and tested with the report
-    assert call(*report).status == 0
-    done = call(*export)
-    assert done.status == 0 and "'disease' as positive" in done.out and "1 seeds" not in done.out
+    assert [call(*each).status for each in (report, draw, export)] == [0, 0, 0]
+    chart, page = (tmp_path / "protocol.svg").read_text(), tmp_path / "results/thyroid/report/index.html"
+    assert "Order TSH (22.78)" in chart and chart in page.read_text()
 
-    policy, results = afaray.load_policy("heart.safetensors"), afaray.load("results/heart")
-    cell_id = policy.origin["cell_id"]
-    assert policy.method == "boosted" and "afaray export" in (results.folder / "report" / "index.html").read_text()
-    assert policy.prices["thal"] == 102.9 and policy.scores["auroc"] > 0.75 and policy.scores["mean_cost"] < 330
-    steps, patients = results.steps(cell_id=cell_id), pd.read_csv("held_out.csv", index_col=0, dtype=str)
-    for row, results_of_tests in patients.dropna().head(3).iterrows():
-        out, own = call(*ask, stdin=Patient(results_of_tests)).out, steps[steps.row == int(row)]
+    policy, later = afaray.load_policy("thyroid.safetensors"), pd.read_csv("later.csv", dtype=str)
+    steps, decided = policy.play(later), policy.predict(later)
+    for row in decided.drop_duplicates("total_cost").index:
+        out = call(*ask, stdin=Patient(later.loc[row])).out
         asked = re.findall(r"Next: (\w+), price ([\d.]+)", out)
-        assert [name for name, _ in asked] == list(own.action[1:])
-        assert sum(float(price) for _, price in asked) == pytest.approx(own.total_cost.max())
-        assert f"Prediction: {own.prediction.iloc[-1]} " in out
+        assert [name for name, _ in asked] == list(steps[steps.row == row].action.dropna())
+        assert sum(float(price) for _, price in asked) == pytest.approx(decided.total_cost[row])
+        assert f"Prediction: {decided.prediction[row]}" in out
 
-    exec(blocks("tutorial.md", "python")[0], {})
-    assert re.fullmatch(r"\w+ \S+ \{'disease': 0\.\d+, 'healthy': 0\.\d+\}\n", capsys.readouterr().out)
-    without_scan = policy.predict(patients, unavailable=["thal"]).prediction == patients["class"]
-    assert f"accuracy {without_scan.mean():.3f} [" in " ".join(call(*evaluate).out.split())
+    exec(advise, {})
+    assert capsys.readouterr().out.startswith("on_thyroxine 1")
+    found, shown = (decided.prediction == "sick")[later.diagnosis == "sick"].mean(), call(*evaluate).out
+    assert found > 0.95 and f"sensitivity {found:.3f} [" in " ".join(shown.split()) and "Every row gets TSH" in shown
 
 
 def test_the_manuals_examples_run(tmp_path, monkeypatch, capsys):

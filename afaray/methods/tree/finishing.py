@@ -27,6 +27,11 @@ class Finisher:
         cost = self._outlay(tree, self._all, ())[1].sum()
         return self._count(tree, self._all, self._lessons.shares) / self._sizes.sum(), cost / self._sizes.sum()
 
+    def beats(self, tree: Branch, rival: Branch) -> bool:
+        """Whether its loss on these rows is lower by more than a standard error of the paired differences."""
+        gains = self._outlay(rival, self._all, ())[0] - self._outlay(tree, self._all, ())[0]
+        return bool(gains.sum() > np.sqrt(np.square(gains - gains.mean()).sum()))
+
     def _ways(self, branch: Branch, rows: np.ndarray) -> np.ndarray:
         if branch.question is None:
             return np.full(len(rows), NO_RESULT)

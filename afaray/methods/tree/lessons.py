@@ -41,10 +41,7 @@ class Lessons:
 def lessons_from(problem: Problem, rows: Rows, till: Till, seed: int) -> Lessons:
     kept, weights = _thinned(rows.labels.numpy(), problem.n_classes)
     rows = rows.take(torch.from_numpy(kept))
-    available = rows.available
-    for _ in problem.rules.requires:
-        available = available & (problem.rules.unlocked(available) | rows.given)
-    values, labels = problem.unmasker.reveal(rows.values, available).numpy(), rows.labels.numpy()
+    (values, payable), labels = _obtainable(problem, rows), rows.labels.numpy()
     prices = till.quotes(till.first, till.owners)
     varies = np.fmax.reduce(values, 0) > np.fmin.reduce(values, 0)
     columns = np.flatnonzero(np.isfinite(prices) & varies)
@@ -57,7 +54,21 @@ def lessons_from(problem: Problem, rows: Rows, till: Till, seed: int) -> Lessons
         votes = np.zeros_like(targets)
         votes[:, forest.classes_] = forest.oob_decision_function_
         targets += TRUST * (_calibrated(votes, targets) - targets)
-    return Lessons(columns, values[:, columns], targets * weights, (available & ~rows.given).numpy())
+    return Lessons(columns, values[:, columns], targets * weights, payable)
+
+
+def held_out(problem: Problem, rows: Rows, columns: np.ndarray) -> Lessons:
+    """With their own labels, to try a tree on."""
+    values, payable = _obtainable(problem, rows)
+    return Lessons(columns, values[:, columns], np.eye(problem.n_classes)[rows.labels.numpy()], payable)
+
+
+def _obtainable(problem: Problem, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The values that ordering everything would show, and the actions that would be paid for."""
+    available = rows.available
+    for _ in problem.rules.requires:
+        available = available & (problem.rules.unlocked(available) | rows.given)
+    return problem.unmasker.reveal(rows.values, available).numpy(), (available & ~rows.given).numpy()
 
 
 def _thinned(labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from afaray.methods.contract import Method, Pretraining
 from afaray.methods.panels.stopping import rate_of
 from afaray.methods.tree.branches import Branch, prune
 from afaray.methods.tree.finishing import Finisher
-from afaray.methods.tree.lessons import Lessons, lessons_from
+from afaray.methods.tree.lessons import Lessons, held_out, lessons_from
 from afaray.methods.tree.nodes import Follower, Nodes
 from afaray.methods.tree.search import Search
 from afaray.methods.tree.stakes import Stakes
@@ -63,8 +63,14 @@ class Tree(Method):
             found = Search(problem, lessons, stakes, till, rates, settings.leaves, settings.contenders).trees()
             finisher = Finisher(problem, lessons, stakes, till)
             distinct = {tree.shape: (tree, rate) for tree, rate in zip(found, rates, strict=True)}.values()
-            losses, costs = torch.tensor([finisher.finish(*each) for each in distinct], dtype=torch.float32).T
-        return {"trees": [vars(tree.nodes(problem)) for tree, _ in distinct], "losses": losses, "costs": costs}
+            figures = {tree: finisher.finish(tree, rate) for tree, rate in distinct}
+            # A search through many questions finds some that seem to tell even in noise.
+            trial = Finisher(problem, held_out(problem, context.validation, lessons.columns), stakes, till)
+            blind = Branch(lessons.shares, till.first)
+            kept = {blind: finisher.finish(blind, 0)}
+            kept |= {tree: each for tree, each in figures.items() if trial.beats(tree, blind)}
+        losses, costs = torch.tensor(list(kept.values()), dtype=torch.float32).T
+        return {"trees": [vars(tree.nodes(problem)) for tree in kept], "losses": losses, "costs": costs}
 
     def settle(self, context: PolicyContext, decision: Decision) -> State:
         """The cell's tree alone, without the tests and questions that `decision` leaves without effect."""
