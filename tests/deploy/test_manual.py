@@ -1,7 +1,6 @@
 """The tutorial and the manual's page on policies, run as they are printed."""
 
 import io
-import os
 import re
 import shlex
 import shutil
@@ -30,7 +29,7 @@ class Patient(io.StringIO):
 
 def test_the_tutorial_goes_from_table_to_protocol(real_data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "data").symlink_to(os.environ["AFARAY_DATA"])
+    (tmp_path / "data").symlink_to(real_data)
     lines = "".join(blocks("tutorial.md", "sh")).splitlines()
     data, run, report, draw, export, ask, evaluate = (shlex.split(line.partition("afaray ")[2]) for line in lines)
     prepare, advise = blocks("tutorial.md", "python")
