@@ -55,7 +55,7 @@ def flow_chart(
         "positive": None if problem.positive is None else problem.classes[problem.positive],
         "budget": limit if limit < problem.prices.total else None,
         "rules": problem.rules.by_name(problem.actions),
-        "pays_for_empty": dataset.options.empty == "impute",
+        "empty": dataset.options.empty,
         "tests": {name: _test(problem, place) for place, name in enumerate(problem.actions) if name in ordered},
         "columns": {
             name: _column(problem, dataset.table_format, place)

@@ -221,8 +221,13 @@ class _Drawing:
         notes = [
             f"The counts are of {chart['total']['cases']:,} {chart['counted_on']} rows. Cost is the mean for a case."
         ]
+        if chart["empty"] == "fill" and chart["tests"]:
+            notes.append("They assume that every test gives a result.")
         if chart["positive"] is not None:
             notes.append(f"A miss is a case of {name(chart['positive'])} that gets another decision.")
+        if "stop_when" in rules:
+            referred = sum(node["ended"]["by_class"][chart["positive"]] for node in self._nodes if self._refers(node))
+            notes.append(f"The {referred:,} of them that were referred do not count as missed.")
         if chart["tests"]:
             notes.append("Prices are in brackets. Skip a test that cannot be had: it gives no result.")
         notes += [

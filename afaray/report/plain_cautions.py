@@ -25,7 +25,8 @@ _MEANINGS = {
         "The protocol may rely on the date in {}, which would not hold for future cases."
     ),
     r"(\d+)% of the tests have no result": (
-        "{} % of the past test results were missing and were filled in, so tests may be worth more than shown."
+        "{} % of the past test results were missing, and drawn values stand in for them. The figures assume that "
+        "every test gives a result: where some cannot be had, they may be too good."
     ),
     r"(\d+)% of the rows are (.+)\. Decisions": (
         "{} % of the past cases are {}. Nobody has said how much worse a missed case is than a false alarm."

@@ -18,7 +18,7 @@ from afaray.report.study import Study
 from afaray.report.table import Table
 from afaray.results.floor import rounded_down
 from afaray.results.labels import money, present, short
-from afaray.results.saved import Saved, cases, whole_above
+from afaray.results.saved import Saved, cases
 from afaray.results.statistics import Estimate
 
 _MOST_CAUTIONS, _MOST_CLASSES = 5, 4
@@ -135,7 +135,7 @@ def _with_range(found: Estimate) -> str:
         return "-"
     if not found.has_interval:
         return cases(found.value)
-    return f"{cases(found.value)} ({math.floor(found.low + 1e-9):,} to {whole_above(found.high):,})"
+    return f"{cases(found.value)} ({cases(found.low)} to {cases(found.high)})"
 
 
 def _saving(amount: float, saved: Saved) -> str:
@@ -208,7 +208,7 @@ def _predictive_values(saved: Saved) -> str:
             f"Of {cases(sizes[label])} cases of “{short(facts['classes'][label], 20)}” it misses "
             f"{cases(sizes[label] - right[label])}, and "
             + (
-                f"that answer is right {_share(right[label] / given[label])} of the time."
+                f"in the trials that answer was right {rounded_down(right[label] / given[label])} of the time."
                 if given[label]
                 else "never says so."
             )
@@ -219,7 +219,7 @@ def _predictive_values(saved: Saved) -> str:
     alarm, clear = (
         ""
         if math.isnan(value)
-        else _share(value) + " of the time" + (f" (at worst {_share(low)})" if low < value else "")
+        else rounded_down(value) + " of the time" + (f" (at worst {rounded_down(low)})" if low < value else "")
         for value, low in zip(saved.predictive_values(), saved.predictive_values(at_worst=True), strict=True)
     )
     return words.sentences(
@@ -227,10 +227,6 @@ def _predictive_values(saved: Saved) -> str:
         f"When it rules that out, it is right {clear}." if clear else "It never rules that out.",
         f"These predictive values hold where {name} is as common as in the past cases.",
     )
-
-
-def _share(share: float) -> str:
-    return "over 99.9 %" if share > 0.999 else rounded_down(share)
 
 
 def _trial(saved: Saved) -> str:

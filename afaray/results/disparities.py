@@ -95,8 +95,8 @@ class Disparity:
 
 # How to say each score, and whether that counts the rows that it leaves out.
 _SUBJECTS = {
-    "sensitivity": ("Of the cases to be found, it misses", True),
-    "specificity": ("Of the cases with nothing to find, it raises a false alarm for", True),
+    "sensitivity": ("Of the positive cases, it misses", True),
+    "specificity": ("Of the negative cases, it raises a false alarm for", True),
     "accuracy": ("Its answer is wrong for", True),
     "referred": ("It refers", False),
 }

@@ -38,7 +38,7 @@ class FloorCheck:
 
     def in_words(self) -> str:
         aim = "find" if self.score == "sensitivity" else "raise no alarm for"
-        cases = "cases to be found" if self.score == "sensitivity" else "cases with nothing to find"
+        cases = "positive cases" if self.score == "sensitivity" else "negative cases"
         return (
             f"It is required to {aim} {100 * self.required:g} % of the {cases} ({self.score}). It did so for "
             f"{round(self.n_right, 1):,g} of {self.n_cases:,}, so with {100 * CONFIDENCE:g} % confidence the true "

@@ -160,9 +160,11 @@ class Saved:
             sick = f"{cases(self.confusion[positive].sum())} that are “{short(self.outcomes.facts['positive'])}”"
             alarms = f"raises {found['false alarms']} false alarm{'s' * (found['false alarms'] != '1')}"
             most = self.mistakes["missed"].high
-            doubt = f" (perhaps up to {whole_above(most):,})" if math.isfinite(most) else ""
+            doubt = f" (perhaps up to {cases(most)})" if math.isfinite(most) else ""
             parts += [f"misses {found['missed']}{doubt} of the {sick}", alarms]
-        parts += [f"refers {found['referred']}"] if "referred" in found else []
+        if "referred" in found and positive is not None:
+            among = f"{cases(self.confusion[positive, -1])} of them “{short(self.outcomes.facts['positive'])}”"
+            parts.append(f"refers {found['referred']} ({among})")
         return f"{', '.join(parts[:-1])} and {parts[-1]}"
 
 
@@ -182,10 +184,6 @@ def cases(number: float) -> str:
     if 1e-9 < number < 0.05:
         return "under 0.1"
     return f"{number:z.1f}".removesuffix(".0") if number < 10 else f"{number:,.0f}"
-
-
-def whole_above(number: float) -> int:
-    return math.ceil(number - 1e-9)
 
 
 def _confusion(outcomes: Outcomes) -> np.ndarray:

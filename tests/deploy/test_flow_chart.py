@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pandas as pd
 import pytest
 
+import afaray
 from tests.deploy.clinic import call, clinic, sweep
 from tests.sweeps import ROOT
 from tests.test_docs import blocks
@@ -71,3 +72,22 @@ def test_names_stay_text_in_the_drawing(exported):
 def test_what_is_no_flow_chart_is_refused(exported, options, message):
     done = call("export", exported[0] / "out", *options, "--to", exported[0] / "other.svg")
     assert done.status == 2 and message in done.err and not (exported[0] / "other.svg").exists()
+
+
+def test_a_chart_says_what_its_counts_assume_and_how_many_positive_cases_it_refers(tmp_path):
+    keys = {"positive": ILL, "stop_when": {"below": 0.05, "above": 0.9}}
+    spec = {"datasets": [{"data": TABLE, "target": "diagnosis", **keys}], "methods": ["tree"], "budgets": [1]}
+    ends = sweep(spec | {"judge": "linear", "seeds": 1}, tmp_path / "out").steps().groupby("row").last()
+    referred = ((ends.true_class == ILL) & (ends.own_prediction == "refer")).sum()
+    done = call("export", tmp_path / "out", "--to", tmp_path / "chart.svg")
+    words = " ".join(" ".join(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext()).split())
+    assert referred and f"The {referred} of them that were referred" in words and "every test gives a result" in words
+    assert f"({1000 * referred / len(ends):.0f} of them “" in done.out
+
+
+def test_a_date_is_counted_as_the_manual_says(tmp_path):
+    days = pd.date_range("2021-01-01", periods=100).repeat(4)
+    table = pd.DataFrame({"day": days, "pulse": TABLE.pulse[:400]})
+    afaray.AcquisitionClassifier("tree", "all").fit(table, days > "2021-02-20").policy_.save(tmp_path / "chart.json")
+    question = json.loads((tmp_path / "chart.json").read_text())["nodes"][0]["question"]
+    assert pd.Timestamp("1899-12-30") + pd.Timedelta(days=question["value"]) == pd.Timestamp(question["written"])
