@@ -1,4 +1,4 @@
-"""Which tests are `long`. `make test` leaves them out, to stay at about two minutes; CI runs them after it."""
+"""Which tests are `long`. `make test` leaves them out, to stay quick; CI runs them after it."""
 
 # These start Ray, and come first so that both of xdist's workers stay busy to the end.
 WITH_RAY = (

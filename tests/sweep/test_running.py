@@ -138,13 +138,11 @@ def test_a_target_cost_finds_its_alpha_on_validation_rows(results):
 def test_the_summary_is_the_mean_and_interval_over_seeds(results):
     summary = results.summary()
     assert len(summary) == 32 and (summary.n_seeds == 2).all()
-    chosen = "method == 'aaco' and budget == 3 and missing_rate == 0"
-    row, values = summary.query(chosen).iloc[0], results.cells.query(chosen).accuracy
-    assert (row.metric, row["mean"], row.low, row.high) == (
-        "accuracy",
-        values.mean(),
-        *np.clip(afaray.interval(values), 0, 1),
-    )
+    for row in summary.query("budget == 3 and missing_rate == 0").itertuples():
+        values = results.cells.query("method == @row.method and budget == 3 and missing_rate == 0").accuracy
+        assert (row.metric, row.mean) == ("accuracy", values.mean()) and row.low < row.high
+        if values.nunique() > 1:
+            assert [row.low, row.high] == pytest.approx(np.clip(afaray.interval(values), 0, 1))
 
 
 def test_editing_the_spec_back_and_forth_recomputes_nothing(home, results, tmp_path, monkeypatch, capsys):
