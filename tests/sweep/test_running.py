@@ -138,6 +138,7 @@ def test_a_target_cost_finds_its_alpha_on_validation_rows(results):
 def test_the_summary_is_the_mean_and_interval_over_seeds(results):
     summary = results.summary()
     assert len(summary) == 32 and (summary.n_seeds == 2).all()
+    assert results.cells.query("budget == 3 and missing_rate == 0").groupby("method").accuracy.nunique().max() > 1
     for row in summary.query("budget == 3 and missing_rate == 0").itertuples():
         values = results.cells.query("method == @row.method and budget == 3 and missing_rate == 0").accuracy
         assert (row.metric, row.mean) == ("accuracy", values.mean()) and row.low < row.high
