@@ -1,6 +1,7 @@
-"""The errors that users see."""
+"""The errors and messages that users see."""
 
 import re
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -39,3 +40,12 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """With control codes spelt out, so that a name from a file cannot command a terminal. Line breaks stay."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str) -> None:
+    print(printable(text))
+
+
+def warn(text: str) -> None:
+    sys.stdout.flush()
+    print(printable(f"Warning: {text}"), file=sys.stderr)

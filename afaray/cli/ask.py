@@ -2,8 +2,8 @@ import io
 import sys
 from contextlib import suppress
 
-from afaray.cli.display import say
 from afaray.cli.policy_file import Judge, PlugIn, PolicyFile, Unavailable, describe, open_policy, plain_warnings
+from afaray.errors import say
 
 
 def ask(file: PolicyFile, unavailable: Unavailable = None, plug_in: PlugIn = None, judge: Judge = None) -> None:

@@ -1,6 +1,5 @@
-"""Text and tables for the terminal."""
+"""Tables for the terminal."""
 
-import sys
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -28,12 +27,3 @@ def print_table(title: str, header: Sequence[str], sections: Iterable[Iterable[S
         console.print(f"\n{printable(title)}", style="bold")
         console.print(table)
     print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
-
-
-def say(text: str) -> None:
-    print(printable(text))
-
-
-def warn(text: str) -> None:
-    sys.stdout.flush()
-    print(printable(f"Warning: {text}"), file=sys.stderr)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from afaray.cli.display import print_table, say
+from afaray.cli.display import print_table
 from afaray.cli.policy_file import (
     Judge,
     PlugIn,
@@ -17,6 +17,7 @@ from afaray.cli.policy_file import (
     print_positive_class,
 )
 from afaray.cli.summary import print_cautions
+from afaray.errors import say
 
 if TYPE_CHECKING:
     from afaray.results.calibration import Calibration

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afaray.cli.common import Folder
-from afaray.cli.display import print_table, say, warn
+from afaray.cli.display import print_table
 from afaray.cli.policy_file import describe, number, print_positive_class
-from afaray.errors import InputError
+from afaray.errors import InputError, say, warn
 
 if TYPE_CHECKING:
     from afaray.deploy.contents import Contents

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from afaray.cli.display import say, warn
-from afaray.errors import InputError
+from afaray.errors import InputError, say, warn
 
 if TYPE_CHECKING:
     from afaray.deploy.contents import Contents

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from afaray.cli.common import Folder
-from afaray.cli.display import say, warn
 from afaray.cli.policy_file import plain_warnings
-from afaray.errors import InputError
+from afaray.errors import InputError, say, warn
 
 if TYPE_CHECKING:
     from afaray.report import Study

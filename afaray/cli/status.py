@@ -5,8 +5,8 @@ from typing import Any
 import typer
 
 from afaray.cli.common import SOME_CELLS_FAILED, Folder
-from afaray.cli.display import say
 from afaray.cli.summary import print_cautions
+from afaray.errors import say
 from afaray.results.labels import REFERENCES, describe_data, describe_spend
 
 _LINES_SHOWN = 12

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from afaray.cli.display import print_table, say
-from afaray.errors import InputError
+from afaray.cli.display import print_table
+from afaray.errors import InputError, say
 from afaray.results.labels import describe_data, describe_positive, describe_spend, present
 
 if TYPE_CHECKING:

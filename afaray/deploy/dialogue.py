@@ -1,7 +1,6 @@
 """One case, asked for and advised on in a terminal."""
 
 import math
-import sys
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from tabulate import tabulate
 
 from afaray.deploy.advice import Advice, Adviser, shown
 from afaray.deploy.contents import Contents
-from afaray.errors import InputError, printable
+from afaray.errors import InputError, printable, say, warn
 from afaray.metrics import REFER_NAME
 
 HELP = """Type the value that is asked for, or:
@@ -67,7 +66,7 @@ class Dialogue:
             try:
                 self._take((waiting or self._names.columns_of[self._first_result(advice)])[0])
             except InputError as error:
-                _say(f"  {error}")
+                say(f"  {error}")
             except EOFError:
                 return self._conclude("Ended before the policy stopped.", advice)
 
@@ -83,12 +82,12 @@ class Dialogue:
 
     def _announce(self, advice: Advice) -> None:
         assert advice.action is not None and advice.price is not None
-        _say(f"\nSo far: {_chances(advice)}. Spent {_money(advice.spent)}.")
+        say(f"\nSo far: {_chances(advice)}. Spent {_money(advice.spent)}.")
         shows = "" if advice.columns == (advice.action,) else f" ({', '.join(advice.columns)})"
         if advice.round is None:
-            _say(f"Next: {advice.action}{shows}, price {_money(advice.price)}")
+            say(f"Next: {advice.action}{shows}, price {_money(advice.price)}")
         else:
-            _say(f"Round {advice.round}: order {', '.join(advice.orders)}")
+            say(f"Round {advice.round}: order {', '.join(advice.orders)}")
         for order in advice.orders:
             self._warn_if_rare(self._names.action(order))
 
@@ -105,29 +104,29 @@ class Dialogue:
             rows, ("test", "price", "expected gain"), disable_numparse=True, colalign=("left", "right", "right")
         )
         more = len(advice.alternatives) - len(rows)
-        _say(indent(table + f"\nand {more:,} more, with less gain for their price" * (more > 0), "  "))
-        _say("  The gain is the fall in log loss to expect of that test alone. The policy has its own estimates.")
+        say(indent(table + f"\nand {more:,} more, with less gain for their price" * (more > 0), "  "))
+        say("  The gain is the fall in log loss to expect of that test alone. The policy has its own estimates.")
         if action in self._problem.rules.always:
-            _say(f"  The rules of the house order {chosen.action} for every case.")
-        _say(
+            say(f"  The rules of the house order {chosen.action} for every case.")
+        say(
             f"  The prediction is now {advice.prediction}."
             + f" No usual result of {chosen.action} alone changes it." * (not chosen.changes)
         )
         for change in chosen.changes:
-            _say(f"  If {change.column} is {change.results}, it becomes {change.prediction}.")
+            say(f"  If {change.column} is {change.results}, it becomes {change.prediction}.")
 
     def _conclude(self, why: str, advice: Advice) -> Advice:
-        _say(f"\n{why} Spent {_money(advice.spent)}.")
+        say(f"\n{why} Spent {_money(advice.spent)}.")
         missed = f"without {', '.join(advice.missed)}, which the policy wanted"
         if advice.undecided:
-            _say(f"Cannot decide {missed}. So far: {_chances(advice)}.")
+            say(f"Cannot decide {missed}. So far: {_chances(advice)}.")
             return advice
         if self._problem.rules.band and advice.prediction == REFER_NAME:
-            _say(f"Refer: the case is still open ({_chances(advice)})")
+            say(f"Refer: the case is still open ({_chances(advice)})")
         else:
-            _say(f"Prediction: {advice.prediction}{self._basis} ({_chances(advice)})")
+            say(f"Prediction: {advice.prediction}{self._basis} ({_chances(advice)})")
         if advice.missed:
-            _say(f"It was made {missed}.")
+            say(f"It was made {missed}.")
         return advice
 
     def _take(self, asked: str) -> None:
@@ -177,7 +176,7 @@ class Dialogue:
     def _record(self, case: _Case, column: int, text: str) -> None:
         number = self._adviser.number(column, text)
         while doubt := self._adviser.doubt(column, number):
-            _warn(doubt)
+            warn(doubt)
             reply = self._read("Type yes to keep it, or the right value: ").strip()
             if reply.casefold() in ("y", "yes"):
                 break
@@ -202,7 +201,7 @@ class Dialogue:
     def _store(self, case: _Case, column: int, text: str | None) -> None:
         case.answers[self._problem.columns[column]] = text
         if text is None:
-            _say(f"  {self._problem.columns[column]} is taken as empty.")
+            say(f"  {self._problem.columns[column]} is taken as empty.")
         if (owner := self._names.owner(column)) is not None:
             action = self._problem.actions[owner]
             case.unavailable.discard(action)
@@ -212,7 +211,7 @@ class Dialogue:
     def _warn_if_rare(self, action: int) -> None:
         if action not in self._warned and (rarity := self._adviser.rarity(action)):
             self._warned.add(action)
-            _warn(rarity)
+            warn(rarity)
 
 
 def _is_news(advice: Advice, announced: Advice | None) -> bool:
@@ -220,15 +219,6 @@ def _is_news(advice: Advice, announced: Advice | None) -> bool:
     if announced is None or advice.round is None:
         return advice != announced
     return advice.round != announced.round or not set(advice.orders) <= set(announced.orders)
-
-
-def _say(text: str) -> None:
-    print(printable(text))
-
-
-def _warn(text: str) -> None:
-    sys.stdout.flush()
-    print(printable(f"Warning: {text}"), file=sys.stderr)
 
 
 def _money(amount: float) -> str:

@@ -9,8 +9,6 @@ from afaray.deploy.storage import to_bytes
 from afaray.errors import InputError
 from afaray.problem import Rows
 
-CHART_SUFFIXES = (".svg", ".json")
-
 
 def file_bytes(contents: Contents, path: Path, test: Rows | None = None) -> bytes:
     """Any suffix that names no other format gives the policy file. An ONNX file is checked on the `test` rows."""

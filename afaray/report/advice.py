@@ -10,7 +10,7 @@ from afaray.report.episodes import no_steps
 from afaray.report.study import Study, Unsupported, at_budget, remembered
 from afaray.results.expectation import Expectation
 from afaray.results.field import Candidate
-from afaray.results.labels import CONDITION, PANEL, REFERENCES, present
+from afaray.results.labels import CONDITION, PANEL, REFERENCES, listing, present
 from afaray.results.policies import CLASSIFIER_NAMES, sign
 from afaray.results.recommendation import Recommendation, choose
 from afaray.results.saved import Saved
@@ -69,7 +69,7 @@ def how_chosen(study: Study, dataset: str) -> str:
     counted = (f"{policy} in {words.count(n, 'seed')}" for policy, n in picks.most_common())
     return (
         f"The choice was made again within each of {len(advice.seeds)} seeds, and scored on the test rows that it "
-        f"never saw: it took {words.listing(counted, 5)}."
+        f"never saw: it took {listing(counted, 5)}."
     )
 
 
@@ -107,7 +107,7 @@ def describe_budgets(study: Study, cells: pd.DataFrame) -> str:
         return f"All at {words.spend(cells['spend'].iloc[0])}."
     if (spends.map(len) > 1).any():
         return "Each method is at its own budget or alpha, which the CSV gives."
-    return f"At {words.listing((f'{words.spend(own[0])} on {study.name(name)}' for name, own in spends.items()), 30)}."
+    return f"At {listing((f'{words.spend(own[0])} on {study.name(name)}' for name, own in spends.items()), 30)}."
 
 
 @remembered

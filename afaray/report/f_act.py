@@ -15,6 +15,7 @@ from afaray.report.points import candidates, columns, names, notes, policy_point
 from afaray.report.study import Study, Unsupported, narrowed
 from afaray.report.table import Table
 from afaray.results import pooling
+from afaray.results.labels import listing
 from afaray.results.policies import largest_block, sign
 from afaray.results.statistics import Estimate
 
@@ -165,7 +166,7 @@ def interventions(study: Study) -> Chart:
     caption = words.sentences(
         f"Test score by {study.scorer} after each purchase beyond the core, interpolated between the scored steps.",
         "The dotted line is the mean test score, over the same seeds, of the other method that is best on validation "
-        f"rows: {words.listing(baselines, 30)}." * bool(best),
+        f"rows: {listing(baselines, 30)}." * bool(best),
         notes(study, points),
     )
     scores_of = {dataset: score for dataset, (_, score) in best.items()}

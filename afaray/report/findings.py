@@ -21,7 +21,7 @@ from afaray.results import disparities
 from afaray.results.cautions import about_data, about_spending, about_stale_cells
 from afaray.results.expectation import by_kind
 from afaray.results.field import Candidate
-from afaray.results.labels import REFERENCES
+from afaray.results.labels import REFERENCES, listing
 from afaray.results.outcomes import rules_of
 from afaray.results.policies import CLASSIFIER_NAMES, sign
 from afaray.results.recommendation import Recommendation
@@ -65,7 +65,7 @@ def recommendations(study: Study) -> Table:
             | {**columns(gap, "difference"), "cost": cost, "share_of_price": share, "candidates": tuned[policy.method]}
         )
     frame = pd.DataFrame(data)
-    margins = words.listing(dict.fromkeys(f"{margin:.3g}" for margin in frame["margin"]), 3)
+    margins = listing(dict.fromkeys(f"{margin:.3g}" for margin in frame["margin"]), 3)
     passed = [label for label in frame["dataset"] if advice_for(study, label).passed_over]
     caption = table_caption(
         study,
@@ -92,7 +92,7 @@ def references(study: Study) -> Table:
             policy, metric = expectation.recommendation.policy, study.metric_of(dataset)
             score, cost = expectation.score(metric), expectation.spend.value
             tests = tests_of(study.results, policy.cell_ids[0]) if kind == "panel" else []
-            detail = describe(study, policy.method, policy.spend) if kind == "adaptive" else words.listing(tests, 12)
+            detail = describe(study, policy.method, policy.spend) if kind == "adaptive" else listing(tests, 12)
             place = [study.title(dataset), ROLES[kind], detail, study.metric_name(dataset)]
             rows.append([*place, words.estimate(score), words.amount(cost)])
             data.append(
@@ -253,9 +253,7 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
     sweep, found = study.sweep, from_the_folder(study)
     if sweep.partial:
         lacking = {"failed": len(sweep.failed), "still to run": sweep.n_remaining}
-        counts = (
-            f"With {words.listing(f'{n:,} {state}' for state, n in lacking.items() if n)}, the findings may change."
-        )
+        counts = f"With {listing(f'{n:,} {state}' for state, n in lacking.items() if n)}, the findings may change."
         found.append(f"{sweep.partial} {counts}")
     if unseen(study):
         found.append(unseen(study))
@@ -276,7 +274,7 @@ def cautions(study: Study, examined: list[str]) -> list[str]:
             )
     positives = {dataset: n_positive(expectation_for(study, dataset)) for dataset in examined}
     if few := [f"{n} on {study.name(label)}" for label, n in positives.items() if n is not None and n < FEW_POSITIVES]:
-        found.append(f"Few test rows are positive, so the scores are rough: {words.listing(few)}.")
+        found.append(f"Few test rows are positive, so the scores are rough: {listing(few)}.")
     if lacking_references := study.results.manifest.get("n_references", 0) - len(study.results.references):
         found.append(
             f"The sweep lacks {words.count(lacking_references, 'reference cell')}, so the comparison with a panel and "

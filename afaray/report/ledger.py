@@ -7,7 +7,7 @@ from afaray.report import words
 from afaray.report.points import candidates
 from afaray.report.study import Study, Unsupported
 from afaray.report.table import Table
-from afaray.results.labels import REFERENCES
+from afaray.results.labels import REFERENCES, listing
 
 # An AUROC that is surely above this is warned of. At 0.5, a large table's trifling excess would be.
 BEYOND_CHANCE = 0.51
@@ -91,7 +91,7 @@ def failure_table(study: Study) -> Table:
     rows = [
         [
             study.name(method),
-            words.listing(map(study.name, own["dataset"].unique()), 3),
+            listing(map(study.name, own["dataset"].unique()), 3),
             stage,
             error if len(error) <= _LONGEST_ERROR else f"{error[:_LONGEST_ERROR]}…",
             f"{len(own):,}",

@@ -13,7 +13,7 @@ from afaray.report.lines import draw_lines
 from afaray.report.points import columns, completeness, names, notes, policy_points, unseen, with_gaps
 from afaray.report.study import Study, Unsupported, narrowed, remembered
 from afaray.results import statistics, thesis_rules
-from afaray.results.labels import CONDITION
+from afaray.results.labels import CONDITION, listing
 from afaray.results.policies import largest_block, sign
 
 RATE = "Missing rate (%)"
@@ -34,7 +34,7 @@ def retention(study: Study, mechanism: str | None = None) -> Chart:
     points = retention_points(study)
     if mechanism is not None:
         if mechanism not in (found := sorted(set(points["mechanism"]))):
-            raise Unsupported(f"No chosen cell has the mechanism {mechanism}. The sweep has {words.listing(found)}.")
+            raise Unsupported(f"No chosen cell has the mechanism {mechanism}. The sweep has {listing(found)}.")
         points = points[points["mechanism"] == mechanism]
     points = _by_mechanism(study, points).assign(axis=_RETAINED)
     figure, _ = draw_lines(study, points, RATE, level=100, bars=True, scale="values")

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from afaray.report import words
-from afaray.results.labels import money, short
+from afaray.results.labels import listing, money, short
 from afaray.results.outcomes import rules_of
 from afaray.results.saved import PER, Saved, cases
 
@@ -95,7 +95,7 @@ class Orders:
             found.append(f"Every case gets {_listed(rules['always'])} first.")
         if "requires" in rules:
             pairs = [f"{short(test)} only after {_listed(needed)}" for test, needed in rules["requires"].items()]
-            found.append(f"Order {words.listing(pairs, 3)}.")
+            found.append(f"Order {listing(pairs, 3)}.")
         if "delayed" in rules:
             which = (
                 "Results"
@@ -146,4 +146,4 @@ def _band(band: dict[str, Any], positive: str) -> str:
 
 
 def _listed(tests: list[str]) -> str:
-    return words.listing(map(short, tests), _FEW_TESTS)
+    return listing(map(short, tests), _FEW_TESTS)

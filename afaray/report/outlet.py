@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from afaray.errors import InputError
-from afaray.report import words
 from afaray.report.table import write
+from afaray.results.labels import listing
 from afaray.results.location import Location, reaching
 
 _PLAIN_NAME = re.compile(r"(?:[\w-]+/)?[\w-]+\.\w+")
@@ -40,7 +40,7 @@ class Outlet:
         foreign = [name for name in names if self._hash_of(name) not in (None, *self.written.get(name, ()))]
         if foreign and not self._force:
             raise InputError(
-                f"{self.folder} holds {words.listing(foreign)}, which afaray did not write, or which changed since. "
+                f"{self.folder} holds {listing(foreign)}, which afaray did not write, or which changed since. "
                 "Nothing was written. Choose another --out, or add --force to replace what is there."
             )
 

@@ -16,6 +16,7 @@ from afaray.report.chart import Chart
 from afaray.report.outlet import Outlet
 from afaray.report.sheet import sheet
 from afaray.report.study import Study, Unsupported
+from afaray.results.labels import listing
 from afaray.results.location import Location, locate
 
 _PAGE, _RECORD = "index.html", ".afaray-report.json"
@@ -114,7 +115,7 @@ def _summary(study: Study) -> str:
     cells, kinds = study.chosen, {"method": "method", "dataset": "data set", "seed": "seed"}
     counts = [words.count(cells[column].nunique(), kind) for column, kind in kinds.items()]
     scorer = "the judge, one classifier that all methods share" if study.compared_by == "judge" else study.scorer
-    return f"{words.count(len(cells), 'cell')}: {words.listing(counts)}. Comparisons are on test rows, by {scorer}."
+    return f"{words.count(len(cells), 'cell')}: {listing(counts)}. Comparisons are on test rows, by {scorer}."
 
 
 def _limits(study: Study, shown: Study, examined: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from afaray.report import words
 from afaray.report.study import Study, remembered
-from afaray.results.labels import CONDITION, SPEND
+from afaray.results.labels import CONDITION, SPEND, listing
 from afaray.results.statistics import Estimate
 
 _KEPT = ["policy", "dataset", "method", *CONDITION, *SPEND, "spend", "hard", "everything"]
@@ -90,7 +90,7 @@ def table_caption(study: Study, *sentences: str) -> str:
 
 
 def names(study: Study, labels: Iterable[str], most: int = 6) -> str:
-    return words.listing(map(study.name, labels), most)
+    return listing(map(study.name, labels), most)
 
 
 def candidates(cells: pd.DataFrame) -> dict[str, str]:

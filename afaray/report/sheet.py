@@ -17,7 +17,7 @@ from afaray.report.plain_cautions import plain_cautions
 from afaray.report.study import Study
 from afaray.report.table import Table
 from afaray.results.floor import rounded_down
-from afaray.results.labels import money, present, short
+from afaray.results.labels import listing, money, present, short
 from afaray.results.saved import Saved, cases
 from afaray.results.statistics import Estimate
 
@@ -145,7 +145,7 @@ def _saving(amount: float, saved: Saved) -> str:
 
 
 def _tests_of(saved: Saved) -> str:
-    return words.listing(map(short, Orders(saved).tests["test"]), 5) or "no test"
+    return listing(map(short, Orders(saved).tests["test"]), 5) or "no test"
 
 
 def _subject(study: Study, dataset: str, saved: Saved) -> str:
@@ -153,7 +153,7 @@ def _subject(study: Study, dataset: str, saved: Saved) -> str:
     subject = f"“{short(target)}”" if target else "a case"
     if saved.outcomes.positive is not None:
         return f"It decides whether {subject} is “{short(facts['positive'])}”."
-    answers = words.listing((f"“{short(name, 20)}”" for name in facts["classes"]), _MOST_CLASSES)
+    answers = listing((f"“{short(name, 20)}”" for name in facts["classes"]), _MOST_CLASSES)
     return f"It decides {subject} among {answers}."
 
 
@@ -238,7 +238,7 @@ def _trial(saved: Saved) -> str:
     parts = [f"missed {trial[positive].sum() - found - referred[positive]:,} of {trial[positive].sum():,}"]
     parts += [f"raised {words.count(int(trial[:, positive].sum()) - found, 'false alarm')}"]
     parts += [f"referred {referred.sum():,}"] * saved.outcomes.refers
-    return f"{start} {words.listing(parts)}."
+    return f"{start} {listing(parts)}."
 
 
 def _floor(saved: Saved) -> str:

@@ -56,14 +56,6 @@ def span(numbers: Iterable[int]) -> str:
     return f"{ordered[0]:,}" if len(ordered) == 1 else f"{ordered[0]:,} to {ordered[-1]:,}"
 
 
-def listing(items: Iterable[str], most: int = 6) -> str:
-    """`a, b and c`, or `a, b and 7 more`."""
-    names = list(items)
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
 def sentences(*parts: str) -> str:
     return " ".join(filter(None, parts))
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import entr
 
 from afaray.metrics import LOSSES
+from afaray.results.resampling import unit_numbers
 from afaray.results.statistics import Estimate, unseen_share, widened_for_a_share
 
 
@@ -31,7 +32,7 @@ class Sample:
         error_costs: np.ndarray | None = None,
         whole_price: float = math.inf,
     ) -> "Sample":
-        cases = np.arange(len(labels)) if units is None else np.unique(units, return_inverse=True)[1]
+        cases = unit_numbers(len(labels), units)
         per_class = np.bincount(np.unique(cases * n_classes + labels) % n_classes, minlength=n_classes)
         return cls(int(cases.max()) + 1, per_class, positive, error_costs, whole_price)
 

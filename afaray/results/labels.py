@@ -1,7 +1,7 @@
 """A cell's coordinates in words."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 # The columns that tell apart the data that a cell saw, and the terms on which it bought.
@@ -60,3 +60,11 @@ def short(name: str, most: int = 32) -> str:
     """`name` on one line. A long one loses its middle, since names differ at their ends."""
     name = one_line(name)
     return name if len(name) <= most else f"{name[: most // 2 - 1]}…{name[-most // 2 :]}"
+
+
+def listing(items: Iterable[str], most: int = 6) -> str:
+    """`a, b and c`, or `a, b and 7 more`."""
+    names = list(items)
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

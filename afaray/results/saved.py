@@ -17,7 +17,7 @@ from afaray.results.calibration import Calibration
 from afaray.results.disparities import Disparity, Played, disparities
 from afaray.results.expectation import Expectation
 from afaray.results.floor import FloorCheck, floor_check
-from afaray.results.labels import money, present, short
+from afaray.results.labels import listing, money, present, short
 from afaray.results.outcomes import Outcomes, numbered, rules_of
 from afaray.results.statistics import Estimate
 
@@ -93,10 +93,8 @@ class Saved:
     @cached_property
     def mistakes(self) -> dict[str, Estimate]:
         """For each 1,000 cases: `missed`, `false alarms` and any `referred`, or without a positive class `wrong`."""
-        positive, own = (
-            self.outcomes.positive,
-            metrics.from_confusion(self.trial[None], self.outcomes.positive, None, True),
-        )
+        positive = self.outcomes.positive
+        own = metrics.from_confusion(self.trial[None], positive, None, True)
         kinds: dict[str, tuple[str, float, float]]
         if positive is None:
             kinds = {"wrong": ("accuracy", -PER, PER)}
@@ -165,7 +163,7 @@ class Saved:
         if "referred" in found and positive is not None:
             among = f"{cases(self.confusion[positive, -1])} of them “{short(self.outcomes.facts['positive'])}”"
             parts.append(f"refers {found['referred']} ({among})")
-        return f"{', '.join(parts[:-1])} and {parts[-1]}"
+        return listing(parts)
 
 
 def in_short(expectation: Expectation) -> list[str]:

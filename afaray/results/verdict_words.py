@@ -1,6 +1,7 @@
 """The verdict in the same words on the page, in the terminal and from `afaray export`."""
 
 from afaray.results.field import Candidate
+from afaray.results.labels import listing
 from afaray.results.reading import Results
 from afaray.results.recommendation import Recommendation
 
@@ -29,7 +30,7 @@ def in_words(results: Results, candidate: Candidate) -> str | None:
     if candidate.buys_everything:
         return "buying everything"
     tests = tests_of(results, candidate.cell_ids[0]) if candidate.is_fixed else []
-    return f"the panel of {_listed(tests)}" if tests else None
+    return f"the panel of {listing(tests, _MOST_TESTS)}" if tests else None
 
 
 def other_seeds(results: Results, panel: Candidate) -> str:
@@ -40,7 +41,9 @@ def other_seeds(results: Results, panel: Candidate) -> str:
     if all(set(tests) == set(first) for tests in others):
         return f"All {len(panel.cell_ids)} seeds found the same tests."
     shared = [test for test in first if all(test in tests for tests in others)]
-    agreed = "all of these" if shared == first else _listed(shared) if shared else "none of these throughout"
+    agreed = (
+        "all of these" if shared == first else listing(shared, _MOST_TESTS) if shared else "none of these throughout"
+    )
     sizes = sorted({len(tests) for tests in others})
     counted = " to ".join(map(str, dict.fromkeys([sizes[0], sizes[-1]]))) + (" test" if sizes == [1] else " tests")
     return f"That is the first seed's panel. On other splits of the table it has {counted}, with {agreed}."
@@ -78,9 +81,3 @@ def about_buying(advice: Recommendation, metric: str) -> str:
     if advice.verdict.buying_helps:
         return f"Against buying nothing, {change}."
     return f"As far as this table can tell, buying nothing does as well as buying: {change}."
-
-
-def _listed(tests: list[str]) -> str:
-    if len(tests) > _MOST_TESTS:
-        tests = [*tests[: _MOST_TESTS - 1], f"{len(tests) - _MOST_TESTS + 1} more"]
-    return " and ".join(filter(None, [", ".join(tests[:-1]), tests[-1]]))
