@@ -4,11 +4,13 @@ import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from typing import TYPE_CHECKING, SupportsFloat
 
 import torch
 
 from afaray.errors import ProtocolError
+from afaray.methods.memo import Memo
+from afaray.methods.state import State
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.predictors.blend import Blend, beats_network, network_of
 from afaray.models.training import Curve
@@ -19,9 +21,6 @@ if TYPE_CHECKING:
     from afaray.rl.gymnasium_env import AcquisitionEnv, AcquisitionVectorEnv
     from afaray.rl.rewards import Reward
     from afaray.rl.seats import Arrays
-
-State = dict[str, Any]
-"""What a training leaves: nested dicts of tensors, NumPy arrays and JSON values. Anything else is pickled."""
 
 SHARED_CLASSIFIER = "classifier"
 COMPLETION = "completion"
@@ -93,6 +92,8 @@ class TrainingContext(_Context):
     validation: Rows
     generator: torch.Generator
     notes: Notes = field(default_factory=Notes)
+    memo: Memo = field(default_factory=Memo)
+    """Earlier trainings on this split may have left in it the small fits that they have in common."""
 
     def make_env(
         self,

@@ -11,6 +11,7 @@ from afaray.errors import ProtocolError
 from afaray.methods.completion import Completion, completed
 from afaray.methods.contexts import COMPLETION, Notes, PlanContext, PolicyContext, State, TrainingContext
 from afaray.methods.contract import Method, Trainer, takes_part, wanted_training
+from afaray.methods.memo import Memo
 from afaray.methods.stages import Stage, StageGraph, View
 from afaray.methods.state import pack, unpack
 from afaray.problem import Budget, Classifier, Policy, Problem, Rows, Trajectories, play, stream
@@ -37,7 +38,12 @@ class TrainingData:
 
 
 def train_stage(
-    trainer: Trainer, training_data: TrainingData, budget: Budget, pretrained: Mapping[str, bytes], shards: Shards
+    trainer: Trainer,
+    training_data: TrainingData,
+    budget: Budget,
+    pretrained: Mapping[str, bytes],
+    shards: Shards,
+    memo: Memo | None = None,
 ) -> tuple[State, Notes]:
     # A copy, so that a method which writes into its rows cannot reach the next cell.
     training_data = copy.deepcopy(training_data)
@@ -59,6 +65,7 @@ def train_stage(
             train=rows[0],
             validation=rows[1],
             generator=stream(training_data.seed, trainer.purpose),
+            memo=memo or Memo(),
         )
         state = trainer.for_training().train(context)
     if not isinstance(state, dict):

@@ -10,7 +10,8 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import State
+State = dict[str, Any]
+"""What a training leaves: nested dicts of tensors, NumPy arrays and JSON values. Anything else is pickled."""
 
 _LAYOUT = "layout"
 

@@ -15,7 +15,7 @@ from afaray.problem.trajectories import Trajectories
 
 # Floating-point results depend on a batch's shape, so rows are always played in chunks of this size.
 CHUNK_ROWS = 256
-_CELLS_PER_LOOK = 1 << 20
+_MOST_ROWS_IN_BULK, _CELLS_PER_LOOK = 4096, 1 << 20
 
 
 def legal_actions(available: Tensor, bought: Tensor, spent: Tensor, prices: Tensor, limit: float) -> Tensor:
@@ -247,6 +247,11 @@ def chunks(n_rows: int, size: int = CHUNK_ROWS) -> tuple[Tensor, ...]:
     return torch.arange(n_rows).split(size)
 
 
+def rows_in_bulk(rows: Rows) -> int:
+    """The size of a chunk for work so light that the calls would cost more than the answers."""
+    return min(_MOST_ROWS_IN_BULK, max(CHUNK_ROWS, _CELLS_PER_LOOK // rows.values.shape[1]))
+
+
 def play_chunk(
     policy: Policy,
     problem: Problem,
@@ -278,7 +283,8 @@ def play(
     thrifty: bool = False,
     classifier: Classifier | None = None,
 ) -> Trajectories:
-    numbered = enumerate(chunks(len(rows)))
+    """A light policy that draws nothing may set `in_bulk`, and then gets larger chunks."""
+    numbered = enumerate(chunks(len(rows), rows_in_bulk(rows) if getattr(policy, "in_bulk", False) else CHUNK_ROWS))
     parts = (
         play_chunk(policy, problem, rows.take(index), budget, seed, n, thrifty, classifier) for n, index in numbered
     )

@@ -12,11 +12,11 @@ from pathlib import Path
 import scipy.stats  # noqa: F401  (or the first cell would pay for the import)
 from threadpoolctl import threadpool_limits
 
+from afaray.methods.memo import Memo
 from afaray.shards import Shards
 from afaray.sweep.plan.grid import make_plan
 from afaray.sweep.plan.leaders import leaders_of
 from afaray.sweep.plan.resume import assess, prepare
-from afaray.sweep.stages.memo import Memo
 from afaray.sweep.stages.worker import Worker
 
 # aaco plans for the money left, so it has nothing to share. It shows what playing every budget anew costs.

@@ -59,3 +59,23 @@ def test_cells_that_wait_for_a_gpu_hold_up_no_others():
     queue = CellQueue(planned, stored=[planned[0].judge.id])
     assert names(queue.offer(ONE_CPU)) == ("random", [])
     assert names(queue.offer(Resources(gpus=1))) == ("dime", ["dime"])
+
+
+def test_a_worker_stays_on_its_split_once_the_first_seed_has_started():
+    plan = make_plan({"datasets": ["cube"], "methods": ["dime"], "budgets": [3, 5], "seeds": 3})
+    planned = sorted(plan.cells, key=lambda cell: (cell.view.seed > 0, cell.budget.limit, cell.view.seed))
+    queue, last = CellQueue(planned, stored=plan.stages()), planned[-1].view
+    started = [queue.exchange(queue.offer(ONE_CPU), ONE_CPU, last)[0] for _ in planned]
+    assert [cell.view.seed for cell in started] == [0, 0, 2, 2, 1, 1] and queue.exhausted
+
+
+def test_an_exchange_hands_over_the_stages_too():
+    planned = make_plan({"datasets": ["cube"], "methods": ["dime"], "budgets": [3, 5], "seeds": [1, 2, 3]}).cells
+    planned = sorted(planned, key=lambda cell: cell.view.seed)
+    queue, last = CellQueue(planned, stored=[]), planned[-1].view
+    queue.offer(ONE_CPU)
+    mine = queue.exchange(queue.offer(ONE_CPU), ONE_CPU, last)
+    assert mine[0].view == last and names(mine) == ("dime", ["classifier", "dime"])
+    # The other cell of that split has to wait for those stages.
+    other = queue.exchange(queue.offer(ONE_CPU), ONE_CPU, last)
+    assert other[0].view.seed == 2 and names(other) == ("dime", ["classifier", "dime"])

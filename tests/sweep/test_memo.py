@@ -1,18 +1,24 @@
 import pickle
+from collections import Counter
 from pathlib import Path
 from unittest import mock
 
 import pytest
+import torch
 
+from afaray.methods.memo import Memo
+from afaray.methods.panels.learners import Boosting
+from afaray.methods.state import pack, unpack
 from afaray.models.predictors.blend import Blend
+from afaray.problem import STOP, Trajectories
 from afaray.problem.episode import Episodes
+from afaray.problem.predictions import probabilities_at
 from afaray.shards import Shards
 from afaray.sweep.engine.queue import Broken, CellQueue, Failure
 from afaray.sweep.plan.grid import make_plan
 from afaray.sweep.plan.leaders import leaders_of
 from afaray.sweep.spec.schema import Resources
 from afaray.sweep.stages import predicting
-from afaray.sweep.stages.memo import Memo
 from afaray.sweep.stages.worker import Worker
 from tests.deploy.clinic import TERMS, clinic
 
@@ -80,7 +86,7 @@ def test_so_do_policies_that_stop_draw_list_or_count_their_money(table):
     work_of_followers(plan_of(table, methods, [4, 5]))
 
 
-def test_the_judge_sees_no_row_after_its_end_and_no_state_of_an_earlier_cell(table):
+def test_the_judge_sees_no_state_of_an_earlier_cell(table):
     lists = (["pulse", "ldl"], ["pulse", "ldl", "hdl"])
     plan = plan_of(table, [{"name": "fixed", "vary": {"tests": lists}}, "cascade"], [3], alphas=[0.003])
     worker, blobs = Worker(lambda _: plan.datasets[0].dataset), {}
@@ -96,6 +102,48 @@ def test_the_judge_sees_no_row_after_its_end_and_no_state_of_an_earlier_cell(tab
         elif cell.method.name == "cascade" and cell.budget.soft:
             # The first call is about the ends of the validation rows, and each later one about one step.
             assert len(held[0].unique()) > 1 and all(len(counts.unique()) == 1 for counts in held[1:])
+
+
+def test_rows_that_leave_one_order_at_different_steps_get_their_own_last_prediction(table):
+    plan = plan_of(table, ["random"], [3])
+    dataset, judge = plan.datasets[0].dataset, plan.cells[0].judge
+    problem, rows = dataset.problem, dataset.split(0).test
+    model = plan.cells[0].judge_choice.predictor(problem, Worker(lambda _: dataset).train(judge, {}, Shards()))
+    known, steps = predicting.remembered(model, Memo(), "judge"), torch.arange(4)
+
+    def cascade(lengths):
+        actions = torch.tensor([2, 0, 1]).where(steps[:3] < lengths[:, None], STOP)
+        return Trajectories(actions, torch.zeros(len(rows), 4, dtype=torch.float64))
+
+    predicting.predictions(known, problem, rows, cascade(torch.full((len(rows),), 3)), steps)
+    played = cascade(torch.arange(len(rows)) % 4)
+    with mock.patch.object(Blend, "probabilities", autospec=True, side_effect=Blend.probabilities) as asked:
+        found = predicting.predictions(known, problem, rows, played, steps)
+    assert not asked.called
+    torch.testing.assert_close(found, probabilities_at(model, problem, rows, played, steps))
+
+
+@pytest.mark.parametrize(
+    ("methods", "rate", "share"),
+    [
+        (["panel", "cascade", {"name": "boosted", "params": {"steps": 20}}, "tree"], 0, 0.5),
+        # One split, but other rows.
+        (["panel", {"name": "panel", "label": "completed", "completion": True}], 0.3, 0.9),
+    ],
+)
+def test_trainings_on_one_split_share_their_fits_and_come_out_as_alone(table, methods, rate, share):
+    plan = plan_of(table, methods, [2, 3], missingness={"mechanisms": ["mcar"], "rates": [rate]})
+    blobs, n_fits = {}, Counter()
+    shared = Worker(lambda _: plan.datasets[0].dataset)
+    for stage in {stage.id: stage for cell in plan.cells for stage in cell.method_stages()}.values():
+        states = []
+        for kind, worker in (("shared", shared), ("alone", Worker(lambda _: plan.datasets[0].dataset))):
+            with mock.patch.object(Boosting, "__init__", autospec=True, side_effect=Boosting.__init__) as fit:
+                blobs[stage.id] = worker.train(stage, blobs, Shards())
+            n_fits[kind] += fit.call_count
+            states.append(pack(unpack(blobs[stage.id])))
+        assert states[0] == states[1], stage.name
+    assert 0 < n_fits["shared"] < share * n_fits["alone"]
 
 
 def test_only_hard_budgets_of_a_method_that_says_so_follow(table):

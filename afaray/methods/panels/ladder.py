@@ -91,6 +91,7 @@ class InOrder:
     """Buys what it can of `order`, and nothing else."""
 
     order: Tensor
+    in_bulk = True
 
     def act(self, observation: Observation) -> Tensor:
         if not len(self.order):
@@ -109,6 +110,8 @@ class WhileInDoubt:
 
     Where results are delayed it waits for them at each rung, so it uses only as many rungs as the rounds allow.
     """
+
+    in_bulk = True
 
     def __init__(self, ladder: Ladder, n_rungs: int, rate: float) -> None:
         self._ladder, self._task, self._rungs = ladder, ladder.problem.task, _worth_a_wait(ladder, n_rungs, rate)

@@ -1,7 +1,7 @@
 """The classifier of one set of columns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.memo import Memo, fingerprint
 from afaray.methods.panels.bumps import bump_inputs, bumps_of_each_width
 from afaray.methods.panels.coding import Coding
 from afaray.methods.panels.learners import (
@@ -52,6 +53,7 @@ class Lesson:
     validation: Sample
     problem: Problem
     seed: int
+    memo: Memo = field(default_factory=Memo)
 
     @staticmethod
     def of(context: TrainingContext, coding: Coding, columns: Tensor) -> "Lesson":
@@ -62,11 +64,20 @@ class Lesson:
             return Sample(values, coding.inputs(values), rows.labels[:most])
 
         parts = sample(context.train, _MOST_ROWS), sample(context.validation, _MOST_VALIDATION_ROWS)
-        return Lesson(coding, *parts, context.problem, context.seed % 2**31)
+        return Lesson(coding, *parts, context.problem, context.seed % 2**31, context.memo)
 
     @cached_property
     def task(self) -> Task:
         return self.problem.task
+
+    @cached_property
+    def _key(self) -> bytes:
+        return fingerprint(self.coding.levels, *vars(self.train).values(), *vars(self.validation).values())
+
+    def fitted(self, kind: Callable[..., Member], **recipe: float) -> Member:
+        """`Lesson.linear` or `Lesson.trees`, which other methods and budgets fit to the same columns too."""
+        key = self._key, self.seed, kind, frozenset(recipe.items())
+        return self.memo.recall(key, lambda: {"member": kind(self, **recipe)})["member"]
 
     def loss(self, member: Member) -> float:
         return mean_loss(self.task, member[1], self.validation.labels)
@@ -151,16 +162,16 @@ def best_of_trees_and_linear(lesson: Lesson, kind: str = "auto") -> Member:
     """`kind` can rule out either. Trees need a column."""
     members = []
     if kind != "linear" and lesson.train.values.shape[1]:
-        members += [lesson.trees(**SHALLOW), lesson.trees(**DEEP)]
+        members += [lesson.fitted(Lesson.trees, **recipe) for recipe in (SHALLOW, DEEP)]
     if kind != "trees" or not members:
-        members.append(lesson.linear())
+        members.append(lesson.fitted(Lesson.linear))
     return lesson.pooled([min(members, key=lesson.loss)])
 
 
 def pool_of_all(lesson: Lesson, steps: int) -> Member:
-    members = [lesson.linear()]
+    members = [lesson.fitted(Lesson.linear)]
     if lesson.train.values.shape[1]:
-        members += [lesson.trees(**recipe) for recipe in (SHALLOW, DEEP, DEEP | {"extra_trees": True})]
+        members += [lesson.fitted(Lesson.trees, **recipe) for recipe in (SHALLOW, DEEP, DEEP | {"extra_trees": True})]
         members.append(lesson.network(steps))
     if 0 < lesson.train.inputs.shape[1] <= MANY_INPUTS:
         members.append(lesson.kernel())

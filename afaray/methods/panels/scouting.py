@@ -1,14 +1,15 @@
 """Quick estimates, from the training rows alone, of how well a set of actions predicts and of what it lacks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 
 from afaray.methods.contexts import TrainingContext
+from afaray.methods.memo import fingerprint
 from afaray.methods.panels.coding import Coding
 from afaray.methods.panels.learners import Boosting, Sample, fit_linear, linear_logits
 from afaray.models.predictors.boosting import trees_per_round
@@ -67,10 +68,14 @@ class Scout:
                 self._folds.append((fitted if len(fitted) else held, held))
         self._held = self._sample.take(torch.cat([held for _, held in self._folds]))
         self._action_of_input = problem.unmasker.action_of_column[coding.column_of_input]
-        self._answers: dict[tuple[frozenset[int], str], Tensor] = {}
+        self._memo = context.memo
+        self._key = fingerprint(*vars(self._sample).values(), *(rows for fold in self._folds for rows in fold))
 
     def trial(self, actions: Sequence[int], learners: Sequence[str] = (TREES, LINEAR)) -> Trial:
-        answers = {learner: self._answer(frozenset(actions), learner) for learner in learners}
+        answers = {
+            learner: self._recall((frozenset(actions), learner), partial(self._answer, actions, learner))
+            for learner in learners
+        }
         losses = {learner: self._task.loss(logits, self._held.labels) for learner, logits in answers.items()}
         means = {learner: float(each.mean()) for learner, each in losses.items()}
         best = min(means, key=means.__getitem__)
@@ -107,6 +112,12 @@ class Scout:
     @cached_property
     def importance(self) -> Tensor:
         """[actions]: what deep trees on all columns gain from each. They find columns that tell only together."""
+        return self._recall("importance", self._gains_of_deep_trees)
+
+    def _recall(self, name: Hashable, compute: Callable[[], Tensor]) -> Tensor:
+        return self._memo.recall((self._key, name), lambda: {"answer": compute()})["answer"]
+
+    def _gains_of_deep_trees(self) -> Tensor:
         problem, fitted = self.problem, self._folds[0][0]
         n_outputs = trees_per_round(self._task)
         alone = torch.cat([self.promise((), self.trial(()))[0], torch.tensor([torch.inf])])
@@ -144,23 +155,17 @@ class Scout:
         shown[[*actions, -1]] = True
         return shown
 
-    def _answer(self, actions: frozenset[int], learner: str) -> Tensor:
-        if (actions, learner) not in self._answers:
-            shown, task = self._shown(list(actions)), self._task
-            columns, whole = shown[self.problem.unmasker.action_of_column], self._sample
-            sample = Sample(whole.values[:, columns], whole.inputs[:, shown[self._action_of_input]], whole.labels)
-            folds = [(sample.take(fitted), sample.take(held)) for fitted, held in self._folds]
-            if learner == TREES and columns.any():
-                levels = self.coding.levels[columns]
-                answer = self._boosted(
-                    [Boosting(fitted, held, levels, task, 0, **_QUICK_TREES) for fitted, held in folds]
-                )
-            else:
-                penalty = max(_LEAST_PENALTY, sample.inputs.shape[1] * _PENALTY_PER_INPUT)
-                fits = [(fit_linear(fitted, task, penalty, _ITERATIONS), held) for fitted, held in folds]
-                answer = torch.cat([linear_logits(task, coefficients, held.inputs) for coefficients, held in fits])
-            self._answers[actions, learner] = answer
-        return self._answers[actions, learner]
+    def _answer(self, actions: Sequence[int], learner: str) -> Tensor:
+        shown, task = self._shown(actions), self._task
+        columns, whole = shown[self.problem.unmasker.action_of_column], self._sample
+        sample = Sample(whole.values[:, columns], whole.inputs[:, shown[self._action_of_input]], whole.labels)
+        folds = [(sample.take(fitted), sample.take(held)) for fitted, held in self._folds]
+        if learner == TREES and columns.any():
+            levels = self.coding.levels[columns]
+            return self._boosted([Boosting(fitted, held, levels, task, 0, **_QUICK_TREES) for fitted, held in folds])
+        penalty = max(_LEAST_PENALTY, sample.inputs.shape[1] * _PENALTY_PER_INPUT)
+        fits = [(fit_linear(fitted, task, penalty, _ITERATIONS), held) for fitted, held in folds]
+        return torch.cat([linear_logits(task, coefficients, held.inputs) for coefficients, held in fits])
 
     def _boosted(self, folds: list[Boosting]) -> Tensor:
         best, best_loss = torch.empty(0), math.inf

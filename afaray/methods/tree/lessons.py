@@ -1,12 +1,15 @@
 """What the search learns from: a shortlist of columns, and labels that a random forest has smoothed."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
+from afaray.methods.memo import Memo, fingerprint
+from afaray.methods.state import State
 from afaray.methods.tree.till import Till
 from afaray.models.predictors.boosting import targets
 from afaray.problem import Problem, Rows
@@ -36,7 +39,7 @@ class Lessons:
         return self.values[rows, self.columns.searchsorted(column)]
 
 
-def lessons_from(problem: Problem, rows: Rows, till: Till, seed: int) -> Lessons:
+def lessons_from(problem: Problem, rows: Rows, till: Till, seed: int, memo: Memo) -> Lessons:
     strata = problem.task.strata(rows.labels, 1).numpy()
     kept, weights = _thinned(strata)
     rows, sizes = rows.take(torch.from_numpy(kept)), weights[strata[kept]]
@@ -44,17 +47,19 @@ def lessons_from(problem: Problem, rows: Rows, till: Till, seed: int) -> Lessons
     prices = till.quotes(till.first, till.owners)
     varies = np.fmax.reduce(values, 0) > np.fmin.reduce(values, 0)
     columns = np.flatnonzero(np.isfinite(prices) & varies)
-    if len(columns) > _MOST_COLUMNS:
-        merits = _forest(problem, values[:, columns], labels, seed, n_estimators=_TREES // 2).feature_importances_
-        columns = columns[_shortlist(merits, prices[columns])]
     counts = _counts(problem, rows)
+
+    def recalled(learn: Callable[[Problem, np.ndarray, np.ndarray, int], State]) -> State:
+        """Every budget that can pay for the same columns grows the same forests."""
+        key = learn, seed, fingerprint(torch.from_numpy(values[:, columns]), rows.labels)
+        return memo.recall(key, lambda: learn(problem, values[:, columns], labels, seed))
+
+    if len(columns) > _MOST_COLUMNS:
+        columns = columns[_shortlist(recalled(_merits)["merits"], prices[columns])]
     # A number is not smoothed: the forest's own errors would count in each leaf's deviation.
     if len(columns) and problem.target is None:
-        forest = _forest(
-            problem, values[:, columns], labels, seed, n_estimators=_TREES, max_features=0.3, oob_score=True
-        )
-        votes = np.zeros_like(counts)
-        votes[:, forest.classes_] = forest.oob_decision_function_
+        votes, found = np.zeros_like(counts), recalled(_out_of_bag)
+        votes[:, found["classes"]] = found["votes"]
         counts += TRUST * (_calibrated(votes, counts) - counts)
         counts[:, : len(weights)] *= weights
         return Lessons(columns, values[:, columns], counts, counts.sum(1), payable)
@@ -86,6 +91,15 @@ def _thinned(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     cap = caps[np.minimum(counts, caps[:, None]).sum(1) <= max(_MOST_ROWS, len(counts))][-1]
     kept = np.concatenate([np.flatnonzero(labels == label)[:cap] for label in range(len(counts))])
     return np.sort(kept), np.maximum(counts / cap, 1)
+
+
+def _merits(problem: Problem, values: np.ndarray, labels: np.ndarray, seed: int) -> State:
+    return {"merits": _forest(problem, values, labels, seed, n_estimators=_TREES // 2).feature_importances_}
+
+
+def _out_of_bag(problem: Problem, values: np.ndarray, labels: np.ndarray, seed: int) -> State:
+    forest = _forest(problem, values, labels, seed, n_estimators=_TREES, max_features=0.3, oob_score=True)
+    return {"classes": forest.classes_, "votes": forest.oob_decision_function_}
 
 
 def _forest(problem: Problem, values: np.ndarray, labels: np.ndarray, seed: int, **settings: Any) -> Any:

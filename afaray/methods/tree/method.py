@@ -59,7 +59,7 @@ class Tree(Method):
         till = Till(problem, problem.limit(context.budget))
         with one_thread():
             seed = int(torch.randint(2**31, (), generator=context.generator))
-            lessons = lessons_from(problem, context.train, till, seed)
+            lessons = lessons_from(problem, context.train, till, seed, context.memo)
             stakes, rates = stakes_of(problem, lessons), _rates(problem, lessons, till)
             found = Search(problem, lessons, stakes, till, rates, settings.leaves, settings.contenders).trees()
             finisher = Finisher(problem, lessons, stakes, till)

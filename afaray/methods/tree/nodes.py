@@ -74,6 +74,8 @@ class Nodes:
 class Follower:
     """The policy and the classifier of `nodes`."""
 
+    in_bulk = True
+
     def __init__(self, nodes: Nodes, n_actions: int, decision: Decision | None = None) -> None:
         self.nodes, self.awaited, self.decision = nodes, nodes.awaited(n_actions), decision
 

@@ -49,9 +49,9 @@ class Discriminant(nn.Module):
         scores, seen = self.encoder.scores(evidence.values), present(self.encoder, evidence.values)
         log_probabilities, root, gaps = self._posterior(scores, seen)
         chances = log_probabilities.exp()
-        factors = torch.linalg.solve_triangular(root.mT, gaps @ chances[..., None], upper=True)[..., 0]
+        factors = _solved(root.mT, gaps @ chances[..., None], upper=True)[..., 0]
         guesses = chances @ self.means[:, places].double() + factors @ self.loadings[places].double().T
-        information = root.diagonal(0, 1, 2).log().sum(1, keepdim=True)
+        information = root.diagonal(0, 1, 2).log().sum(1, keepdim=True).expand(len(scores), 1)
         # Rounded, so that no tree can split on rounding errors, which depend on a batch's size.
         return torch.cat([scores[:, places].where(seen[:, places], guesses), information], 1).round(decimals=3).float()
 
@@ -77,17 +77,21 @@ class Discriminant(nn.Module):
         return residuals
 
     def _posterior(self, scores: Tensor, seen: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The classes' log-probabilities, the Cholesky root of the factors' precision, and their means times it."""
+        """The classes' log-probabilities, the Cholesky root of the factors' precision, and their means times it.
+
+        Rows that all show the same columns, as those of a panel do, share one root.
+        """
         read = self.precisions.nonzero()[:, 0]
         means, loadings = self.means[:, read].double(), self.loadings[read].double()
         weights = seen[:, read] * self.precisions[read].double()
         weighted, n_factors = scores[:, read] * weights, loadings.shape[1]
+        weights = _one_if_alike(weights)
         alone = weighted @ means.T - weights @ means.square().T / 2
         # Woodbury's identity leaves one small system for each row, in the space of the factors.
         products = (loadings[:, :, None] * torch.cat([loadings, means.T], 1)[:, None]).flatten(1)
         inner, of_means = (weights @ products).unflatten(1, (n_factors, -1)).split([n_factors, len(means)], 2)
         root = torch.linalg.cholesky(inner + torch.eye(n_factors))
-        gaps = torch.linalg.solve_triangular(root, (weighted @ loadings)[..., None] - of_means, upper=False)
+        gaps = _solved(root, (weighted @ loadings)[..., None] - of_means, upper=False)
         return (self.log_prior + alone + gaps.square().sum(1) / 2).log_softmax(1), root, gaps
 
 
@@ -103,7 +107,7 @@ class FactorRegression(Discriminant):
 
     def log_probabilities(self, evidence: Evidence) -> Tensor:
         _, root, gaps = self._posterior(self.encoder.scores(evidence.values), present(self.encoder, evidence.values))
-        deviations = self.prior[1].exp() / root[:, -1, -1]
+        deviations = (self.prior[1].exp() / root[:, -1, -1]).expand(len(gaps))
         return torch.stack([self.prior[0] + gaps[:, -1, 0] * deviations, deviations.log()], 1).float()
 
     def _explain(self, task: Task, labels: Tensor, scores: Tensor, seen: Tensor) -> Tensor:
@@ -129,6 +133,18 @@ def train_linear(
         model.encoder.inverse_scale *= torch.isin(encoder.column_of_score, columns)
     model.fit(problem.task, train.take(torch.randperm(len(train), generator=generator)[:_ROWS_TO_FIT]))
     return model.state_dict()
+
+
+def _one_if_alike(rows: Tensor) -> Tensor:
+    return rows[:1] if len(rows) > 1 and bool((rows == rows[:1]).all()) else rows
+
+
+def _solved(roots: Tensor, sides: Tensor, upper: bool) -> Tensor:
+    """[rows, factors, k]. With one root for all rows it is one large system, which is far quicker than many small."""
+    if len(roots) == len(sides):
+        return torch.linalg.solve_triangular(roots, sides, upper=upper)
+    flat = torch.linalg.solve_triangular(roots[0], sides.transpose(0, 1).flatten(1), upper=upper)
+    return flat.unflatten(1, (len(sides), -1)).transpose(0, 1)
 
 
 def _variances(residuals: Tensor, seen: Tensor) -> Tensor:

@@ -2,14 +2,19 @@
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
-from afaray.methods.stages import Stage
+from afaray.methods.stages import Stage, View
 from afaray.sweep.plan.cells import Cell
-from afaray.sweep.plan.estimate import kind_of
+from afaray.sweep.plan.estimate import first_seeds, kind_of
 from afaray.sweep.spec.schema import Resources
+
+Offer = tuple[Cell, list[Stage]]
+
+_CELLS_LOOKED_AHEAD = 512
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,9 @@ class Broken:
 
 
 class CellQueue:
-    def __init__(self, cells: Iterable[Cell], stored: Iterable[str], leaders: Mapping[str, Cell] | None = None) -> None:
+    def __init__(
+        self, cells: Collection[Cell], stored: Iterable[str], leaders: Mapping[str, Cell] | None = None
+    ) -> None:
         """A cell that has one of the `leaders` waits until that has ended."""
         # One queue for each size, so that cells that wait for a GPU hold up no others.
         self._ready: dict[Resources, deque[Cell]] = defaultdict(deque)
@@ -41,6 +48,7 @@ class CellQueue:
                 self._followers[leaders[cell.id].id].append(cell)
             else:
                 self._ready[cell.resources].append(cell)
+        self._early = first_seeds(cells)
         self._memos: dict[str, Any] = {}
         self._enlarged: dict[tuple[str, str], Resources] = {}
         self._stored = set(stored)
@@ -54,7 +62,7 @@ class CellQueue:
         """Whether every cell has started or failed."""
         return not self._parked and not self._followers and not any(self._ready.values())
 
-    def offer(self, resources: Resources) -> tuple[Cell, list[Stage]] | None:
+    def offer(self, resources: Resources) -> Offer | None:
         """The next cell of this size that can start, and the stages that it now owns, in order."""
         ready = self._ready[resources]
         while ready:
@@ -67,9 +75,31 @@ class CellQueue:
             elif busy := next((stage for stage in missing if stage.id in self._owners), None):
                 self._parked[busy.id].append(cell)
             else:
-                self._owners |= {stage.id: cell for stage in missing}
-                return cell, missing
+                return self._claim(cell)
         return None
+
+    def _claim(self, cell: Cell) -> Offer:
+        missing = [stage for stage in cell.stages() if stage.id not in self._stored]
+        self._owners |= {stage.id: cell for stage in missing}
+        return cell, missing
+
+    def exchange(self, offer: Offer, resources: Resources, view: View) -> Offer:
+        """For a worker that has just been on `view`, and still holds its split and its memos: a cell of that view.
+
+        `offer` stands if there is none, or if the first seed would have to wait.
+        """
+        offered, ready = offer[0], self._ready[resources]
+        if offered.view == view:
+            return offer
+        for place, cell in enumerate(islice(ready, _CELLS_LOOKED_AHEAD)):
+            if cell.view.seed != view.seed or cell.view != view:
+                continue
+            is_free = not any(stage.id in self._owners or stage.id in self._broken for stage in cell.stages())
+            if is_free and (cell.id in self._early or offered.id not in self._early):
+                del ready[place]
+                self.try_again(offered)
+                return self._claim(cell)
+        return offer
 
     def stage_stored(self, stage_id: str) -> None:
         self._stored.add(stage_id)

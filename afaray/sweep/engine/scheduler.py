@@ -14,14 +14,14 @@ import ray
 from afaray.data.dataset import Dataset
 from afaray.errors import InputError
 from afaray.methods.contexts import SHARED_CLASSIFIER
-from afaray.methods.stages import Stage
+from afaray.methods.stages import Stage, View
 from afaray.results.files import from_rows
 from afaray.results.inventory import read_stage, stage_path
 from afaray.results.location import Location
 from afaray.results.store import Store
 from afaray.sweep.engine.cluster import Capacity, living_nodes, node_has_died, node_is_silent, ran_out_of_memory
 from afaray.sweep.engine.progress import ProgressDisplay
-from afaray.sweep.engine.queue import Broken, CellQueue, Failure
+from afaray.sweep.engine.queue import Broken, CellQueue, Failure, Offer
 from afaray.sweep.engine.session import Session
 from afaray.sweep.engine.trial import EVALUATION, Job, Report, tail
 from afaray.sweep.plan.cells import Cell
@@ -104,9 +104,11 @@ class Scheduler:
     after_first_seed: Callable[[], None] = lambda: None
 
     def __post_init__(self) -> None:
-        self._queues: dict[Resources, deque[tuple[Cell, list[Stage]]]] = defaultdict(deque)
+        self._queues: dict[Resources, deque[Offer]] = defaultdict(deque)
         self._pending: dict[str, Resources] = {}
         self._running: dict[str, _Running] = {}
+        # By the hash of each actor: a handle would keep it alive.
+        self._last_views: dict[int, View] = {}
         self._n_trials, self._n_cells = Counter[Resources](), Counter[Resources]()
         self._tries = Counter[tuple[str, bool]]()
         self._failed_starts, self._next_round = 0, 0.0
@@ -123,7 +125,9 @@ class Scheduler:
 
     def start(self, trial_id: str, actor: Any) -> None:
         resources = self._pending.pop(trial_id)
-        cell, owned = self._queues[resources].popleft()
+        offer = self._queues[resources].popleft()
+        cell, owned = self.queue.exchange(offer, resources, self._last_views.get(hash(actor), offer[0].view))
+        self._last_views[hash(actor)] = cell.view
         self._failed_starts, stages = 0, cell.stages()
         stored = {stage.id: self.object_store.stage(stage.id) for stage in stages if stage not in owned}
         for lost in [stage_id for stage_id, reference in stored.items() if reference is None]:

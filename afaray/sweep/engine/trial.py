@@ -19,6 +19,7 @@ import ray
 from ray import tune
 from threadpoolctl import threadpool_limits
 
+from afaray.methods.memo import Memo
 from afaray.methods.registry import built_in_methods
 from afaray.methods.stages import Stage
 from afaray.plugins import describe_error
@@ -26,7 +27,6 @@ from afaray.shards import Shards
 from afaray.shards.pool import ActorPool, ShardLost
 from afaray.sweep.engine.queue import Failure
 from afaray.sweep.plan.cells import Cell
-from afaray.sweep.stages.memo import Memo
 from afaray.sweep.stages.worker import Worker
 from afaray.versions import describe_mismatch
 

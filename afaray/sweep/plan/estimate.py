@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -88,7 +88,7 @@ def in_running_order(cells: list[Cell], stored: set[str], timings: Timings) -> l
     return sorted(cells, key=lambda cell: (cell.id not in first, -length(cell), cell.view.seed, cell.view.data))
 
 
-def first_seeds(cells: list[Cell]) -> set[str]:
+def first_seeds(cells: Collection[Cell]) -> set[str]:
     """The ids of the cells that have the lowest seed of their method and data set."""
     lowest: dict[tuple[str, str], int] = {}
     for cell in cells:

@@ -11,13 +11,14 @@ import torch
 
 from afaray.methods.fitting import Fitted
 from afaray.methods.judge import stored_judge
+from afaray.methods.memo import Memo
 from afaray.methods.stages import Blobs
 from afaray.plugins.metrics import Played
 from afaray.problem import Budget, Classifier, Problem, Rows, Trajectories
 from afaray.results.schema import AREA
 from afaray.shards import Shards
 from afaray.sweep.plan.cells import Candidate, Cell, MethodChoice, default_alphas
-from afaray.sweep.stages.memo import BudgetBlind, Memo
+from afaray.sweep.stages.budget_blind import BudgetBlind
 from afaray.sweep.stages.scoring import area_of, at_end
 from afaray.sweep.stages.views import MaskedSplit
 

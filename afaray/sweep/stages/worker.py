@@ -14,6 +14,7 @@ from afaray.data.splits import rows_for_training
 from afaray.deploy.flow_chart import Counted, flow_chart
 from afaray.errors import ProtocolError
 from afaray.methods.fitting import TrainingData, train_stage
+from afaray.methods.memo import Memo
 from afaray.methods.stages import Blobs, Stage, View
 from afaray.methods.state import pack, read_facts
 from afaray.models.training import Curve
@@ -28,7 +29,6 @@ from afaray.results.inventory import STAGE_ROW
 from afaray.shards import Shards
 from afaray.sweep.plan.cells import Cell
 from afaray.sweep.stages.choose import choose, target_met
-from afaray.sweep.stages.memo import Memo
 from afaray.sweep.stages.predicting import remembered
 from afaray.sweep.stages.replay import validation_table
 from afaray.sweep.stages.scoring import Scorecard, extra_columns, score_episodes
@@ -36,7 +36,7 @@ from afaray.sweep.stages.tables import curves_table, steps_table
 from afaray.sweep.stages.views import MaskedSplit, masked_split
 
 _MOST_POINTS = 2000
-_JUDGED_BYTES = 16 << 20
+_JUDGED_BYTES, _FITTED_BYTES = 16 << 20, 64 << 20
 
 
 class CellTables(TypedDict):
@@ -65,6 +65,7 @@ class Worker:
         self._split: Callable[[View], MaskedSplit] = lru_cache(maxsize=2)(self._make_split)
         # Panels of several methods and budgets begin alike, and the judge need see each beginning only once.
         self._judged: Callable[[View, str], Memo] = lru_cache(maxsize=2)(lambda *_: Memo(room=_JUDGED_BYTES))
+        self._fitted: Callable[[View], Memo] = lru_cache(maxsize=2)(lambda _: Memo(room=_FITTED_BYTES))
 
     def _make_split(self, view: View) -> MaskedSplit:
         with isolated(view.seed, "split"):
@@ -83,7 +84,9 @@ class Worker:
         with _blaming(stage.name), on_device(self._device):
             training_data = TrainingData(problem, *rows_for_training(problem, split, seed), seed)
             pretrained = {name: blobs[need.id] for name, need in stage.needs.items()}
-            state, notes = train_stage(trainer, training_data, stage.budget, pretrained, self._usable(shards))
+            state, notes = train_stage(
+                trainer, training_data, stage.budget, pretrained, self._usable(shards), self._fitted(stage.view)
+            )
         row = {
             "stage_id": stage.id,
             "name": stage.name,

@@ -1,50 +1,15 @@
-"""What a cell leaves for later ones: its episodes and predictions. It saves time, and nothing else."""
+"""Plays a method that ignores its budget, so that smaller budgets take up the episodes of the largest."""
 
-import hashlib
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
-
-from torch import Tensor
 
 from afaray.methods.contexts import PolicyContext
 from afaray.methods.fitting import Fitted
+from afaray.methods.memo import Memo, rows_key
 from afaray.problem import Budget, Classifier, Rows, Trajectories
 from afaray.problem.precedent import can_be_taken_up, play_after, play_first
 from afaray.shards import Shards
-
-# The driver holds a memo for each running leader. What does not fit is computed again.
-_MOST_BYTES = 128 << 20
-
-
-@dataclass(eq=False)
-class Memo:
-    """Of one view and set of stages. A leader fills an empty one."""
-
-    entries: dict[Hashable, Any] = field(default_factory=dict)
-    room: int = _MOST_BYTES
-
-    def keep(self, key: Hashable, value: Any, n_bytes: int) -> None:
-        if n_bytes <= self.room:
-            self.entries[key] = value
-            self.room -= n_bytes
-
-    def closed(self) -> "Memo":
-        """For followers, who only read it."""
-        return Memo(self.entries, 0)
-
-
-def fingerprint(*parts: Tensor, after: bytes = b"") -> bytes:
-    digest = hashlib.sha256(after)
-    for part in parts:
-        digest.update(part.numpy().tobytes())
-    return digest.digest()
-
-
-def rows_key(rows: Rows) -> bytes:
-    """Within one view, these settle the values."""
-    return fingerprint(rows.positions, rows.available, rows.given)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +17,7 @@ class BudgetBlind(Fitted):
     """A method that `ignores_budget`, under a hard one."""
 
     memo: Memo | None
+    """A leader fills an empty one."""
     params: str
     """Tells one tuning candidate from another."""
 
