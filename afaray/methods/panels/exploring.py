@@ -20,6 +20,7 @@ from afaray.methods.panels.rehearsal import Rehearsal
 from afaray.methods.panels.scouting import Scout
 from afaray.methods.panels.search import Order
 from afaray.problem import Budget, Episodes, Observation, Prices, Rows
+from afaray.problem.episode import chunks, rows_in_bulk
 
 MOST_STEPS = 32
 MOST_COLUMNS = 96
@@ -52,7 +53,7 @@ class Explorer:
         problem, generator = self.context.problem, self.context.generator
         seen = torch.empty(len(rows), n_steps + 1, len(self.columns), dtype=torch.bool)
         spent = torch.empty(len(rows), n_steps + 1, dtype=torch.float64)
-        for index in torch.arange(len(rows)).split(ROWS_PER_PASS):
+        for index in chunks(len(rows), rows_in_bulk(rows) if self._chooser.is_quick else ROWS_PER_PASS):
             episodes = Episodes(problem, rows.take(index), Budget(limit), generator, thrifty=True)
             for step in range(n_steps + 1):
                 seen[index, step:] = problem.unmasker.columns(episodes.bought)[:, None, self.columns]
