@@ -61,7 +61,7 @@ def bare_trial():
 
 
 def trivial_cell():
-    """`random` buys three of CUBE's features; the cell plays and scores 400 rows and stores all its tables."""
+    """`random` buys three of CUBE's features for 400 rows. Each cell repeats its leader, and stores its tables."""
     finishes = []
     spec = {"datasets": ["cube"], "methods": ["random"], "budgets": [3 + n / TRIALS for n in range(TRIALS)], "seeds": 1}
     clock = mock.patch.object(ProgressDisplay, "cell_done", lambda *_: finishes.append(time.perf_counter()))
