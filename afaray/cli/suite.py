@@ -72,7 +72,7 @@ def _published_tables(results: "Results | None") -> dict[str, "Table"]:
 
     if results is None or not (problems := list(standings(results))):
         return {}
-    each = {f"{problem.title}, {len(problem.scores)} of its seeds": ranking(problem) for problem in problems}
+    each = {f"{problem.title} (seeds: {len(problem.scores)})": ranking(problem) for problem in problems}
     return {"Over all problems": leaderboard(problems), **each}
 
 
