@@ -66,6 +66,7 @@ class Worker:
         # Panels of several methods and budgets begin alike, and the judge need see each beginning only once.
         self._judged: Callable[[View, str], Memo] = lru_cache(maxsize=2)(lambda *_: Memo(room=_JUDGED_BYTES))
         self._fitted: Callable[[View], Memo] = lru_cache(maxsize=2)(lambda _: Memo(room=_FITTED_BYTES))
+        self._last_judge: dict[str, Classifier] = {}
 
     def _make_split(self, view: View) -> MaskedSplit:
         with isolated(view.seed, "split"):
@@ -73,6 +74,12 @@ class Worker:
 
     def _problem(self, view: View) -> Problem:
         return moved(self._dataset_of(view.data).problem, self._device)
+
+    def _judge(self, cell: Cell, problem: Problem, blobs: Blobs) -> Classifier:
+        """Unpacking takes a quarter of a small cell's time. A user's judge starts afresh, as it may keep something."""
+        if cell.judge_choice.plug_in or cell.judge.id not in self._last_judge:
+            self._last_judge = {cell.judge.id: cell.judge_choice.predictor(problem, blobs[cell.judge.id])}
+        return self._last_judge[cell.judge.id]
 
     def _usable(self, shards: Shards) -> Shards:
         """Shards are CPU actors, which cannot take another device's tensors."""
@@ -140,7 +147,7 @@ class Worker:
         # Its own stream, so that nothing that a method draws can move a judge that draws too.
         with _blaming(cell.judge_choice.name, "The judge"), isolated(cell.view.seed, "judging"):
             judge = chosen.stopping if own is None else None
-            judge = judge or cell.judge_choice.predictor(problem, blobs[cell.judge.id])
+            judge = judge or self._judge(cell, problem, blobs)
             # A user's judge may keep something between calls.
             judged = None if cell.judge_choice.plug_in else memo or self._judged(cell.view, cell.judge.id)
             by_judge = by_classifier(remembered(judge, judged, "judge"))
