@@ -34,6 +34,7 @@ for _ in range(200):
 COPY = "import sys; from pyarrow import fs; fs.copy_files(*sys.argv[1:])"
 
 
+@pytest.mark.slow
 def test_a_full_disk_ends_the_run_with_a_message_and_loses_no_stored_cell(sandbox, spec, control, unbroken, tmp_path):
     (disk := tmp_path / "disk").mkdir()
     sandbox.run("mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk)

@@ -17,7 +17,13 @@ def at_hand(entry):
     return stored is None or not stored.missing()
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "sweeps").glob("*.yaml")), ids=lambda path: path.stem)
+SPECS = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.slow] * (path.stem == "thesis_missingness"))
+    for path in sorted((ROOT / "sweeps").glob("*.yaml"))
+]
+
+
+@pytest.mark.parametrize("path", SPECS)
 def test_it_plans_every_method_on_every_data_set_that_is_at_hand(path, tmp_path):
     spec = YAML(typ="safe").load(path)
     entries = [{"name": entry} if isinstance(entry, str) else entry for entry in spec["datasets"]]
