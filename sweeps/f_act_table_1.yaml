@@ -11,4 +11,5 @@ methods:
   - {name: supervised_cae, budgets: [50]}
   - mlp
 budgets: [all]
+judge: network  # the quicker one, since the table is by each method's own classifier
 seeds: 3

@@ -5,4 +5,5 @@ methods:
   - fact
   - {name: fact, label: fact_selected_only, params: {selected_only: true}}
 budgets: [{budget: all, alpha: 0}]
+judge: network  # the quicker one, since the table is by each method's own classifier
 seeds: 3

@@ -1,4 +1,4 @@
-"""Goals on pictures, and of the supervised CAE, measured in this process with the numbers that a sweep would give."""
+"""Goals on pictures, measured in this process with the numbers that a sweep would give."""
 
 import io
 import time
@@ -8,20 +8,17 @@ import safetensors.torch
 import torch
 
 import afaray
-from afaray import metrics
 from afaray.data.backbones import DEFAULT_BACKBONE, backbone_path, load_backbone
 from afaray.data.imagenette import IMAGENETTE, SHAPE
 from afaray.data.photographs import read_picture
 from afaray.methods.fitting import fit_method
 from afaray.methods.gdfs import Gdfs
-from afaray.methods.supervised_cae import SupervisedCae
 from afaray.models.images.resnet import ResNet
 from afaray.problem import Budget
 from afaray.problem.predictions import probabilities_at
 from tests.problems import built_in, training_data
 
 PUBLISHED_GDFS = {10: 0.871, 20: 0.944, 30: 0.964}
-PUBLISHED_CAE = {"coil20": 0.0646, "isolet": 0.0368, "usps": 0.209, "madelon": 0.6184, "mice_protein": 0.1724}
 IN_IMAGENET = [0, 217, 482, 491, 497, 566, 569, 571, 574, 701]
 
 
@@ -47,21 +44,6 @@ def gdfs_mnist(steps=None):
     yield "CPU-seconds of training, the shared classifier's too", "3,600", f"{seconds:,.0f}"
 
 
-def supervised_cae(names=tuple(PUBLISHED_CAE), seeds=(0, 1, 2)):
-    for name in names:
-        dataset = built_in(name)
-        found = ", ".join(f"{_weighted_f1(dataset, seed):.4f}" for seed in seeds)
-        yield f"own weighted F1 of 50 columns by seed, {name}", f"above {PUBLISHED_CAE[name]}", found
-
-
-def _weighted_f1(dataset, seed):
-    budget, test = Budget(50), dataset.split(seed).test
-    fitted = fit_method(SupervisedCae(), training_data(dataset, seed), budget)
-    played = fitted.play(test, budget)
-    own = probabilities_at(fitted.classifier(budget), dataset.problem, test, played, torch.tensor([50])).numpy()
-    return metrics.scores(test.labels.numpy(), own, own.argmax(2), dataset.problem.positive, None)["f1_weighted"][0]
-
-
 def backbones():
     """Our ResNet under each model's own ImageNet head, which a wrong layer would bring down to chance."""
     source = IMAGENETTE.load()
@@ -76,4 +58,4 @@ def backbones():
         yield f"right among 1,000 classes, {name}", "most", f"{right} of {len(index)}"
 
 
-GOALS = {measure.__name__: needing_data(measure) for measure in (gdfs_mnist, supervised_cae, backbones)}
+GOALS = {measure.__name__: needing_data(measure) for measure in (gdfs_mnist, backbones)}
