@@ -7,12 +7,14 @@ import pandas as pd
 
 from afaray.results.pooling import ranks
 from analysis.claims.scores import WIDE, Scores, best_of
-from analysis.claims.verdicts import NEGATIVE, POSITIVE, Claim, each_dataset
+from analysis.claims.verdicts import NEGATIVE, POSITIVE, Claim, each_dataset, estimate, in_words, markdown
 
 _F1 = "own_f1_weighted"
 _BASELINES = ["lasso", "random_forest", "xgboost", "sefs", "cae", "mlp"]
 # The paper's baselines that rank features.
-_RANKERS = ["lasso", "random_forest", "xgboost", "sefs", "lasso_ice", "random_forest_ice", "xgboost_ice"]
+_IMPUTING = ["lasso", "random_forest", "xgboost"]
+_SUFFIXES = ("", "_ice", "_missforest")
+_RANKERS = ["sefs", *(method + imputer for imputer in _SUFFIXES for method in _IMPUTING)]
 _EVERYTHING, _FEW, _MOST = (dict.fromkeys(WIDE, share) for share in ("100%", "5%", "80%"))
 
 
@@ -100,3 +102,14 @@ def _with_features_missing(scores: Scores) -> Iterator[Claim]:
     ):
         gains = pd.DataFrame({method: most[f"{method}_ice"] - most[method] for method in methods})
         yield claim(text, "ICE less the mean, for each", gains, harms)
+
+
+def imputers(scores: Scores) -> str:
+    """F-Act's lead over each baseline under each imputer."""
+    rows = []
+    for share, spend in (("5 %", _FEW), ("80 %", _MOST)):
+        found = scores.hard(spend, ["fact", *_RANKERS], _F1)
+        for method in _IMPUTING:
+            leads = (found["fact"] - found[method + imputer] for imputer in _SUFFIXES)
+            rows.append([share, f"`{method}`", *(in_words(estimate(lead)) for lead in leads)])
+    return markdown(["Collected", "Baseline", "With the mean", "With ICE", "With MissForest"], rows)

@@ -10,6 +10,13 @@ from analysis.claims.thesis import AACOS, MECHANISMS, METHODS, WORST_RATE
 from analysis.claims.verdicts import MARGIN, Claim, Region, estimate, in_words, markdown
 
 
+def standing(scores: Scores) -> str:
+    datasets = CUBES + CUBE_NM + REAL
+    found = scores.hard(budgets(datasets), ["random", "permutation", "supervised_cae", "fact", *METHODS, "lookahead"])
+    rows = [[f"`{method}`", *(_score(own.loc[[name]]) for name in datasets)] for method, own in found.items()]
+    return markdown(["Method", *(f"`{name}`, {budget:g}" for name, budget in budgets(datasets).items())], rows)
+
+
 def first_purchases(scores: Scores) -> str:
     methods = [*METHODS, "aaco_single", "lookahead", "fact", "permutation", "random"]
     first, ever, accuracy = (
@@ -42,19 +49,17 @@ def collapse(scores: Scores) -> str:
 
 def collapse_left(scores: Scores) -> str:
     """Both of AFABench's choices against both of ours, pooled over the two CUBE-NM sets."""
-    spend, rows = budgets(CUBE_NM, LARGE), []
-    for rate in (0.5, WORST_RATE):
-        settings = ("aaco_single", "column"), ("aaco_mask_aware", "action")
-        theirs, ours = (scores.change(spend, [method], rate, unit=unit)[method] for method, unit in settings)
-        before, after = (scores.hard(spend, [method], rate=rate, unit=unit)[method] for method, unit in settings)
-        rows.append([f"{100 * rate:g} %", *map(_difference, (theirs, ours, ours - theirs, after - before))])
+    spend, settings = budgets(CUBE_NM, LARGE), (("aaco_single", "column"), ("aaco_mask_aware", "action"))
+    theirs, ours = (scores.change(spend, [method], WORST_RATE, unit=unit)[method] for method, unit in settings)
+    before, after = (scores.hard(spend, [method], rate=WORST_RATE, unit=unit)[method] for method, unit in settings)
+    row = [f"{100 * WORST_RATE:g} %", *map(_difference, (theirs, ours, ours - theirs, after - before))]
     header = ["MCAR", "Change: single actions, masks per column", "Change: subsets, masks per action"]
-    return markdown([*header, "Second less first", "The same in points of accuracy"], rows)
+    return markdown([*header, "Second less first", "The same in points of accuracy"], [row])
 
 
 def mitigations(scores: Scores) -> str:
     pairs, rows = [(later, earlier) for earlier, later in combinations(AACOS, 2)], []
-    for name, datasets in (("Both CUBE-NM", CUBE_NM), ("ACTG175 and CKD", ("actg175", "ckd"))):
+    for name, datasets in (("Both CUBE-NM", CUBE_NM), ("Digits and PhysioNet", REAL)):
         for mechanism in MECHANISMS:
             hurt = scores.hard(budgets(datasets, LARGE), AACOS, rate=WORST_RATE, mechanism=mechanism)
             rows.append([name, f"`{mechanism}`", *(_difference(hurt[one] - hurt[other]) for one, other in pairs)])
@@ -64,7 +69,7 @@ def mitigations(scores: Scores) -> str:
 
 def static_against_adaptive(scores: Scores) -> Iterator[Claim]:
     adaptive = ["gdfs", "dime", "aaco"]
-    groups = {"CUBE and CUBE-NUC": CUBES, "both CUBE-NM": CUBE_NM, "ACTG175, CKD and Heart Disease": REAL}
+    groups = {"CUBE and CUBE-NUC": CUBES, "both CUBE-NM": CUBE_NM, "Digits": ("digits",), "PhysioNet": ("physionet",)}
     spends = {name: [budgets(group, size) for size in (SMALL, MIDDLE, LARGE)] for name, group in groups.items()}
     spends |= {
         name: [{dataset: 5}, {dataset: 10}]

@@ -23,7 +23,7 @@ def figures(study: Study) -> Iterator[tuple[str, Chart]]:
     at_three_budgets = ["random", "eddi", "gdfs", "dime", "aaco", "lookahead", "fact"]
     yield "budgets", report.hard_budgets(study.but(datasets=CUBES + CUBE_NM + REAL, methods=at_three_budgets, width=9))
     yield "context", report.action_heatmap(study.but(methods=METHODS, budget=7), "cube_nm_noiseless")
-    missing = study.but(datasets=[*CUBE_NM, "actg175", "ckd"], methods=[*DIMES, *AACOS, "ol_mask"])
+    missing = study.but(datasets=CUBE_NM + REAL, methods=[*DIMES, *AACOS, "ol_mask"])
     yield "missingness", report.retention(missing, "mcar")
     rankers = ["fact", "lasso", "random_forest", "xgboost", "xgboost_ice", "sefs"]
     yield "f-act", report.missing_by_choice(study.but(datasets=WIDE, methods=rankers, classifier="own"))

@@ -11,15 +11,14 @@ from afaray.results.reading import Results
 CONTEXT_FILE = "context.csv"
 SMALL, MIDDLE, LARGE = range(3)
 CUBES, CUBE_NM = ("cube", "cube_nuc"), ("cube_nm", "cube_nm_noiseless")
-REAL, WIDE = ("actg175", "ckd", "heart_disease"), ("isolet", "madelon", "mice_protein")
+REAL, WIDE = ("digits", "physionet"), ("isolet", "madelon", "mice_protein")
 
 # For each data set a cost, or a share of the whole price.
 Budgets = Mapping[str, float | str]
-_BUDGETS: dict[str, Sequence[float | str]] = {
-    **dict.fromkeys(("cube", "actg175"), (3, 5, 10)),
-    **dict.fromkeys(("cube_nuc", "ckd"), (2, 4, 7)),
+_BUDGETS: dict[str, Sequence[float]] = {
+    **dict.fromkeys(("cube", "digits"), (3, 5, 10)),
+    **dict.fromkeys(("cube_nuc", "physionet"), (2, 4, 7)),
     **dict.fromkeys(CUBE_NM, (3, 7, 14)),
-    "heart_disease": ("10%", "25%", "50%"),
 }
 
 

@@ -25,6 +25,8 @@ def tables(results: Results) -> dict[str, str]:
         "Thesis 5.1.1": verdict_table(thesis.context(scores), _CHANGED_FOR_CUBE_NM),
         "Thesis 5.2": verdict_table(thesis.missing_data(scores)),
         "F-Act": verdict_table(f_act.claims(scores), _CHOSEN_ON_TEST_ROWS),
+        "F-Act against the imputers": f_act.imputers(scores),
+        "Scores at the middle budget": questions.standing(scores),
         "Who buys the context": questions.first_purchases(scores),
         "The collapse, by method": questions.collapse(scores),
         "What is left of the collapse": questions.collapse_left(scores),

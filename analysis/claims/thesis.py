@@ -31,7 +31,7 @@ def standard_setting(scores: Scores) -> Iterator[Claim]:
             ALIKE,
             "figure_5_1",
         )
-    at_every_budget, soft = [*MYOPIC, "aaco"], ("cube", "ckd")
+    at_every_budget, soft = [*MYOPIC, "aaco"], ("cube", "digits")
     yield Claim(
         "The score is sensitive to alpha",
         "Lowest less highest default alpha",
@@ -94,7 +94,7 @@ def context(scores: Scores) -> Iterator[Claim]:
 
 
 def missing_data(scores: Scores) -> Iterator[Claim]:
-    nm, real, planners = budgets(CUBE_NM, LARGE), budgets(["actg175", "ckd"], LARGE), [*AACOS, "ol_mask"]
+    nm, real, planners = budgets(CUBE_NM, LARGE), budgets(REAL, LARGE), [*AACOS, "ol_mask"]
     on_nm, on_real = (
         {mechanism: scores.change(spend, DIMES + planners, WORST_RATE, mechanism) for mechanism in MECHANISMS}
         for spend in (nm, real)

@@ -49,24 +49,17 @@ datasets:
   - budget: 5.0
     train_budget: 5.0
     train_alpha:
-  label: actg175
-  params:
-    leak_free: false
-  name: actg175
+  label: digits
+  params: {}
+  name: digits
 - budgets:
   - budget: 4.0
     train_budget: 4.0
     train_alpha:
-  label: ckd
-  params: {}
-  name: ckd
-- budgets:
-  - budget: 25%
-    train_budget: 25%
-    train_alpha:
-  label: heart_disease
-  params: {}
-  name: heart_disease
+  label: physionet
+  params:
+    leak_free: true
+  name: physionet
 - label: mice_protein
   params:
     leak_free: false
@@ -103,50 +96,51 @@ methods:
   name: eddi
 - label: gdfs
   params:
-    batch_size: 256
+    batch_size:
     exploration: 0.1
     first_temperature:
     hidden:
     last_temperature:
     learning_rate:
-    noise: 0.2
+    noise:
     predictor_rate:
     steps:
     weight_decay:
   name: gdfs
 - label: dime
   params:
-    actions_per_state: 6
-    batch_size: 192
-    exploration: 0.2
+    actions_per_state:
+    batch_size:
+    exploration:
     hidden:
     - 128
     - 128
     learning_rate: 0.005
-    noise: 0.2
-    predictor_rate: 0.03
+    noise:
+    predictor_rate:
     steps:
-    weight_decay: 0.3
+    weight_decay:
   name: dime
 - label: dime_ipw
   params:
-    actions_per_state: 6
-    batch_size: 192
-    exploration: 0.2
+    actions_per_state:
+    batch_size:
+    exploration:
     hidden:
     - 128
     - 128
     learning_rate: 0.005
     max_weight: 10.0
     min_probability: 0.001
-    noise: 0.2
-    predictor_rate: 0.03
+    noise:
+    predictor_rate:
     steps:
-    weight_decay: 0.3
+    weight_decay:
   name: dime_ipw
 - label: aaco
   params:
     neighbours: 20
+    plan_throughout: false
     search: subsets
     subsets: 64
   name: aaco
@@ -165,12 +159,14 @@ methods:
 - label: aaco_zero_fill
   params:
     neighbours: 20
+    plan_throughout: false
     search: subsets
     subsets: 64
   name: aaco_zero_fill
 - label: aaco_mask_aware
   params:
     neighbours: 20
+    plan_throughout: false
     search: subsets
     subsets: 64
   name: aaco_mask_aware
@@ -179,12 +175,14 @@ methods:
     max_weight: 20.0
     min_probability: 0.001
     neighbours: 20
+    plan_throughout: false
     search: subsets
     subsets: 64
   name: aaco_dr
 - label: aaco_single
   params:
     neighbours: 20
+    plan_throughout: false
     search: single
     subsets: 64
   name: aaco_mask_aware
@@ -288,7 +286,9 @@ methods:
 - label: lookahead
   params:
     depth: 6
+    planner: auto
     samples: 24
+    steps:
     trust:
   name: lookahead
 - label: fact
@@ -362,6 +362,7 @@ methods:
   name: sefs
 - label: cae
   params:
+    class_weight: 0.0
     dropout: 0.2
     imputer: mean
     layers: 1
@@ -415,21 +416,43 @@ methods:
     weight_decay: 0.1
     width: 128
   name: mlp
+- label: lasso_missforest
+  params:
+    C: 1.0
+    epochs: 50
+    imputer: missforest
+    l1_ratio: 0.5
+  name: lasso
+- label: random_forest_missforest
+  params:
+    imputer: missforest
+    max_depth:
+    min_samples_leaf: 1
+    trees: 100
+  name: random_forest
+- label: xgboost_missforest
+  params:
+    bins: 64
+    colsample_bytree: 1.0
+    eta: 0.2
+    imputer: missforest
+    max_depth: 6
+    rounds: 100
+  name: xgboost
 seeds:
 - 0
 - 1
 - 2
-- 3
-- 4
+judge:
+  name: network
 parts:
 - datasets:
   - cube
   - cube_nuc
   - cube_nm
   - cube_nm_noiseless
-  - actg175
-  - ckd
-  - heart_disease
+  - digits
+  - physionet
   methods:
   - random
   - permutation
@@ -446,12 +469,6 @@ parts:
   - odin_mb
   - lookahead
   - fact
-  - lasso
-  - random_forest
-  - xgboost
-  - sefs
-  - cae
-  - mlp
 - budgets:
   - budget: 3.0
     train_budget: 3.0
@@ -464,7 +481,7 @@ parts:
     train_alpha:
   datasets:
   - cube
-  - actg175
+  - digits
   methods:
   - random
   - permutation
@@ -486,7 +503,7 @@ parts:
     train_alpha:
   datasets:
   - cube_nuc
-  - ckd
+  - physionet
   methods:
   - random
   - permutation
@@ -518,32 +535,11 @@ parts:
   - aaco
   - lookahead
   - fact
-- budgets:
-  - budget: 10%
-    train_budget: 10%
-    train_alpha:
-  - budget: 25%
-    train_budget: 25%
-    train_alpha:
-  - budget: 50%
-    train_budget: 50%
-    train_alpha:
-  datasets:
-  - heart_disease
-  methods:
-  - random
-  - permutation
-  - eddi
-  - gdfs
-  - dime
-  - aaco
-  - lookahead
-  - fact
 - alphas:
   - default
   datasets:
   - cube
-  - ckd
+  - digits
   methods:
   - random
   - eddi
@@ -576,7 +572,6 @@ parts:
     rates:
     - 0.0
     - 0.3
-    - 0.5
     - 0.7
 - budgets:
   - budget: 14.0
@@ -605,7 +600,7 @@ parts:
     train_budget: 10.0
     train_alpha:
   datasets:
-  - actg175
+  - digits
   methods:
   - dime
   - dime_ipw
@@ -626,7 +621,7 @@ parts:
     train_budget: 7.0
     train_alpha:
   datasets:
-  - ckd
+  - physionet
   methods:
   - dime
   - dime_ipw
@@ -664,7 +659,6 @@ parts:
     - mcar
     rates:
     - 0.0
-    - 0.5
     - 0.7
     unit:
     - action
@@ -707,6 +701,21 @@ parts:
   - random_forest_ice
   - xgboost_ice
   - mlp_ice
+- budgets:
+  - budget: 5%
+    train_budget: 5%
+    train_alpha:
+  - budget: 80%
+    train_budget: 80%
+    train_alpha:
+  datasets:
+  - mice_protein
+  - madelon
+  - isolet
+  methods:
+  - lasso_missforest
+  - random_forest_missforest
+  - xgboost_missforest
 - budgets:
   - budget: all
     train_budget: all

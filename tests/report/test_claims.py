@@ -56,7 +56,8 @@ def with_scores(folder, score, context=lambda cell: 0):
     cells["cell_id"] = cells.index.map("cell {}".format)
     noise = np.random.default_rng(0).normal(0, 0.0005, len(cells))
     values = [score(cell) for cell in cells.itertuples()] * (1 + 0.1 * (cells.seed - 1)) + noise
-    cells = cells.assign(**dict.fromkeys(("accuracy", "f1_weighted", "own_f1_weighted", "val_own_f1_weighted"), values))
+    columns = "accuracy", "f1_macro", "f1_weighted", "own_f1_weighted", "val_own_f1_weighted"
+    cells = cells.assign(**dict.fromkeys(columns, values))
     table_folder.write("cells", 1, from_rows("cells", cells.replace({np.nan: None}).to_dict("records")))
     table_folder.write("datasets", 1, TableFolder(EXCERPT).read("datasets", 1))
     shares = [context(cell) for cell in cells.itertuples()]
