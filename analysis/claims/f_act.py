@@ -11,9 +11,9 @@ from analysis.claims.verdicts import NEGATIVE, POSITIVE, Claim, each_dataset, es
 
 _F1 = "own_f1_weighted"
 _BASELINES = ["lasso", "random_forest", "xgboost", "sefs", "cae", "mlp"]
-# The paper's baselines that rank features.
 _IMPUTING = ["lasso", "random_forest", "xgboost"]
 _SUFFIXES = ("", "_ice", "_missforest")
+# The paper's baselines that rank features.
 _RANKERS = ["sefs", *(method + imputer for imputer in _SUFFIXES for method in _IMPUTING)]
 _EVERYTHING, _FEW, _MOST = (dict.fromkeys(WIDE, share) for share in ("100%", "5%", "80%"))
 
