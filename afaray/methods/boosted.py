@@ -77,7 +77,7 @@ class Boosted(SearchingMethod):
         problem, limit, alpha = context.problem, context.problem.limit(context.budget), context.budget.alpha
         rate = None if alpha is None else rate_of(alpha, problem.prices)
         if "adaptive" in context.state:
-            return Adaptive(problem, context.state["adaptive"], limit, rate)
+            return Adaptive(problem, context.state["adaptive"], limit, rate, in_bulk=True)
         ladder = Ladder(problem, context.state["ladder"])
         n_rungs = ladder.rungs_within(limit)
         if rate is None:

@@ -283,7 +283,10 @@ def play(
     thrifty: bool = False,
     classifier: Classifier | None = None,
 ) -> Trajectories:
-    """A light policy that draws nothing may set `in_bulk`, and then gets larger chunks."""
+    """A light policy that draws nothing may set `in_bulk`, and then gets larger chunks.
+
+    That of a method which shards or ignores the budget must not: shards and precedents keep to the usual chunks.
+    """
     numbered = enumerate(chunks(len(rows), rows_in_bulk(rows) if getattr(policy, "in_bulk", False) else CHUNK_ROWS))
     parts = (
         play_chunk(policy, problem, rows.take(index), budget, seed, n, thrifty, classifier) for n, index in numbered

@@ -207,3 +207,7 @@ def test_a_blocked_column_of_noise_costs_no_route_and_rows_do_not_steer_each_oth
     assert accuracy > 0.99
     some = torch.arange(len(rows)).flip(0)[::3]
     assert torch.equal(fitted.play(rows.take(some), Budget(3)).actions, actions[some])
+
+
+def test_the_learnt_planner_keeps_to_the_chunks_that_its_shards_play():
+    assert not learnt_on_small_table().policy(Budget(None, 0.01)).in_bulk

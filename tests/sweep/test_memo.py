@@ -21,6 +21,7 @@ from afaray.sweep.spec.schema import Resources
 from afaray.sweep.stages import predicting
 from afaray.sweep.stages.worker import Worker
 from tests.deploy.clinic import TERMS, clinic
+from tests.problems import built_in
 
 METHODS = Path(__file__).with_name("blind_methods.py")
 GREEDY = f"{METHODS}:Greedy"
@@ -121,6 +122,21 @@ def test_rows_that_leave_one_order_at_different_steps_get_their_own_last_predict
         found = predicting.predictions(known, problem, rows, played, steps)
     assert not asked.called
     torch.testing.assert_close(found, probabilities_at(model, problem, rows, played, steps))
+
+
+def test_no_classifier_is_asked_about_a_purchase_that_is_blocked():
+    dataset = built_in("cube", test_rows=1200)
+    problem, rows = dataset.problem, dataset.split(0).test
+    blocked = (torch.arange(len(rows))[:, None] % 5 == 0) & (torch.arange(problem.n_actions) == 0)
+    rows = rows.block(blocked, problem.unmasker)
+    played = Trajectories(torch.where(blocked[:, :1], STOP, 0), torch.zeros(len(rows), 2, dtype=torch.float64))
+
+    class TrustsTheMask:
+        def probabilities(self, evidence):
+            return evidence.values.where(evidence.mask, 0)[:, : problem.n_classes].softmax(1)
+
+    asked = TrustsTheMask(), problem, rows, played, torch.arange(2)
+    torch.testing.assert_close(predicting.predictions(*asked), probabilities_at(*asked))
 
 
 @pytest.mark.parametrize(

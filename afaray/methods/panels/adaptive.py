@@ -70,10 +70,10 @@ def summed(route: State, answers: Tensor, counts: Tensor) -> tuple[Tensor, Tenso
 class Adaptive:
     """Both the policy and its classifier. Without a `rate` it buys for as long as it can."""
 
-    def __init__(self, problem: Problem, route: State, limit: float, rate: float | None) -> None:
+    def __init__(self, problem: Problem, route: State, limit: float, rate: float | None, in_bulk: bool = False) -> None:
         self._chooser: Chooser = (GuidedChooser if "guide" in route else LearntChooser)(problem, route)
         self._problem, self._route, self.final_only = problem, route, not self._chooser.is_quick
-        self.in_bulk = self._chooser.is_quick
+        self.in_bulk = in_bulk and self._chooser.is_quick
         self._answers, self._stopping = Answers(self._chooser, route["members"]), None
         if rate is not None:
             reach = problem.prices.in_means(torch.tensor(limit, dtype=torch.float64)) * (1 + 1e-6)

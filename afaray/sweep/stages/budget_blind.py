@@ -22,7 +22,7 @@ class BudgetBlind(Fitted):
     """Tells one tuning candidate from another."""
 
     def context(self, budget: Budget, shards: Shards | None = None) -> PolicyContext:
-        # With or without a memo, so that not even a wrong declaration makes a cell depend on the others.
+        # With or without a memo, so that a policy which reads the limit after all cannot tell the two apart.
         return super().context(replace(budget, limit=None), shards)
 
     def player(

@@ -50,7 +50,9 @@ def predictions(classifier: Classifier, problem: Problem, rows: Rows, played: Tr
     )
     everyone, lengths = torch.arange(len(rows)), played.lengths
     of_rows, of_script = _History(rows, played), _History(rows, script := _as_the_longest(played))
-    on_script = bool(((played.actions == script.actions) | (played.actions == STOP)).all())
+    # No classifier is asked about a state that cannot occur, in which a row holds an action that is blocked for it.
+    possible = rows.available[:, script.actions[0][script.actions[0] != STOP]].all()
+    on_script = bool(possible and ((played.actions == script.actions) | (played.actions == STOP)).all())
     for start in range(0, len(steps), per_block):
         places = slice(start, start + per_block)
         block, going = steps[places], everyone
