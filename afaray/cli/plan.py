@@ -51,7 +51,7 @@ def plan(spec: Annotated[Path, typer.Argument(help="A YAML spec.")], out: Out = 
 def _rules_in_words(problem: "Problem") -> Iterator[tuple[str, str]]:
     """As they will be enforced, with all that one rule adds to another."""
     rules, named = problem.rules, problem.rules.by_name(problem.actions)
-    positive = None if problem.positive is None else problem.classes[problem.positive]
+    positive = problem.positive_class
     if floor := rules.floor:
         yield "require", f"a {floor.score} of at least {floor.level:g} for {positive!r}"
     if band := rules.band:

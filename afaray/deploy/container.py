@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from afaray.errors import InputError
-from afaray.methods.contexts import State
-from afaray.methods.state import PickledState, pack, read_facts, unpack
+from afaray.methods.state import PickledState, State, pack, read_facts, unpack
 from afaray.results.checksum import UNSEALED, is_intact, sealed
 from afaray.results.location import whole_file
 

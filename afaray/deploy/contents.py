@@ -20,11 +20,10 @@ from afaray.deploy.seen_rows import SeenRows
 from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.sweep_rows import SweepRows
 from afaray.errors import ProtocolError
-from afaray.methods.contexts import State
 from afaray.methods.contract import Method, SharedClassifier
 from afaray.methods.fitting import Fitted, with_needs
 from afaray.methods.judge import stored_judge
-from afaray.methods.state import unpack
+from afaray.methods.state import State, unpack
 from afaray.metrics import CLASS_SCORES, REFER_NAME, REGRESSION_SCORES
 from afaray.models.predictors.blend import ESTIMATOR
 from afaray.models.predictors.contract import Predictor

@@ -53,7 +53,7 @@ class ExportedPolicy:
         self.classifier = "own" if player.judge is None else "judge"
         self.columns, self.known, self.classes = problem.columns, self._names.known, problem.classes
         self.task, self.target, self.currency = problem.task.name, contents.reading.target, contents.currency
-        self.positive = None if problem.positive is None else problem.classes[problem.positive]
+        self.positive = problem.positive_class
         self.categories = {
             name: kinds for name, kinds in zip(problem.columns, problem.categories, strict=True) if kinds
         }

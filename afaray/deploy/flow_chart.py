@@ -15,7 +15,7 @@ from afaray.data.reading.dialect import TableFormat
 from afaray.deploy.names import target_facts
 from afaray.methods.tree.nodes import LEAF, Follower, Nodes
 from afaray.metrics import REFER, REFER_NAME
-from afaray.problem import STOP, Budget, Classifier, Problem, Rows, Trajectories
+from afaray.problem import Budget, Classifier, Problem, Rows, Trajectories
 from afaray.problem.decisions import Decision
 from afaray.problem.episode import chunks
 from afaray.results.wording import with_ends
@@ -55,7 +55,7 @@ def flow_chart(
         "version": VERSION,
         "target": target_facts(problem, dataset.table_format),
         "classes": list(problem.classes),
-        "positive": None if problem.positive is None else problem.classes[problem.positive],
+        "positive": problem.positive_class,
         "budget": limit if limit < problem.prices.total else None,
         "currency": dataset.currency,
         "rules": problem.rules.by_name(problem.actions),
@@ -94,7 +94,7 @@ class _Writer:
     def add(self, node: int, held: tuple[int, ...], round_now: int, in_hand: frozenset[int]) -> int:
         """Writes `node` and all below it, and returns its id. `in_hand` are the columns that must have a value here."""
         problem, nodes = self._problem, self._nodes
-        orders = tuple(order for order in nodes.orders[node].tolist() if order != STOP)
+        orders = nodes.orders_at(node)
         path = torch.tensor([held + orders], dtype=torch.int64)
         prices = problem.prices.along(torch.zeros(1, problem.n_actions, dtype=torch.bool), path)[
             0, len(held) :

@@ -15,12 +15,12 @@ from afaray.deploy.source_mark import SourceMark
 from afaray.deploy.stored_problem import problem_from, problem_parts
 from afaray.deploy.sweep_rows import SweepRows
 from afaray.errors import InputError
-from afaray.methods.contexts import SHARED_CLASSIFIER, State
+from afaray.methods.contexts import SHARED_CLASSIFIER
 from afaray.methods.contract import Method
 from afaray.methods.fitting import Fitted
 from afaray.methods.judge import plug_in_of_judge
 from afaray.methods.registry import built_in_methods
-from afaray.methods.state import PickledState, pack, unpack
+from afaray.methods.state import PickledState, State, pack, unpack
 from afaray.models.predictors.contract import Predictor
 from afaray.problem import Budget
 from afaray.problem.decisions import Decision

@@ -3,7 +3,7 @@
 import torch
 
 from afaray.deploy.header import ImageRecord, ProblemRecord
-from afaray.methods.contexts import State
+from afaray.methods.state import State
 from afaray.problem import Prices, Problem, Unmasker
 from afaray.problem.image import Backbone, Image
 

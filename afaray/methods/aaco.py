@@ -9,17 +9,18 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.contract import Method, Pretraining, SharedClassifier
 from afaray.methods.shared.distinct import distinct_rows
 from afaray.methods.shared.finishing import ThenInOrder, note_finish, planned_spend
 from afaray.methods.shared.horizon import near_horizon
+from afaray.methods.shared.neighbours import search_among
+from afaray.methods.state import State
 from afaray.models.predictors.purchases import SHORTLIST, on_subsets
 from afaray.models.subset_losses import SubsetLosses
 from afaray.problem import STOP, Budget, Observation, Policy, stream
 from afaray.problem.budget import within
 from afaray.problem.task import BOTH_TASKS
-from afaray.shards.neighbours import NeighbourSearch
 
 _OPENING_ROWS = 1024
 _CELLS_PER_PASS = 1 << 20
@@ -51,9 +52,7 @@ class Oracle:
         encoder = self.model.encoder
         self.scores, self.labels = encoder.scores(rows["values"]), rows["labels"]
         self.available = self.usable(rows["available"])
-        present = None if self.available.all() else encoder.spread(self.available)
-        share_of_column = 1 / encoder.column_of_score.bincount()[encoder.column_of_score]
-        self._search = NeighbourSearch(self.scores, present, context.shards, share_of_column)
+        self._search = search_among(encoder, self.scores, self.available, context.shards)
         # All rows are equally near an empty state, so first purchases are weighed once, on many of them.
         neighbours = torch.arange(min(len(self.labels), _OPENING_ROWS))[None]
         nothing = torch.zeros(1, problem.n_actions, dtype=torch.bool)

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from afaray.methods.aaco import Aaco, AacoSettings, Oracle
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.contract import Method
 from afaray.methods.shared.familiar import familiar_first, note_familiar
+from afaray.methods.state import State
 from afaray.models.classifier import MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for

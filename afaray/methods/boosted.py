@@ -7,7 +7,7 @@ from functools import partial
 from pydantic import Field
 from torch import Tensor
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.panels.adaptive import Adaptive
 from afaray.methods.panels.base import SearchingMethod, gains_clearly, stops_short
 from afaray.methods.panels.exploring import MOST_STEPS, Explorer, GuidedExplorer, LearntExplorer, columns_to_read
@@ -16,6 +16,7 @@ from afaray.methods.panels.model import pool_of_all
 from afaray.methods.panels.scouting import LINEAR, TREES, Scout
 from afaray.methods.panels.search import Order, totals
 from afaray.methods.panels.stopping import rate_of
+from afaray.methods.state import State
 from afaray.models.threads import one_thread
 from afaray.problem import Classifier, Policy
 

@@ -8,11 +8,12 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.contract import Method
 from afaray.methods.shared.familiar import familiar_first, note_familiar
 from afaray.methods.shared.myopic import States, Walks, by_rows, uniform_choice
 from afaray.methods.shared.risk import validation_risk
+from afaray.methods.state import State
 from afaray.models.classifier import MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for

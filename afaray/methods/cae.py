@@ -7,10 +7,11 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.contexts import TrainingContext
 from afaray.methods.shared.concrete import concrete, cooled
 from afaray.methods.shared.neural import PAPER_GRID, NetworkSettings, attributions, batch_rows, fit_classifier
 from afaray.methods.shared.static import Baseline, BaselineModel, Predictor, best_first
+from afaray.methods.state import State
 from afaray.models.decoding import present, sum_by_action
 from afaray.models.encoding import Encoder
 from afaray.models.networks import loaded, mlp

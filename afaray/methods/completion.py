@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import torch
 
-from afaray.methods.contexts import COMPLETION, State, TrainingContext
+from afaray.methods.contexts import COMPLETION, TrainingContext
 from afaray.methods.contract import Pretraining
 from afaray.methods.shared.pretrainings import MixtureStage
+from afaray.methods.state import State
 from afaray.models.mixture.model import Mixture
 from afaray.problem import Problem, Rows
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Final, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from afaray.errors import InputError, ProtocolError
-from afaray.methods.contexts import SHARED_CLASSIFIER, PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contexts import SHARED_CLASSIFIER, PlanContext, PolicyContext, TrainingContext
+from afaray.methods.state import State
 from afaray.models.predictors.blend import Blend
 from afaray.problem import Budget, Classifier, Policy, Problem
 from afaray.problem.decisions import Decision

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.shared.familiar import familiar_first, note_familiar
 from afaray.methods.shared.myopic import (
     GreedyPolicy,
@@ -20,6 +20,7 @@ from afaray.methods.shared.myopic import (
     upkeep_loss,
 )
 from afaray.methods.shared.pictures import with_numbered_patches
+from afaray.methods.state import State
 from afaray.models.classifier import MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for

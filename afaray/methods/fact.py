@@ -9,11 +9,12 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.contract import Pretraining
 from afaray.methods.shared.fixed_order import FixedOrder, Ranked
 from afaray.methods.shared.neural import PAPER_GRID, NetworkSettings, batch_rows
 from afaray.methods.shared.static import Baseline, best_first
+from afaray.methods.state import State
 from afaray.metrics import SMALLEST_PROBABILITY
 from afaray.models.decoding import filled, present
 from afaray.models.encoding import Encoder

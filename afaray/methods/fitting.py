@@ -9,11 +9,11 @@ import torch
 
 from afaray.errors import ProtocolError
 from afaray.methods.completion import Completion, completed
-from afaray.methods.contexts import COMPLETION, Notes, PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contexts import COMPLETION, Notes, PlanContext, PolicyContext, TrainingContext
 from afaray.methods.contract import Method, Trainer, takes_part, wanted_training
 from afaray.methods.memo import Memo
 from afaray.methods.stages import Stage, StageGraph, View
-from afaray.methods.state import pack, unpack
+from afaray.methods.state import State, pack, unpack
 from afaray.problem import Budget, Classifier, Policy, Problem, Rows, Trajectories, play, stream
 from afaray.problem.decisions import Decided, Decision, choose_decision, decision_of
 from afaray.problem.episode import chunks

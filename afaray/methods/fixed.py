@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from afaray.errors import unknown
-from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PlanContext, PolicyContext, TrainingContext
 from afaray.methods.contract import Method
 from afaray.methods.panels.base import LadderMethod
 from afaray.methods.panels.coding import Coding
 from afaray.methods.panels.ladder import InOrder, fit_ladder, rung_lengths
 from afaray.methods.panels.model import best_of_trees_and_linear
 from afaray.methods.panels.search import Order, affordable, totals
+from afaray.methods.state import State
 from afaray.models.threads import one_thread
 from afaray.problem import Budget, Policy, Problem
 

@@ -6,11 +6,12 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.shared.concrete import concrete, cooled
 from afaray.methods.shared.familiar import familiar_first, note_familiar
 from afaray.methods.shared.myopic import Myopic, Walks, by_rows, path_loss, plenty, upkeep_loss
 from afaray.methods.shared.pictures import with_numbered_patches
+from afaray.methods.state import State
 from afaray.models.classifier import WIDTH, MaskedClassifier, jitter
 from afaray.models.networks import loaded, mlp
 from afaray.models.training import fit, steps_for

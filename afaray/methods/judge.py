@@ -4,9 +4,9 @@ import inspect
 from typing import Any
 
 from afaray.errors import InputError, unknown
-from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.contexts import TrainingContext
 from afaray.methods.contract import Pretraining, SharedClassifier
-from afaray.methods.state import unpack
+from afaray.methods.state import State, unpack
 from afaray.models.predictors.blend import BUILT_IN, ESTIMATOR, LINEAR, TREES, Blend, train_blend
 from afaray.models.predictors.contract import Predictor
 from afaray.models.predictors.scikit_learn import estimator_task

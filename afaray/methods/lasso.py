@@ -7,9 +7,10 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.contexts import TrainingContext
 from afaray.methods.contract import Pretraining
 from afaray.methods.shared.static import Baseline, BaselineModel, Predictor, library_seed, over_all_classes
+from afaray.methods.state import State
 from afaray.models.decoding import sum_by_action
 from afaray.models.encoding import Encoder
 from afaray.problem import Problem

@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.contexts import TrainingContext
 from afaray.methods.shared.neural import DEFAULT_GRID, PAPER_GRID, NetworkSettings, attributions, fit_classifier
 from afaray.methods.shared.static import Baseline, BaselineModel, Predictor
+from afaray.methods.state import State
 from afaray.models.encoding import Encoder
 from afaray.models.networks import loaded, mlp
 from afaray.problem import Problem

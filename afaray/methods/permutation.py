@@ -6,10 +6,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.contract import Pretraining, SharedClassifier
 from afaray.methods.shared.fixed_order import FixedOrder, Ranked
 from afaray.methods.shared.pictures import with_numbered_patches
+from afaray.methods.state import State
 from afaray.models.classifier import rows_in_batch, validation_states
 from afaray.models.each_purchase import EachPurchase
 from afaray.models.predictors.purchases import after_purchases

@@ -4,9 +4,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.contexts import TrainingContext
 from afaray.methods.contract import Pretraining
 from afaray.methods.shared.static import Baseline, BaselineModel, Predictor, library_seed, over_all_classes
+from afaray.methods.state import State
 from afaray.models.decoding import sum_by_action
 from afaray.models.encoding import Encoder
 from afaray.models.trees import Trees

@@ -9,10 +9,11 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PlanContext, PolicyContext, TrainingContext
 from afaray.methods.contract import Method, Pretraining
 from afaray.methods.shared.familiar import familiar_first, note_familiar
 from afaray.methods.shared.myopic import GreedyPolicy, by_rows
+from afaray.methods.state import State
 from afaray.models.classifier import jitter, validation_states
 from afaray.models.encoding import Encoder
 from afaray.models.networks import loaded, mlp, product

@@ -7,9 +7,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.contexts import TrainingContext
 from afaray.methods.shared.neural import DEFAULT_GRID, PAPER_GRID, NetworkSettings, fit_classifier
 from afaray.methods.shared.static import Baseline, BaselineModel, Predictor
+from afaray.methods.state import State
 from afaray.models.decoding import present, sum_by_action
 from afaray.models.encoding import Encoder
 from afaray.models.networks import loaded, mlp

@@ -10,13 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from afaray.methods.cae import Cae
-from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PlanContext, PolicyContext, TrainingContext
 from afaray.methods.contract import Method, Pretraining, SharedClassifier
 from afaray.methods.shared.concrete import concrete, cooled
 from afaray.methods.shared.fixed_order import Ranked, measure_lengths, with_best_length
 from afaray.methods.shared.horizon import near_horizon
 from afaray.methods.shared.imputing import ImputerName, imputed, imputer_stages
 from afaray.methods.shared.pictures import with_numbered_patches
+from afaray.methods.state import State
 from afaray.models.classifier import MaskedClassifier, jitter, rows_in_batch
 from afaray.models.each_purchase import EachPurchase
 from afaray.models.networks import loaded

@@ -8,17 +8,18 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.contract import Method, Pretraining, SharedClassifier
 from afaray.methods.shared.distinct import distinct_rows
 from afaray.methods.shared.horizon import near_horizon
+from afaray.methods.shared.neighbours import search_among
 from afaray.methods.shared.risk import validation_risk
+from afaray.methods.state import State
 from afaray.models.classifier import MaskedClassifier
 from afaray.models.subset_losses import SubsetLosses
 from afaray.problem import STOP, Observation, Policy, Rows
 from afaray.problem.budget import within
 from afaray.problem.task import BOTH_TASKS
-from afaray.shards.neighbours import NeighbourSearch
 
 _SEARCH_ROWS = 1024
 _KEPT_ROWS = 16_384
@@ -139,9 +140,7 @@ class TafaPolicy:
         encoder, self._labels, self._available = self._classifier.encoder, rows["labels"], rows["available"]
         self._scores = encoder.scores(rows["values"])
         self._neighbours = neighbours or round(math.sqrt(len(self._labels)))
-        present = None if self._available.all() else encoder.spread(self._available)
-        share_of_column = 1 / encoder.column_of_score.bincount()[encoder.column_of_score]
-        self._search = NeighbourSearch(self._scores, present, context.shards, share_of_column)
+        self._search = search_among(encoder, self._scores, self._available, context.shards)
         self._subset_losses = SubsetLosses(self._classifier)
         self._first_loss, self._mean_losses = state["first_loss"], self._losses.mean(0)
 

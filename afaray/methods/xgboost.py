@@ -8,9 +8,10 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.contexts import TrainingContext
 from afaray.methods.contract import Pretraining
 from afaray.methods.shared.static import Baseline, BaselineModel, Predictor, library_seed
+from afaray.methods.state import State
 from afaray.models.decoding import sum_by_action
 from afaray.models.encoding import Encoder
 from afaray.problem import Problem

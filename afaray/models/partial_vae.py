@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from afaray.models.classifier import jitter, random_subsets, validation_states
 from afaray.models.likelihood import ColumnLikelihood
 from afaray.models.networks import mlp
-from afaray.models.training import Curve, fit, steps_for
+from afaray.models.training import Curve, fit, scarcity, steps_for
 from afaray.problem import Evidence, Problem, Rows
 
 LATENT = 16
@@ -142,9 +142,8 @@ def train_partial_vae(
     sample, subsets = validation_states(validation, generator)
     validation_values = unmasker.reveal(sample.values, subsets)
     validation_seed = int(torch.randint(2**62, (), generator=generator))
-    # The guards against overfitting fade as the rows grow in number.
-    scarcity = min(1.0, math.sqrt(600 / len(train)))
-    input_noise = _INPUT_NOISE * math.sqrt(scarcity)
+    need = scarcity(len(train))
+    input_noise = _INPUT_NOISE * math.sqrt(need)
     # The ELBO grows with the number of columns, and would drown the head's loss in the embedding that they share.
     weight = 1 / math.sqrt(model.n_columns)
     first_weights, last_weights = model.embedding.weight, model.decoder[-1].get_parameter("weight")
@@ -157,7 +156,7 @@ def train_partial_vae(
         elbo, head_loss = model.losses(shown, train.labels[rows], generator, input_noise, beta)
         # Group lassos let the model treat a column of noise as unrelated to everything else.
         penalty = _INPUT_PENALTY * first_weights.norm(dim=0).sum() + _OUTPUT_PENALTY * last_weights.norm(dim=1).sum()
-        return weight * elbo + head_loss + scarcity * penalty
+        return weight * elbo + head_loss + need * penalty
 
     def validation_loss() -> float:
         # The same latent noise at every check, so that luck does not choose the weights.
@@ -171,6 +170,6 @@ def train_partial_vae(
         validation_loss,
         steps=steps,
         learning_rate=_LEARNING_RATE,
-        weight_decay=_WEIGHT_DECAY * scarcity,
+        weight_decay=_WEIGHT_DECAY * need,
     )
     return model, curve

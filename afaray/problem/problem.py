@@ -68,6 +68,10 @@ class Problem:
     def n_classes(self) -> int:
         return len(self.classes)
 
+    @property
+    def positive_class(self) -> str | None:
+        return None if self.positive is None else self.classes[self.positive]
+
     def copy(self) -> "Problem":
         """A copy whose tensors can be written into without harm. A deep copy would take ten times as long."""
         twin = _with_own_tensors(self)

@@ -73,7 +73,7 @@ def _metadata(contents: Contents) -> dict[str, Any]:
         "currency": contents.currency,
         "target": target_facts(problem, table_format),
         "classes": problem.classes,
-        "positive": None if problem.positive is None else problem.classes[problem.positive],
+        "positive": problem.positive_class,
         "rules": problem.rules.by_name(problem.actions),
         "method": player.fitted.method.name,
         "budget": player.budget.limit,

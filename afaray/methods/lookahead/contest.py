@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import PolicyContext, State
+from afaray.methods.contexts import PolicyContext
 from afaray.methods.panels.base import gains_clearly
 from afaray.methods.panels.exploring import spans_of
+from afaray.methods.state import State
 from afaray.problem import Prices
 from afaray.problem.budget import within
 

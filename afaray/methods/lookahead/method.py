@@ -9,7 +9,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PlanContext, PolicyContext, TrainingContext
 from afaray.methods.contract import Method, Pretraining, SharedClassifier
 from afaray.methods.lookahead.contest import Entry, decided, state_to_play
 from afaray.methods.lookahead.forecast import Forecast
@@ -26,6 +26,7 @@ from afaray.methods.panels.stopping import rate_of
 from afaray.methods.shared.familiar import familiar_first, note_familiar
 from afaray.methods.shared.myopic import GreedyPolicy, plenty
 from afaray.methods.shared.pretrainings import MixtureStage
+from afaray.methods.state import State
 from afaray.models.mixture.model import Mixture
 from afaray.models.threads import one_thread
 from afaray.problem import STOP, Budget, Classifier, Observation, Policy, Trajectories, play

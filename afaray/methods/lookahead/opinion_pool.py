@@ -1,6 +1,5 @@
 """A classifier that weighs a mixture's opinion against the shared predictor's, by what validation rows say of each."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +10,7 @@ from torch.nn import functional
 from afaray.models.classifier import MaskedClassifier, validation_states
 from afaray.models.mixture.model import Mixture
 from afaray.models.predictors.blend import Blend
+from afaray.models.predictors.pool import assured_lead
 from afaray.problem import Evidence, Problem, Rows
 from afaray.problem.predictions import evidence
 
@@ -18,7 +18,6 @@ from afaray.problem.predictions import evidence
 _LEAST_LOG_CHANCE = -12.0
 _LARGEST_WEIGHT = 2.0
 _ROWS_BEHIND_PRIOR = 2.0
-_STANDARD_ERRORS = 2
 _VALUES_PER_PASS = 1 << 20
 
 
@@ -55,7 +54,7 @@ class ValidationPredictions:
         seen = (evidence(problem, sample.values[part], subsets[part]) for part in passes)
         self._opinions = torch.cat([_opinions(mixture, predictor, part) for part in seen]).double()
         self._log_prior, self._labels = predictor.log_prior, sample.labels
-        _, self._row_of_state, self._states_of_row = sample.positions.unique(return_inverse=True, return_counts=True)
+        self._row_of_state = sample.positions
 
     def pooling_weights(self) -> Tensor:
         return self._best_near([0.5, 0.5, 0.5, 0.5]).float()
@@ -63,10 +62,7 @@ class ValidationPredictions:
     def favours_the_mixture(self) -> bool:
         """Whether the mixture alone clearly beats the predictor alone, each at its best temperature."""
         mixed, learnt = (self._losses(self._best_near(alone)) for alone in ([1.0, 0, 1.0, 0], [0, 1.0, 0, 1.0]))
-        # A row appears in several states, so the standard error is over rows.
-        totals = mixed.new_zeros(len(self._states_of_row)).index_add_(0, self._row_of_state, learnt - mixed)
-        leads = totals / self._states_of_row
-        return bool(leads.mean() > _STANDARD_ERRORS * leads.std(correction=0) / math.sqrt(len(leads)))
+        return bool(assured_lead(learnt - mixed, self._row_of_state) > 0)
 
     def _losses(self, weights: Tensor) -> Tensor:
         return functional.cross_entropy(self._log_prior + self._opinions @ weights, self._labels, reduction="none")
@@ -75,7 +71,7 @@ class ValidationPredictions:
         """The weights of least cross-entropy, drawn towards `prior`. Those that it sets to 0 stay there."""
         from scipy import optimize
 
-        pull = _ROWS_BEHIND_PRIOR / len(self._states_of_row)
+        pull = _ROWS_BEHIND_PRIOR / len(self._row_of_state.unique())
 
         def loss_and_slope(numbers: np.ndarray) -> tuple[float, list[float]]:
             weights = torch.tensor(numbers.tolist(), dtype=torch.float64, requires_grad=True)

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import State
 from afaray.methods.panels.coding import Coding
 from afaray.methods.panels.foresight import LearntChooser
 from afaray.methods.panels.guide import Guide, positions
 from afaray.methods.panels.model import reader
 from afaray.methods.panels.pooling import finished
 from afaray.methods.panels.stopping import Stopping
+from afaray.methods.state import State
 from afaray.problem import STOP, Evidence, Observation, Problem
 
 ROWS_PER_PASS = 256

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pydantic import Field
 from torch import Tensor
 
-from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PlanContext, PolicyContext, TrainingContext
 from afaray.methods.contract import Method, Pretraining
 from afaray.methods.panels.ladder import Ladder, fit_ladder, rung_lengths
 from afaray.methods.panels.model import best_of_trees_and_linear
 from afaray.methods.panels.scouting import Scout
 from afaray.methods.panels.search import Order, Search
+from afaray.methods.state import State
 from afaray.models.threads import one_thread
 from afaray.problem import Budget, Classifier
 from afaray.problem.task import BOTH_TASKS

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import State
+from afaray.methods.state import State
 
 _CENTRES, _ROWS_PER_CENTRE = 200, 3
 # In the rows' total variance.

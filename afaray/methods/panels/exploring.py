@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.contexts import TrainingContext
 from afaray.methods.panels.adaptive import ROWS_PER_PASS, Answers, Chooser, GuidedChooser, summed
 from afaray.methods.panels.base import stops_short
 from afaray.methods.panels.coding import Coding
@@ -19,6 +19,7 @@ from afaray.methods.panels.pooling import finished, fit_finish, pool_weights
 from afaray.methods.panels.rehearsal import Rehearsal
 from afaray.methods.panels.scouting import Scout
 from afaray.methods.panels.search import Order
+from afaray.methods.state import State
 from afaray.problem import Budget, Episodes, Observation, Prices, Rows
 from afaray.problem.episode import chunks, rows_in_bulk
 

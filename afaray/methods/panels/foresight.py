@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from afaray.methods.contexts import State
 from afaray.methods.panels.coding import Coding
+from afaray.methods.state import State
 from afaray.models.networks import loaded, mlp
 from afaray.problem import STOP, Observation, Problem
 from afaray.problem.budget import within

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import State
 from afaray.methods.panels.coding import Coding
+from afaray.methods.state import State
 from afaray.problem import Problem
 from afaray.problem.tracing import replaceable
 

@@ -7,11 +7,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.contexts import TrainingContext
 from afaray.methods.panels.coding import Coding
 from afaray.methods.panels.model import Lesson, Member, Model
 from afaray.methods.panels.search import Order, totals
 from afaray.methods.panels.stopping import Stopping
+from afaray.methods.state import State
 from afaray.problem import STOP, Evidence, Observation, Problem
 from afaray.problem.budget import within
 from afaray.problem.tracing import by_group

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import State
+from afaray.methods.state import State
 from afaray.models.predictors.boosting import ON_ONE_THREAD, objective, stored, targets
 from afaray.problem.task import REGRESSION, Task
 
@@ -23,6 +23,7 @@ _BOOSTING = ON_ONE_THREAD | {
     "min_data_per_group": 10,
 }
 _INTERCEPT_PENALTY = 0.01
+_STRIDE, _PATIENCE = 5, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,16 +79,16 @@ class Boosting:
         self.booster.eval_valid(note)
         return found[0]
 
-    def finish(self, labels: Tensor, most_rounds: int, stride: int = 5, patience: int = 3) -> tuple[State, Tensor]:
+    def finish(self, labels: Tensor, most_rounds: int) -> tuple[State, Tensor]:
         """Grow while the held-out rows, of these `labels`, gain. Returns the best trees, as a `Forest` reads
         them, and their answer.
         """
         best, best_loss, best_rounds = torch.empty(0), np.inf, 0
-        for rounds in range(stride, most_rounds + 1, stride):
-            logits = self.grow(stride)
+        for rounds in range(_STRIDE, most_rounds + 1, _STRIDE):
+            logits = self.grow(_STRIDE)
             if (loss := mean_loss(self._task, logits, labels)) < best_loss * (1 - 2e-4):
                 best, best_loss, best_rounds = logits, loss, rounds
-            elif rounds - best_rounds >= patience * stride:
+            elif rounds - best_rounds >= _PATIENCE * _STRIDE:
                 break
         return {"trees": stored(self.booster, best_rounds)}, best
 

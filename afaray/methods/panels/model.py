@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.contexts import TrainingContext
 from afaray.methods.memo import Memo, fingerprint
 from afaray.methods.panels.bumps import bump_inputs, bumps_of_each_width
 from afaray.methods.panels.coding import Coding
@@ -23,6 +23,7 @@ from afaray.methods.panels.learners import (
 )
 from afaray.methods.panels.network import BATCH, fit_network, jittered, network_logits
 from afaray.methods.panels.pooling import finished, fit_finish, pool_weights
+from afaray.methods.state import State
 from afaray.models.predictors.boosting import Forest
 from afaray.models.predictors.spread import fit_error_trees
 from afaray.problem import Problem, Rows

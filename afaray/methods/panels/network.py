@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from afaray.methods.contexts import State
 from afaray.methods.panels.learners import Sample, mean_loss
+from afaray.methods.state import State
 from afaray.models.training import fit
 from afaray.problem.task import Task
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import State
+from afaray.methods.state import State
 from afaray.models.predictors.spread import fit_spread, with_spread
 from afaray.problem import Problem
 from afaray.problem.task import Task

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from afaray.methods.contexts import State, TrainingContext
+from afaray.methods.contexts import TrainingContext
 from afaray.methods.panels.coding import Coding
 from afaray.methods.panels.foresight import LATER, PATIENCE, SHARE, Foresight, merits
 from afaray.methods.panels.network import jittered
 from afaray.methods.shared.myopic import Walks, by_rows, uniform_choice
+from afaray.methods.state import State
 from afaray.models.one_more import STATES_PER_PASS
 from afaray.models.training import fit
 from afaray.problem import Rows

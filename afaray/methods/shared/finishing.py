@@ -6,8 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.shared.fixed_order import Ranked, measure_lengths
+from afaray.methods.state import State
 from afaray.models.classifier import random_subsets
 from afaray.models.one_more import OneMore
 from afaray.problem import STOP, Budget, Observation, Policy

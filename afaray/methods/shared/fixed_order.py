@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PlanContext, PolicyContext, TrainingContext
 from afaray.methods.contract import NO_TRAINING, Method, NoTraining
+from afaray.methods.state import State
 from afaray.problem import STOP, Budget, Classifier, Observation, Policy, play
 from afaray.problem.budget import within
 from afaray.problem.predictions import losses_at, step_grid

@@ -6,8 +6,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.contract import Pretraining
+from afaray.methods.state import State
 from afaray.models.imputers import ChainedImputer, Ice, MissForest
 from afaray.problem import Classifier, Evidence
 

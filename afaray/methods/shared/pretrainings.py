@@ -3,8 +3,9 @@
 from pydantic import Field
 
 from afaray.errors import ProtocolError
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.contract import Pretraining
+from afaray.methods.state import State
 from afaray.models.mixture.search import fit_mixtures
 from afaray.models.networks import loaded
 from afaray.models.partial_vae import PartialVae, train_partial_vae

@@ -1,6 +1,5 @@
 """What the methods that learn by reinforcement share, and Q-learning for those that use it."""
 
-import math
 from abc import abstractmethod
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -9,14 +8,15 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.contract import Method, Pretraining
 from afaray.methods.shared.familiar import familiar_first, note_familiar
 from afaray.methods.shared.fixed_order import StopAfter, measure_lengths, with_best_length
 from afaray.methods.shared.horizon import longest_worthwhile, near_horizon
+from afaray.methods.state import State
 from afaray.models.classifier import BATCH_ROWS, jitter, random_subsets, validation_states
 from afaray.models.networks import loaded
-from afaray.models.training import Curve, fit, steps_for
+from afaray.models.training import Curve, fit, scarcity, steps_for
 from afaray.problem import Classifier, Policy, Problem
 from afaray.problem.task import BOTH_TASKS
 from afaray.rl.agent import Agent, AgentPolicy, OwnClassifier, QAgent
@@ -166,14 +166,13 @@ class OwnClassifierStage(Pretraining):
         scores = encoder.scores(train.values)
         sample, subsets = validation_states(context.validation, generator)
         validation_inputs = encoder.masked(encoder.scores(sample.values), subsets)
-        # The guards against overfitting fade as the rows grow in number.
-        scarcity = min(1.0, math.sqrt(600 / len(train)))
+        need = scarcity(len(train))
 
         def batch_loss(_: int) -> Tensor:
             rows = torch.randint(len(train), (BATCH_ROWS,), generator=generator)
             noisy = jitter(scores[rows], self.settings.noise, generator)
             logits = model(encoder.masked(noisy, random_subsets(train.available[rows], generator)))
-            penalty = _INPUT_PENALTY * scarcity * model.input_norms().sum()
+            penalty = _INPUT_PENALTY * need * model.input_norms().sum()
             return model.task.training_loss(logits, train.labels[rows]) + penalty
 
         context.notes.curves["validation_loss"] = fit(
@@ -182,7 +181,7 @@ class OwnClassifierStage(Pretraining):
             lambda: float(model.task.training_loss(model(validation_inputs), sample.labels)),
             steps=self.settings.steps or steps_for(len(train), 600, 4000),
             learning_rate=_LEARNING_RATE,
-            weight_decay=_WEIGHT_DECAY * scarcity,
+            weight_decay=_WEIGHT_DECAY * need,
             checks=5,
         )
         return model.state_dict()

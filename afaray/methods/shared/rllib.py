@@ -7,8 +7,9 @@ from pydantic import Field
 from torch import Tensor
 
 from afaray.errors import InputError
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.shared.rl import Reinforced
+from afaray.methods.state import State
 from afaray.models.networks import loaded
 from afaray.models.training import Curve
 from afaray.rl.agent import Agent

@@ -8,10 +8,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from afaray.methods.contexts import PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PolicyContext, TrainingContext
 from afaray.methods.contract import Method, Pretraining
 from afaray.methods.shared.fixed_order import FixedOrder, Ranked, measure_lengths
 from afaray.methods.shared.imputing import ImputerName, imputed, imputer_stages
+from afaray.methods.state import State
 from afaray.models.encoding import Encoder
 from afaray.models.networks import loaded
 from afaray.models.threads import one_thread

@@ -34,7 +34,7 @@ class Branch:
 
     @staticmethod
     def of(nodes: Nodes, node: int = 0) -> "Branch":
-        orders = tuple(order for order in nodes.orders[node].tolist() if order != STOP)
+        orders = nodes.orders_at(node)
         branch = Branch(np.array(nodes.probabilities[node].tolist()), orders, bool(nodes.waits[node]))
         if nodes.columns[node] != LEAF:
             yes, no, no_result = nodes.children[node].tolist()

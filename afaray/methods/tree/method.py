@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from pydantic import Field
 
-from afaray.methods.contexts import PlanContext, PolicyContext, State, TrainingContext
+from afaray.methods.contexts import PlanContext, PolicyContext, TrainingContext
 from afaray.methods.contract import Method, Pretraining
 from afaray.methods.panels.stopping import rate_of
+from afaray.methods.state import State
 from afaray.methods.tree.branches import Branch, prune
 from afaray.methods.tree.finishing import Finisher
 from afaray.methods.tree.lessons import Lessons, held_out, lessons_from

@@ -38,6 +38,9 @@ class Nodes:
     def __len__(self) -> int:
         return len(self.columns)
 
+    def orders_at(self, node: int) -> tuple[int, ...]:
+        return tuple(order for order in self.orders[node].tolist() if order != STOP)
+
     @cached_property
     def depth(self) -> int:
         """The most questions on a path."""

@@ -43,7 +43,7 @@ class Pool:
         """For each member [states, outputs]."""
         self._task = task
         self._log_prior, self._nearness, self._labels = log_prior, nearness.double(), labels
-        _, self._row_of_state, self._states_of_row = row_of_state.unique(return_inverse=True, return_counts=True)
+        self._row_of_state, self._n_rows = row_of_state, len(row_of_state.unique())
 
     def weights(self) -> dict[str, Tensor]:
         """[knots] for each member that has enough say to be worth its time."""
@@ -55,13 +55,7 @@ class Pool:
     def clearly_beats(self, weights: Mapping[str, Tensor], member: str) -> bool:
         """Whether the pool's loss is lower than the member's own by 2 % and two standard errors."""
         alone = self._losses({member: torch.ones(len(_KNOTS))})
-        # A row appears in several states, so the standard error is over rows.
-        totals = alone.new_zeros(len(self._states_of_row)).index_add(
-            0, self._row_of_state, alone - self._losses(weights)
-        )
-        leads = totals / self._states_of_row
-        doubt = _STANDARD_ERRORS * leads.std(correction=0) / math.sqrt(len(leads))
-        return bool(leads.mean() - doubt > _CLEAR_LEAD * alone.mean())
+        return bool(assured_lead(alone - self._losses(weights), self._row_of_state) > _CLEAR_LEAD * alone.mean())
 
     def logits(self, weights: Mapping[str, Tensor]) -> Tensor:
         added = sum((self._nearness @ own.double())[:, None] * self.opinions[name] for name, own in weights.items())
@@ -83,9 +77,16 @@ class Pool:
             shift = weights - prior
             pull = _ROWS_BEHIND_PRIOR * shift.square().sum() + _ROWS_BEHIND_SMOOTHNESS * shift.diff().square().sum()
             loss = self._task.in_nats(self._losses(dict(zip(names, weights, strict=True))).mean())
-            loss = loss + pull / len(_KNOTS) / len(self._states_of_row)
+            loss = loss + pull / len(_KNOTS) / self._n_rows
             return loss.item(), torch.autograd.grad(loss, weights)[0].flatten().numpy()
 
         bounds = [(0.0, _LARGEST_WEIGHT * free) for free in has_say.flatten().tolist()]
         best = optimize.minimize(loss_and_slope, prior.flatten().numpy(), jac=True, bounds=bounds, tol=1e-6).x
         return dict(zip(names, torch.tensor(best).view_as(prior), strict=True))
+
+
+def assured_lead(leads: Tensor, row_of_state: Tensor) -> Tensor:
+    """The mean of `leads` [states], less two standard errors. Both are over rows, since each has several states."""
+    _, rows, n_states = row_of_state.unique(return_inverse=True, return_counts=True)
+    by_row = leads.new_zeros(len(n_states)).index_add(0, rows, leads) / n_states
+    return by_row.mean() - _STANDARD_ERRORS * by_row.std(correction=0) / math.sqrt(len(by_row))

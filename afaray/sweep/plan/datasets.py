@@ -124,7 +124,7 @@ def dataset_row(data: PlannedData) -> dict[str, Any]:
         "prices": problem.prices.full.tolist(),
         "currency": data.dataset.currency,
         "classes": problem.classes,
-        "positive": None if problem.positive is None else problem.classes[problem.positive],
+        "positive": problem.positive_class,
         "horizon": problem.horizon,
         "error_costs": None if problem.error_costs is None else problem.error_costs.tolist(),
         "image_shape": image and image.shape,
