@@ -83,9 +83,9 @@ def how_chosen(study: Study, dataset: str) -> str:
 
 
 def cells_of(study: Study, candidate: Candidate) -> pd.DataFrame:
-    """By seed."""
+    """The one to save comes first."""
     cells = study.sweep.with_references
-    return cells[cells["cell_id"].isin(candidate.cell_ids)].sort_values("seed")
+    return cells.iloc[pd.Index(cells["cell_id"]).get_indexer(list(candidate.cell_ids))]
 
 
 def describe(study: Study, method: str, spend: str) -> str:

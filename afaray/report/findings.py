@@ -24,6 +24,7 @@ from afaray.results.expectation import by_kind
 from afaray.results.field import Candidate
 from afaray.results.labels import REFERENCES, listing, rules_of
 from afaray.results.recommendation import Recommendation
+from afaray.results.resampling import RELATED_ROWS
 from afaray.results.saved import Saved
 from afaray.results.statistics import Estimate, figure
 from afaray.results.verdict_words import (
@@ -118,7 +119,7 @@ def references(study: Study) -> Table:
         study,
         "Of each kind, the cheapest policy within the margin, or else the best. The score and the mean cost are those",
         "of the same choice, made within each seed on its validation rows and scored on its test rows, with a 95 %",
-        "interval for new cases. The policy that is named, and that would be saved, is the first seed's.",
+        "interval for new cases. The policy that is named, and that would be saved, is that of one seed.",
     )
     header = ["Data set", "Kind", "Policy", "Metric", "On new cases", "Mean cost", "Cost of the one named"]
     table = Table(caption, header, rows, pd.DataFrame(data))
@@ -337,7 +338,7 @@ def _on_new_cases(study: Study, dataset: str, promise: str) -> str:
     if expectation.outcomes:
         basis.append(f"from {sample_in_words(expectation)}")
         if study.sweep.facts[dataset]["units"] is not None:
-            basis.append(f"in {expectation.from_rows['mean_cost'].n:,} split_by units")
+            basis.append(f"in {expectation.from_rows['mean_cost'].n:,} {RELATED_ROWS}")
     spent = f"Those choices spent {words.amount(expectation.score('mean_cost').value)} on average."
     differ = len({(each.policy.method, each.policy.spend) for each in expectation.recommendation.by_seed}) > 1
     return words.sentences(

@@ -10,6 +10,8 @@ from afaray.results.labels import SPEND, describe_spend
 from afaray.results.policies import own_is_better
 
 _ROUNDING = 1e-12
+# Of the mean cost over the seeds.
+_TYPICAL_GAP = 0.5
 ALL_SEEDS = slice(None)
 
 
@@ -21,7 +23,7 @@ class Candidate:
     spend: str
     """Its budget, alpha or target cost in words."""
     cell_ids: tuple[str, ...]
-    """One for each seed, the lowest seed first."""
+    """One for each seed. The first is the one to save: the lowest seed's, unless its cost is far from the mean."""
     score: float
     cost: float
     classifier: str
@@ -135,7 +137,7 @@ class Field:
             Candidate(
                 policy["method"],
                 describe_spend(policy),
-                tuple(self._ids[place, seeds]),
+                _typical_first(self._ids[place, seeds], self._costs[place, seeds]),
                 float(scores[place]),
                 float(costs[place]),
                 "own" if by_own[place] else "judge",
@@ -145,3 +147,13 @@ class Field:
             )
             for place, policy in zip(places, map(self._records.__getitem__, places), strict=True)
         ]
+
+
+def _typical_first(cell_ids: np.ndarray, costs: np.ndarray) -> tuple[str, ...]:
+    """A policy is chosen for its means, which say little of a seed that spends far more or less than they do.
+
+    Scores play no part: the seed that scores best is mostly the one with the easiest rows.
+    """
+    gaps = abs(costs - costs.mean())
+    first = int(gaps.argmin()) if gaps[0] > _TYPICAL_GAP * costs.mean() else 0
+    return cell_ids[first], *np.delete(cell_ids, first)

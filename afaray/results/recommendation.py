@@ -66,7 +66,9 @@ class Recommendation(Choice):
             for each in (self.policy, self.reference)
         )
         reference = "buying everything" if self.reference_buys_everything else "the best policy"
-        return f"On validation rows it has {self.metric} {own}; {reference} has {other} (margin {figure(self.margin)})."
+        rows = "validation rows" + f", as the mean of {len(self.seeds)} seeds," * (len(self.seeds) > 1)
+        short = "" if self.is_near else " It does not come within the margin."
+        return f"On {rows} it has {self.metric} {own}; {reference} has {other} (margin {figure(self.margin)}).{short}"
 
 
 def recommend(

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+# Units come from `split_by`, and also from copies of a row.
+RELATED_ROWS = "sets of related rows"
 RESAMPLES = 2000
 VALUES_PER_PASS = 1 << 22
 # Large tables get fewer resamples: down to this many.
@@ -19,7 +21,7 @@ def unit_numbers(n_rows: int, units: np.ndarray | None) -> np.ndarray:
 
 
 def unit_name(units: np.ndarray | None) -> str:
-    return "test rows" if units is None else "split_by units"
+    return "test rows" if units is None else RELATED_ROWS
 
 
 def row_weights(unit_of: np.ndarray, work: int, resamples: int, random: np.random.Generator) -> Iterator[np.ndarray]:

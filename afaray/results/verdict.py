@@ -53,7 +53,7 @@ def weigh(results: Results, field: Field, allowed: set[int]) -> tuple[Verdict | 
     fixed, nothing = field.those(policies["fixed"]), field.those(policies["budget"] == 0)
     if not nothing and not (policies["method_name"] == "panel").any():
         return None, allowed
-    everything, buying = field.those(policies["everything"]), set(policies["policy"]) - nothing
+    everything, buying = field.those(policies["everything"]), (allowed | fixed) - nothing
     kinds = {"nothing": nothing, "panel": fixed - nothing - everything, "everything": everything}
     kinds["adaptive"] = allowed & field.those(~policies["fixed"] & (policies["method_name"] != "random"))
     picks = {kind: field.pick(members) for kind, members in kinds.items() if members}

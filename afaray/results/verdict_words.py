@@ -48,7 +48,7 @@ def other_seeds(results: Results, panel: Candidate) -> str:
     )
     sizes = sorted({len(tests) for tests in others})
     counted = " to ".join(map(str, dict.fromkeys([sizes[0], sizes[-1]]))) + (" test" if sizes == [1] else " tests")
-    return f"That is the first seed's panel. On other splits of the table it has {counted}, with {agreed}."
+    return f"That is one seed's panel. On other splits of the table it has {counted}, with {agreed}."
 
 
 def about_adapting(advice: Recommendation) -> str:

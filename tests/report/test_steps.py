@@ -61,7 +61,7 @@ def test_of_a_large_table_fewer_cells_are_read_and_the_caption_says_so(study, mo
 def test_new_cases_counts_positives_and_resamples_split_units(tmp_path):
     study = Made(facts={"units": [row // 5 for row in range(40)]}).study(tmp_path)
     caption = report.new_cases(study).caption
-    assert "40 test rows, 10 of them positive (ill)" in caption and "resampling 8 split_by units" in caption
+    assert "40 test rows, 10 of them positive (ill)" in caption and "resampling 8 sets of related rows" in caption
     assert report.new_cases(study.but(classifier="own")).data["mean"][0] == 1
 
 

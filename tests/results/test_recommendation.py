@@ -2,6 +2,7 @@ import pytest
 
 import afaray
 from afaray.report import recommendations
+from afaray.report.advice import cells_of
 from afaray.results.policies import better_classifier, with_policies
 from afaray.results.recommendation import recommend
 from tests.report.folders import Made
@@ -37,6 +38,24 @@ def test_a_soft_budget_that_buys_everything_is_no_saving(tmp_path):
 
     made = Made(**EXACT, alphas=(0.01,), change=change)
     assert recommend(afaray.load(made.write(tmp_path)), margin=0).policy.spend == "8"
+
+
+@pytest.mark.parametrize(("costs", "seed"), [((0.2, 3, 2.5), 2), ((3, 0.2, 0.3), 2), ((1.5, 3, 2.2), 0)])
+def test_the_first_seed_is_saved_unless_its_cost_is_far_from_that_which_was_recommended(tmp_path, costs, seed):
+    def change(cell):
+        if cell["alpha"]:
+            cell.update(val_mean_cost=costs[cell["seed"]], val_accuracy=0.9, mean_cost=costs[cell["seed"]])
+
+    study = Made(**EXACT, alphas=(0.01,), seeds=3, change=change).study(tmp_path)
+    advice = recommend(study.results)
+    assert study.results.cells.set_index("cell_id").seed[advice.cell_id] == seed
+    assert cells_of(study, advice.policy).cell_id.iloc[0] == advice.cell_id and "mean of 3 seeds" in advice.reason
+
+
+def test_the_reason_says_if_the_margin_is_missed(tmp_path):
+    results = afaray.load(Made(**EXACT).write(tmp_path))
+    assert "does not come within" in recommend(results, among=list(results.cells.query("budget == 2").cell_id)).reason
+    assert "does not come within" not in recommend(results).reason
 
 
 def test_one_lucky_seed_does_not_win_a_partial_sweep(tmp_path):
