@@ -12,6 +12,8 @@ from afaray.problem import Budget, Policy
 
 
 class Cascade(SearchingMethod):
+    """Every row gets the same tests in the same order, and stops once it is sure enough."""
+
     name = "cascade"
     family = "static"
     grids = {"default": {"contenders": (5, 12)}}

@@ -63,7 +63,7 @@ def leaderboard(problems: list[Standing], method: str | None = None) -> Table:
     shares = pd.DataFrame([(len(places) - places) / (len(places) - 1) for places in ranked])
     means = shares.mean().sort_index().sort_values(ascending=False, kind="stable")
     header, rows = ["place", "method", "ahead of", "problems"], []
-    for rival, place in means.rank(ascending=False, method="min").items():
+    for rival, place in means.rank(ascending=False).items():
         rows.append([f"{place:g}", rival, f"{100 * means[rival]:.0f} %", str(shares[rival].count())])
         if method is not None:
             verdicts = [each.verdict(method, rival) for each in problems if rival in each.scores]

@@ -40,7 +40,7 @@ _CONTEST_ROWS, _CONTEST_PURCHASES = 768, 10_000
 
 
 class Lookahead(Method):
-    """Has two planners, and validation rows choose between them.
+    """Also buys what pays only later. It has two planners, and validation rows choose between them.
 
     The simulating one buys the most information per unit of cost, unless routes that are simulated on a mixture model
     show that another purchase pays later. It needs few rows. The learnt one is a route that `boosted` has too: networks

@@ -28,7 +28,10 @@ _LEAST_SHARE = 0.01
 
 
 class Tree(Method):
-    """One training finds a tree for each of many alphas, and a cell takes the one that suits its own."""
+    """A small flow chart whose nodes order tests and whose leaves decide.
+
+    One training finds a tree for each of many alphas, and a cell takes the one that suits its own.
+    """
 
     name = "tree"
     tasks = BOTH_TASKS
