@@ -31,7 +31,7 @@ lint: .venv
 docs: .venv
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
-# `make bench ONLY="engine quickstart"` measures some of the goals.
+# `make bench ONLY="engine quickstart"` runs some of the benchmarks.
 bench: .venv
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 

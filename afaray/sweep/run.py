@@ -111,7 +111,8 @@ def run_plan(
             if options.first_summary and progress.n_done:
                 # Some cells of later seeds have ended too, and would be compared with nothing.
                 results, later = Results(folder), {cell.id for cell in to_run} - first_seeds(to_run)
-                progress.say(printable(options.first_summary(results.only(set(results.cells["cell_id"]) - later))))
+                ended = set(results.with_references().cells["cell_id"])
+                progress.say(printable(options.first_summary(results.only(ended - later))))
 
         if to_run or to_repair:
             timings = Timings(folder_state.stages, store.folder)
