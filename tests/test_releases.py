@@ -13,6 +13,7 @@ from tests.sweeps import ROOT
 
 SAMPLES = ROOT / "tests" / "samples"
 RESULTS, POLICIES = SAMPLES / "results-format-2", SAMPLES / "policy-format-1" / "methods"
+FORMAT_3 = SAMPLES / "results-format-3"
 METHODS = sorted(file.stem for file in POLICIES.glob("*.safetensors"))
 
 pytestmark = pytest.mark.filterwarnings("error:.*has changed since", "ignore:.*(in doubt|sweep's test rows)")
@@ -73,6 +74,31 @@ def test_each_cell_of_a_released_folder_exports_with_its_split_reading_and_decis
         assert list(policy.predict(rows).prediction) == list(ends.own_prediction if own else ends.prediction)
         if cell["method"] in METHODS and cell["budget"] == 38:
             assert_acts_as_released(policy, cell["method"])
+
+
+def test_each_results_format_has_a_sample():
+    samples = [afaray.load(SAMPLES / f"results-format-{version}") for version in range(2, FORMAT_VERSION + 1)]
+    assert [each.manifest["format_version"] for each in samples] == list(range(2, FORMAT_VERSION + 1))
+
+
+def test_a_folder_of_format_3_opens_whole():
+    results = afaray.load(FORMAT_3)
+    whole, cells = results.with_references(), results.cells.set_index(["dataset", "method"])
+    assert (len(cells), len(results.references), whole.steps().cell_id.nunique()) == (11, 15, 26)
+    assert set(results.stages.stage_id) == set(whole.cells.stage_ids.explode())
+    assert cells.own_rmse["stays", "tree"].item() == pytest.approx(1.254, abs=5e-4)
+
+
+@pytest.mark.parametrize("cell", afaray.load(FORMAT_3).cells.to_dict("records"), ids=lambda cell: cell["method"])
+def test_each_cell_of_format_3_exports_a_policy_that_repeats_its_steps(cell, tmp_path):
+    own = pd.notna(cell["own_log_loss"])
+    files = ["--to", tmp_path / "policy", "--test-rows", tmp_path / "rows.csv", "--with-training-rows"]
+    done = call("export", FORMAT_3, "--cell", cell["cell_id"], "--classifier", "own" if own else "judge", *files)
+    assert done.status == 0, done.err
+    steps = afaray.load(FORMAT_3).steps(cell_id=cell["cell_id"])
+    policy, rows = afaray.load_policy(tmp_path / "policy"), pd.read_csv(tmp_path / "rows.csv", index_col=0)
+    assert list(policy.play(rows).action.dropna()) == list(steps.action.dropna())
+    assert policy.evaluate(rows).value["log_loss"] == pytest.approx(cell["own_" * own + "log_loss"], abs=1e-4)
 
 
 @pytest.mark.parametrize(
