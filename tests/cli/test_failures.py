@@ -132,7 +132,7 @@ def invoke(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
-def test_faults_of_methods_and_processes_stop_no_other_cell_and_leave_no_trace(spec, tmp_path):
+def test_faults_of_methods_and_processes_stop_no_other_cell(spec, tmp_path):
     first, out = command("run", spec, "--cpus", 1), tmp_path / "results" / "trial"
     assert first.returncode == 1 and "6 cells failed" in first.stderr and "Traceback" not in first.stderr, first.stderr
     assert re.search(r"2 +Killed +0\.\d{3} .* 2\.00 +1", first.stdout) and "raylet" not in first.stdout + first.stderr
@@ -152,6 +152,13 @@ def test_faults_of_methods_and_processes_stop_no_other_cell_and_leave_no_trace(s
         assert part in status.stdout
 
     assert "about to train\nTraceback" in invoke("logs", out, "method=Raises").stdout
+
+
+@pytest.mark.slow
+def test_failed_cells_can_be_debugged_and_once_mended_leave_no_trace(spec, tmp_path):
+    first, out = command("run", spec, "--cpus", 1), tmp_path / "results" / "trial"
+    assert first.returncode == 1, first.stderr
+    survivors, failures = afaray.load(out).cells.set_index("method"), afaray.load(out).failures.set_index("method")
 
     files = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
     debugged = command("debug", out, failures.cell_id.Raises, "--pdb", stdin="p secret\nq\n")

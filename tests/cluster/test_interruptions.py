@@ -124,13 +124,18 @@ def kill_after(sweep, seconds):
     (sweep.control.folder / "slow").unlink()
 
 
-def test_after_signals_and_kills_the_same_command_gives_the_rows_of_an_unbroken_run(sweep):
+def signals_and_kills(sweep):
     press_ctrl_c(sweep)
     terminate_every_process(sweep)
     kill_in_a_write(sweep)
     moments = random.Random(0)
     for _ in range(2):
         kill_after(sweep, moments.uniform(0, 1.5))
+
+
+@pytest.mark.parametrize("interrupt", [press_ctrl_c, pytest.param(signals_and_kills, marks=pytest.mark.slow)])
+def test_after_an_interruption_the_same_command_gives_the_rows_of_an_unbroken_run(sweep, interrupt):
+    interrupt(sweep)
     with sweep.redoing_nothing():
         resumed = command(*sweep.arguments, **sweep.environment)
     assert resumed.returncode == 0, resumed.stderr

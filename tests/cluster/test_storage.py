@@ -81,6 +81,7 @@ def test_damaged_and_deleted_files_are_named_and_only_their_work_is_redone(
     assert_complete(out, unbroken)
 
 
+@pytest.mark.slow
 def test_a_stage_with_a_changed_weight_is_never_used(spec, unbroken, tmp_path, capsys):
     out = shutil.copytree(unbroken, tmp_path / "out")
     stage = afaray.load(out).stages.set_index("name").stage_id["classifier"]

@@ -54,6 +54,7 @@ def test_it_spends_its_budget_on_one_good_test_and_not_on_many_useless_ones(name
     assert final_accuracy(classifier, dataset.problem, rows, played) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*STATIC, "dime", "gdfs", "eddi", "aaco", "lookahead", "odin_mf", "ol", "sefa"])
 def test_where_tests_are_free_it_buys_on_past_the_horizon(name):
     dataset, budget = many_weak_tests(), Budget(alpha=0.0)

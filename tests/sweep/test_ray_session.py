@@ -53,6 +53,7 @@ with ray_session():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
 def test_under_uv_run_in_a_slurm_job_workers_have_the_drivers_python_and_the_jobs_share(tmp_path):
     (tmp_path / "job.py").write_text(ALLOTTED)
