@@ -23,18 +23,18 @@ IN_IMAGENET = [0, 217, 482, 491, 497, 566, 569, 571, 574, 701]
 
 
 def needing_data(measure):
-    def rows(*arguments):
+    def rows():
         try:
-            return list(measure(*arguments))
+            return list(measure())
         except afaray.InputError as error:
             return [("skipped", "", str(error))]
 
     return rows
 
 
-def gdfs_mnist(steps=None):
+def gdfs_mnist():
     dataset, budget, started = built_in("mnist"), Budget(30), time.process_time()
-    fitted = fit_method(Gdfs(steps=steps), training_data(dataset), budget)
+    fitted = fit_method(Gdfs(), training_data(dataset), budget)
     seconds, test = time.process_time() - started, dataset.split(0).test
     played, lengths = fitted.play(test, budget), torch.tensor(list(PUBLISHED_GDFS))
     own = probabilities_at(fitted.classifier(budget), dataset.problem, test, played, lengths)
