@@ -117,7 +117,11 @@ def test_money_follows_the_order_in_which_discounted_tests_were_bought(always, t
     assert {test for orders in played.orders[:5] for test, _ in orders[2:]} == then
 
 
-@pytest.mark.parametrize("method", sorted(PROMISED - {"fixed", "panel", "cascade", "tree", "boosted", "sefa", "brig"}))
+# The first format holds none of these, nor lookahead's learnt planner. They are tested above.
+LATER = {"fixed", "panel", "cascade", "tree", "boosted", "sefa", "brig", "lookahead"}
+
+
+@pytest.mark.parametrize("method", sorted(PROMISED - LATER))
 def test_the_other_methods_of_the_manual_are_exported_from_files_of_the_first_format(method, tmp_path):
     policy = afaray.load_policy(SAMPLES / f"{method}.safetensors")
     assert compared(policy, exported(policy, tmp_path), pd.read_csv(SAMPLES / "cases.csv")).same.all()
