@@ -26,6 +26,12 @@ def assert_acts_as_released(policy, method):
         pd.testing.assert_frame_equal(found, expected.reset_index(drop=True), check_dtype=False, atol=1e-4)
 
 
+def export_with_rows(folder, cell, own, target):
+    files = ["--to", target / "policy", "--test-rows", target / "rows.csv", "--with-training-rows"]
+    done = call("export", folder, "--cell", cell["cell_id"], "--classifier", "own" if own else "judge", *files)
+    assert done.status == 0, done.err
+
+
 @pytest.fixture
 def folder(tmp_path):
     return shutil.copytree(RESULTS, tmp_path / "results")
@@ -62,9 +68,7 @@ def test_a_released_folder_opens_whole():
 @pytest.mark.parametrize("cell", afaray.load(RESULTS).cells.to_dict("records"), ids=lambda cell: cell["method"])
 def test_each_cell_of_a_released_folder_exports_with_its_split_reading_and_decisions(cell, folder, tmp_path):
     own = pd.notna(cell["own_accuracy"])
-    files = ["--to", tmp_path / "policy", "--test-rows", tmp_path / "rows.csv", "--with-training-rows"]
-    done = call("export", folder, "--cell", cell["cell_id"], "--classifier", "own" if own else "judge", *files)
-    assert done.status == 0, done.err
+    export_with_rows(folder, cell, own, tmp_path)
     steps = afaray.load(folder).steps(cell_id=cell["cell_id"])
     rows, ends = pd.read_csv(tmp_path / "rows.csv", index_col=0), steps.drop_duplicates("row", keep="last")
     assert list(rows.index) == list(ends.row)
@@ -92,9 +96,7 @@ def test_a_folder_of_format_3_opens_whole():
 @pytest.mark.parametrize("cell", afaray.load(FORMAT_3).cells.to_dict("records"), ids=lambda cell: cell["method"])
 def test_each_cell_of_format_3_exports_a_policy_that_repeats_its_steps(cell, tmp_path):
     own = pd.notna(cell["own_log_loss"])
-    files = ["--to", tmp_path / "policy", "--test-rows", tmp_path / "rows.csv", "--with-training-rows"]
-    done = call("export", FORMAT_3, "--cell", cell["cell_id"], "--classifier", "own" if own else "judge", *files)
-    assert done.status == 0, done.err
+    export_with_rows(FORMAT_3, cell, own, tmp_path)
     steps = afaray.load(FORMAT_3).steps(cell_id=cell["cell_id"])
     policy, rows = afaray.load_policy(tmp_path / "policy"), pd.read_csv(tmp_path / "rows.csv", index_col=0)
     assert list(policy.play(rows).action.dropna()) == list(steps.action.dropna())

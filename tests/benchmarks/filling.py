@@ -13,10 +13,10 @@ from afaray.problem import stream
 from afaray.problem.missingness import Missingness
 from afaray.shards import Shards
 from afaray.sweep.stages.views import masked_split
+from tests.benchmarks.planning import RATES
 from tests.problems import built_in
 
 SEED, DRAWS = 0, 50
-RATES = {"cube_nm_noiseless": 0.7, "cube_nm": 0.5}
 
 
 def by_mixture(problem, state, values, generator):
